@@ -1,0 +1,65 @@
+// Package pattern computes the data that ranks send and the results that they must receive.
+// Every value is a function of a Spec and an index, so nothing expected is ever stored.
+package pattern
+
+import "github.com/ncclrun/ncclrun/gpu"
+
+// Op is a reduction operator.
+type Op uint8
+
+// The operators, in the order that "-o all" runs them.
+const (
+	Sum Op = iota
+	Prod
+	Max
+	Min
+	Avg
+	MulSum // a sum in which each rank's input is first multiplied by Scale(rank)
+)
+
+var opNames = [...]string{"sum", "prod", "max", "min", "avg", "mulsum"}
+
+// Ops lists every operator.
+func Ops() []Op { return []Op{Sum, Prod, Max, Min, Avg, MulSum} }
+
+func (o Op) String() string { return opNames[o] }
+
+// Scale is the factor by which MulSum multiplies a rank's input.
+func Scale(rank int) int { return 1 + rank%2 }
+
+// Kind says which sequence of values a Spec stands for.
+type Kind uint8
+
+const (
+	// Moved is what Rank sends in a collective that copies: arbitrary bits, different for every rank.
+	Moved Kind = iota
+	// Input is Rank's share of a reduction over Ranks.
+	Input
+	// Reduced is Op applied to the Input of all Ranks.
+	Reduced
+)
+
+// Spec describes the contents of a run of elements.
+type Spec struct {
+	Kind  Kind
+	Type  gpu.DataType
+	Op    Op // Input and Reduced only
+	Ranks int
+	Rank  int    // Moved and Input only
+	Round uint64 // every round has other values and other contributors
+	First int64  // index in the sequence of the run's first element
+
+	// Chunk, if not 0, cuts a Moved run into pieces of this many elements (a multiple of 16 bytes).
+	// Piece k comes from Rank+k, and each piece starts again at First.
+	Chunk int64
+
+	// Inverted changes every element to one that Check rejects. It marks output not yet written.
+	Inverted bool
+}
+
+// Mismatch is the outcome of a check. Its zero value is a pass.
+type Mismatch struct {
+	Count     int64  // wrong elements
+	Index     int64  // the first of them, counted from the start of the run
+	Want, Got uint64 // its bits
+}
