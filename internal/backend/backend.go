@@ -1,0 +1,98 @@
+// Package backend is what the benchmark needs of NCCL on GPUs, or of MPI on host memory.
+//
+// Each implementation is a package below this one, with
+//
+//	func Open(ctx context.Context, world backend.Team, devices plan.Devices) (backend.Backend, error)
+//
+// which every process calls. It takes part in all its exchanges even after a local failure, so no process is left waiting.
+package backend
+
+import (
+	"context"
+	"time"
+
+	"github.com/ncclrun/ncclrun/internal/pattern"
+	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/result"
+)
+
+// Team is a set of processes that can exchange small messages: the world, or a group within it.
+type Team interface {
+	Rank() int
+	Size() int
+	// Members gives the world rank of each process, in team order.
+	Members() []int
+	Broadcast(ctx context.Context, root int, data []byte) error
+	AllGather(ctx context.Context, mine []byte) ([][]byte, error)
+}
+
+// Backend is one process's devices.
+type Backend interface {
+	// Software names the libraries in use.
+	Software() result.Software
+	// Devices has one entry for each rank that this process holds.
+	Devices() []Device
+	// Refuses says why a series cannot run here, such as fp8 on an older GPU. It is nil if it can.
+	Refuses(series plan.Series, options plan.Comm) error
+	// Connect makes a communicator over every device of every process in team, which all call it.
+	// Device d of team member m is rank m*len(Devices())+d. Several communicators may exist at once.
+	Connect(ctx context.Context, team Team, options plan.Comm) (Comm, error)
+	Close() error
+}
+
+// Device is one rank's two buffers and its stream.
+type Device interface {
+	Info() result.Device
+	// Room is the size that each of the two buffers could have now, leaving the library what it needs to work.
+	Room() (int64, error)
+	// FreeBytes is the memory now unused.
+	FreeBytes() (int64, error)
+	// Allocate makes both buffers, once.
+	Allocate(bytes int64) error
+	// Fill queues the writing of a span, whose elements are of spec's type.
+	Fill(span plan.Span, spec pattern.Spec) error
+	// Check waits for the stream, then compares a span with spec.
+	Check(span plan.Span, spec pattern.Spec) (pattern.Mismatch, error)
+	// ReserveMarks makes marks 0 to n-1 ready, so that Mark costs little.
+	ReserveMarks(n int) error
+	// Mark queues the noting of the time.
+	Mark(i int) error
+	// Between is the time from one mark to another, waiting for the later one.
+	Between(from, to int) (time.Duration, error)
+}
+
+// Comm is this process's part of a communicator.
+type Comm interface {
+	// Register makes the allocated buffers known to the library, as the options of Connect asked. Every member calls it.
+	Register(ctx context.Context) error
+	// Lanes has one entry for each thread.
+	Lanes() []Lane
+	// Shrink stops the work in flight and gives a communicator over survivors, which all call it. The old one is gone.
+	Shrink(ctx context.Context, survivors Team) (Comm, error)
+	// Close needs every member. Abort needs no other, and stops the work in flight.
+	Close(ctx context.Context) error
+	Abort() error
+}
+
+// Lane is the ranks that one thread drives. One goroutine uses it at a time.
+type Lane interface {
+	// Ranks gives the lane's devices, and the communicator rank of the first. The others follow it.
+	Ranks() (devices []Device, first int)
+	// Prepare chooses what Enqueue runs.
+	Prepare(c plan.Case) error
+	// Enqueue queues one operation on each device, with the buffers moved along by shift elements. It allocates nothing.
+	Enqueue(ctx context.Context, shift int64) error
+	// Group makes the operations that queue enqueues one NCCL group. It allocates nothing.
+	Group(ctx context.Context, queue func() error) error
+	// Wait returns when all that was queued is done, the library reports an error, or ctx ends.
+	// It allocates nothing. When ctx ends the work stays queued, and Wait may be called again.
+	Wait(ctx context.Context) error
+	// Capture records what queue enqueues, without running it.
+	Capture(queue func() error) (Graph, error)
+}
+
+// Graph is captured work.
+type Graph interface {
+	Launch() error
+	Close() error
+}

@@ -1,0 +1,81 @@
+package plan
+
+// Collective is an operation that can be benchmarked.
+type Collective uint8
+
+// The collectives.
+const (
+	AllReduce Collective = iota
+	AllGather
+	ReduceScatter
+	Broadcast
+	Reduce
+	AllToAll
+	AllToAllV
+	Gather
+	Scatter
+	SendRecv
+	Hypercube
+)
+
+type traits struct {
+	name string
+	// sendsChunks and receivesChunks say which buffer holds Count elements for every rank.
+	sendsChunks, receivesChunks bool
+	reduces, rooted             bool
+	racesInPlace                bool
+}
+
+var collectiveTraits = [...]traits{
+	AllReduce:     {name: "all_reduce", reduces: true},
+	AllGather:     {name: "all_gather", receivesChunks: true},
+	ReduceScatter: {name: "reduce_scatter", sendsChunks: true, reduces: true},
+	Broadcast:     {name: "broadcast", rooted: true},
+	Reduce:        {name: "reduce", reduces: true, rooted: true},
+	AllToAll:      {name: "alltoall", sendsChunks: true, receivesChunks: true, racesInPlace: true},
+	AllToAllV:     {name: "alltoallv", sendsChunks: true, receivesChunks: true, racesInPlace: true},
+	Gather:        {name: "gather", receivesChunks: true, rooted: true},
+	Scatter:       {name: "scatter", sendsChunks: true, rooted: true},
+	SendRecv:      {name: "sendrecv", racesInPlace: true},
+	Hypercube:     {name: "hypercube", receivesChunks: true},
+}
+
+// Standard lists the eleven collectives that "all" runs, which are those of nccl-tests.
+func Standard() []Collective { return Collectives()[:Hypercube+1] }
+
+// Collectives lists everything that can be benchmarked.
+func Collectives() []Collective {
+	all := make([]Collective, len(collectiveTraits))
+	for i := range all {
+		all[i] = Collective(i)
+	}
+	return all
+}
+
+func (c Collective) String() string { return collectiveTraits[c].name }
+
+// Reduces reports whether c takes an operator.
+func (c Collective) Reduces() bool { return collectiveTraits[c].reduces }
+
+// Rooted reports whether c takes a root.
+func (c Collective) Rooted() bool { return collectiveTraits[c].rooted }
+
+// Unfit says why c cannot run on this many ranks, or is empty if it can.
+func (c Collective) Unfit(ranks int) string {
+	if c == Hypercube && ranks&(ranks-1) != 0 {
+		return "needs a number of ranks that is a power of two"
+	}
+	return ""
+}
+
+// BusFactor turns algorithm bandwidth into the bandwidth that each rank's link must have carried.
+func (c Collective) BusFactor(ranks int) float64 {
+	othersShare := float64(ranks-1) / float64(ranks)
+	switch t := collectiveTraits[c]; {
+	case c == AllReduce:
+		return 2 * othersShare
+	case c != Hypercube && (t.sendsChunks || t.receivesChunks):
+		return othersShare
+	}
+	return 1
+}
