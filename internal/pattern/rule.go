@@ -1,0 +1,46 @@
+package pattern
+
+import "github.com/ncclrun/ncclrun/gpu"
+
+// A rule makes the values of one table entry from that entry's random bits. Whichever team has the turn,
+// reducing its members' onTurn values with everyone else's offTurn values gives result, in any order,
+// and no member can be left out without changing it.
+type rule interface {
+	teamSize() uint64 // at most
+	result(entry uint64) uint64
+	onTurn(entry uint64, who member) uint64
+	offTurn(entry uint64, who member) uint64
+}
+
+// member is a rank, and its place in a team of some size.
+type member struct {
+	rank      int
+	place, of uint64
+}
+
+func ruleFor(t gpu.DataType, op Op, ranks int) rule {
+	ranks = max(ranks, 1)
+	switch {
+	case op == Max || op == Min:
+		return newExtreme(t, op)
+	case op == Prod && t.IsFloat():
+		return floatProduct{t}
+	case op == Prod:
+		return intProduct{}
+	case t.IsFloat():
+		return newFloatSum(t, op, ranks)
+	}
+	return newIntSum(t, op, ranks)
+}
+
+// Checkable reports whether a right reduction can be told from a wrong one. An average cannot be once
+// 1/ranks rounds to zero, or once an integer type has room for fewer than two quotients other than zero.
+func Checkable(t gpu.DataType, op Op, ranks int) bool {
+	switch {
+	case op != Avg:
+		return true
+	case t.IsFloat():
+		return reciprocal(t, ranks) != 0
+	}
+	return uint64(ranks) <= allBits(t)/2
+}
