@@ -44,6 +44,8 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Notes say what was cut, left out or not checked.
 	Notes []string `json:"notes"`
+
+	Soak *Soak `json:"soak,omitempty"`
 }
 
 // Software is what rank 0 ran with.
