@@ -4,9 +4,14 @@ package testenv
 import (
 	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
 )
+
+// NoGPU begins the reason of the one skip that CI allows.
+const NoGPU = "needs a GPU"
 
 // Missing skips the test for want of what. CI installs everything, so there it fails.
 func Missing(t testing.TB, what string) {
@@ -24,7 +29,7 @@ func OnGPU() bool { return os.Getenv("NCCLRUN_BACKEND") == "nccl" }
 func NeedGPU(t testing.TB) {
 	t.Helper()
 	if !OnGPU() {
-		t.Skip("needs a GPU: run it with NCCLRUN_BACKEND=nccl")
+		t.Skip(NoGPU + ": run it with NCCLRUN_BACKEND=nccl")
 	}
 }
 
@@ -50,4 +55,25 @@ func Tool(t testing.TB, name string) string {
 		Missing(t, name+", which scripts/setup.sh installs with micromamba")
 	}
 	return prefix
+}
+
+// NeedCommand treats a command that is not on PATH as Missing.
+func NeedCommand(t testing.TB, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		if _, err := exec.LookPath(name); err != nil {
+			Missing(t, name+" on PATH")
+		}
+	}
+}
+
+// WriteFile writes a file, and its folders, that the test may go on to execute. With os.WriteFile, a parallel
+// test's child could inherit the open file, and executing it would fail with "text file busy".
+func WriteFile(t testing.TB, path, text string, mode os.FileMode) {
+	t.Helper()
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), mode)); err != nil {
+		t.Fatal(err)
+	}
 }
