@@ -1,0 +1,64 @@
+# docs/install.md and CONTRIBUTING.md describe these targets.
+
+PREFIX ?= /usr/local
+BIN ?= bin
+DIST ?= dist
+MPI ?= openmpi
+PACKAGES ?= ./...
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+
+COLLECTIVES := all_reduce all_gather broadcast reduce_scatter reduce alltoall alltoallv scatter gather sendrecv hypercube
+ALIASES := $(COLLECTIVES:%=%_perf) $(COLLECTIVES:%=%_perf_mpi)
+RELEASE = ncclrun-$(VERSION)-linux-$(shell go env GOARCH)-$(MPI)
+
+ifeq ($(MPI),mpich)
+MPI_ENV := PKG_CONFIG_PATH="$(CURDIR)/packaging/mpich:$$PKG_CONFIG_PATH"
+else ifneq ($(MPI),openmpi)
+$(error MPI is openmpi or mpich, not $(MPI))
+endif
+
+# Go's build cache ignores what pkg-config says, and would reuse another MPI's objects.
+# A compiler flag that does nothing else (-D, the base of relative imports) keeps them apart.
+MPI_PACKAGES := github.com/emer/empi/mpi github.com/ncclrun/ncclrun/internal/sys/mpi
+MPI_ID := $$($(MPI_ENV) pkg-config --cflags --libs ompi | cksum | cut -d' ' -f1)
+GO_BUILD := $(MPI_ENV) CGO_ENABLED=1 go build -tags mpi $(MPI_PACKAGES:%=-gcflags=%=-D=mpi$(MPI_ID))
+
+.PHONY: build run test lint install dist gpu-suite clean
+
+build:
+	@scripts/setup.sh $(MPI)
+	$(GO_BUILD) -o "$(BIN)/ncclrun" ./cmd/ncclrun
+	@cd "$(BIN)" && for name in $(ALIASES); do ln -f ncclrun $$name || exit; done
+
+run: build
+	@case $$(scripts/mpirun.sh --count-gpus) in \
+	0) echo "No GPU here: running on the host back end."; set -- --backend host ;; \
+	1) echo "One GPU here: both ranks share it."; set -- --share-gpu ;; \
+	esac; \
+	$(if $(MPI_ENV),MPIRUN=$${MPIRUN:-$$(command -v mpiexec.mpich || echo mpiexec)}) \
+	scripts/mpirun.sh --np 2 --program "$(BIN)/ncclrun" -- $(ARGS) "$$@"
+
+test: build
+	@scripts/setup.sh test
+	NCCLRUN_BIN="$$(realpath "$(BIN)/ncclrun")" go run ./internal/testenv/runtests -tags mpi -timeout 18m $(TESTFLAGS) $(PACKAGES)
+
+lint:
+	@scripts/setup.sh lint
+	go vet $(PACKAGES)
+	go vet -tags mpi $(PACKAGES)
+	PATH="$$PATH:$(CURDIR)/.tools/golangci-lint/bin" golangci-lint run $(PACKAGES)
+	git ls-files -z '*.sh' '*.sbatch' .ci/run | xargs -0 shellcheck
+
+install: build
+	packaging/install.sh "$(BIN)" "$(DESTDIR)$(PREFIX)"
+
+dist: build
+	rm -rf "$(DIST)/$(RELEASE)"
+	packaging/install.sh "$(BIN)" "$(DIST)/$(RELEASE)"
+	tar -C "$(DIST)" --sort=name --owner=0 --group=0 --remove-files -czf "$(DIST)/$(RELEASE).tar.gz" "$(RELEASE)"
+
+gpu-suite: build
+	packaging/gpu-suite/pack.sh "$(BIN)" build/gpu-suite
+
+clean:
+	rm -rf bin build dist

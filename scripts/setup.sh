@@ -1,0 +1,124 @@
+#!/usr/bin/env bash
+# Installs what is missing on Debian or Ubuntu. It changes nothing that is already there.
+#
+# usage: scripts/setup.sh [openmpi|mpich|test|lint]...
+#
+# System packages come from apt. What apt lacks comes from conda-forge, if micromamba is on PATH,
+# and goes into .tools/. With NCCLRUN_TOOLS set it goes there, and .tools/ links to it.
+set -euo pipefail
+
+links=$(cd "$(dirname "$0")/.." && pwd)/.tools
+tools=${NCCLRUN_TOOLS:-$links}
+PATH=$PATH:/usr/sbin:/sbin
+packages=()
+
+say() { echo "setup: $*" >&2; }
+have() { command -v "$1" >/dev/null; }
+
+# want_command COMMAND PACKAGE... and want_library MODULE PACKAGE... queue the packages if it is absent.
+want_command() { have "$1" || packages+=("${@:2}"); }
+want_library() { pkg-config --exists "$1" 2>/dev/null || packages+=("${@:2}"); }
+
+install_packages() {
+	((${#packages[@]})) || return 0
+	local wanted=("${packages[@]}") apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+	packages=()
+	if ((EUID != 0)); then
+		# Without a terminal, sudo could not ask for a password.
+		if [[ -t 0 ]]; then apt=(sudo "${apt[@]}"); else apt=(sudo -n "${apt[@]}"); fi
+	fi
+	say "installing ${wanted[*]}"
+	if have apt-get && have "${apt[0]}"; then
+		"${apt[@]}" update || say "some package lists could not be updated"
+		"${apt[@]}" install -y --no-install-recommends "${wanted[@]}" >/dev/null && return
+	fi
+	say "could not install them. As root, run: apt-get install ${wanted[*]}"
+	return 1
+}
+
+# conda_tool NAME SPEC... makes the conda-forge environment .tools/NAME.
+conda_tool() {
+	local name=$1 dir=$tools/$1
+	if [[ ! -e $dir/.complete ]]; then
+		if ! have micromamba || [[ $(uname -m) != x86_64 ]]; then
+			say "leaving out $name: it needs micromamba on x86-64"
+			return
+		fi
+		say "installing $name into $dir"
+		rm -rf "$dir"
+		micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge "${@:2}" >/dev/null
+		touch "$dir/.complete"
+	fi
+	if [[ ! $tools -ef $links ]]; then
+		mkdir -p "$links"
+		[[ -e $links/$name ]] || ln -sfn "$dir" "$links/$name"
+	fi
+}
+
+want_compilers() {
+	have go || { say "Go is not on PATH: install the version that go.mod names, or a later one"; exit 1; }
+	want_command gcc gcc libc6-dev
+	want_command pkg-config pkg-config
+}
+
+setup_openmpi() {
+	want_compilers
+	want_library ompi libopenmpi-dev openmpi-bin
+	install_packages
+}
+
+setup_mpich() {
+	want_compilers
+	want_library mpich libmpich-dev mpich
+	install_packages
+}
+
+setup_test() {
+	setup_openmpi
+	want_command git git
+	want_command g++ g++
+	want_command xz xz-utils
+	want_command groff groff-base
+	want_command zsh zsh
+	want_command fish fish
+	want_command chromium chromium
+	want_command mpirun.openmpi openmpi-bin
+	want_library mpich mpich libmpich-dev
+	if ((EUID == 0)); then # only root can make the test cluster and build the image
+		want_command ip iproute2
+		want_command nft nftables
+		want_command munged munge
+		want_command slurmctld slurmctld
+		want_command slurmd slurmd
+		want_command srun slurm-client
+		want_command buildah buildah
+		want_command debootstrap debootstrap
+	fi
+	install_packages || say "the tests that need them will be skipped"
+
+	conda_tool openmpi5 openmpi=5
+	conda_tool cuda cuda-version=12.9 cuda-nvcc cuda-cudart-dev cuda-cuobjdump nccl=2.32.3
+	for version in 2.14.3 2.22.3 2.27.3; do
+		conda_tool "nccl-$version" --no-deps "nccl=$version"
+	done
+}
+
+setup_lint() {
+	setup_openmpi
+	want_command shellcheck shellcheck
+	install_packages
+	have golangci-lint && return
+	# Compiling it takes minutes, so a ready-made build comes first.
+	conda_tool golangci-lint 'golangci-lint>=2.12'
+	if [[ ! -x $links/golangci-lint/bin/golangci-lint ]]; then
+		say "compiling golangci-lint"
+		GOBIN=$links/golangci-lint/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+	fi
+}
+
+for goal in "${@:-openmpi}"; do
+	case $goal in
+	openmpi | mpich | test | lint) "setup_$goal" ;;
+	*) say "unknown goal '$goal': use openmpi, mpich, test or lint"; exit 2 ;;
+	esac
+done
