@@ -3,9 +3,8 @@ package plan
 import (
 	"fmt"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/human"
 	"github.com/ncclrun/ncclrun/internal/pattern"
 )
 
@@ -117,5 +116,5 @@ func (c Case) String() string {
 	if c.InPlace {
 		placement = "in place"
 	}
-	return fmt.Sprintf("%s, %s %s", c.Series, humanize.IBytes(uint64(c.Bytes())), placement)
+	return fmt.Sprintf("%s, %s %s", c.Series, human.Bytes(c.Bytes()), placement)
 }

@@ -1,0 +1,68 @@
+// Package mpi is the raw layer over MPI: empi for what it has, and C for what it lacks.
+// Without the mpi build tag it is a world of one process that never calls MPI.
+package mpi
+
+// #include <stdlib.h>
+import "C"
+
+import "unsafe"
+
+// Op combines the values of all ranks.
+type Op int
+
+// The operators of AllReduce.
+const (
+	Sum Op = iota
+	Max
+)
+
+// Channel is a private copy of the world, so that messages for different purposes never meet.
+type Channel int
+
+// The channels.
+const (
+	RollCalls Channel = iota
+	Groups
+	Creation // of the host back end's communicators
+)
+
+// AnyRank receives from whichever rank has sent.
+const AnyRank = -1
+
+// Tags is the number of tags that every MPI offers.
+const Tags = 32768
+
+// Kind is a way to move data between ranks.
+type Kind int
+
+// The kinds of Transfer.
+const (
+	KindAllReduce Kind = iota
+	KindReduce
+	KindReduceScatter
+	KindBroadcast
+	KindAllGather
+	KindGather
+	KindScatter
+	KindAllToAll
+	KindAllToAllV
+	KindExchange
+)
+
+// Transfer is one operation on memory that Go does not manage, since MPI keeps using it after the call.
+type Transfer struct {
+	Kind       Kind
+	Send, Recv []byte // the same for an in-place all-reduce; otherwise apart. Broadcast uses Recv alone
+	Width      int    // bytes in an element
+	Count      int    // elements, for each rank where the data is cut into chunks
+	// Reducer is a C function of MPI_User_function's shape.
+	Reducer unsafe.Pointer
+	Root    int
+	To      int // KindExchange sends to To and receives from From
+	From    int
+	// Uneven holds KindAllToAllV's send counts, send offsets, receive counts and receive offsets, one run after another.
+	Uneven []int32
+}
+
+// Exit leaves through C's exit, whose handlers MPICH needs in order to see a clean end.
+func Exit(code int) { C.exit(C.int(code)) }
