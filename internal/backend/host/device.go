@@ -1,0 +1,107 @@
+package host
+
+import (
+	"bufio"
+	"fmt"
+	"math"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/fault"
+	"github.com/ncclrun/ncclrun/internal/human"
+	"github.com/ncclrun/ncclrun/internal/pattern"
+	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/result"
+)
+
+// staging holds input that must be scaled first, or that MPI may not read from where it writes.
+const staging = plan.Recv + 1
+
+type device struct {
+	neighbours int
+	buffers    [staging + 1][]byte
+	memory     []byte
+	marks      []time.Time
+}
+
+func (*device) Info() result.Device {
+	return result.Device{GPUIndex: -1, GPUName: "host memory (no GPU)"}
+}
+
+// Room leaves half of this process's share to MPI, whose collectives make copies of their own. MPI counts in 32 bits.
+func (d *device) Room() (int64, error) {
+	free, err := d.FreeBytes()
+	return min(free/int64(d.neighbours)/2/int64(len(d.buffers)), math.MaxInt32), err
+}
+
+func (*device) FreeBytes() (int64, error) {
+	file, err := os.Open("/proc/meminfo")
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	for lines := bufio.NewScanner(file); lines.Scan(); {
+		var kib int64
+		if _, err := fmt.Sscanf(lines.Text(), "MemAvailable: %d kB", &kib); err == nil {
+			return kib << 10, nil
+		}
+	}
+	return 0, fmt.Errorf("%s has no MemAvailable line", file.Name())
+}
+
+// Allocate touches every page, so that no timed operation pays for it.
+func (d *device) Allocate(bytes int64) error {
+	page := int64(os.Getpagesize())
+	stride := (bytes/page + 1) * page
+	memory, err := unix.Mmap(-1, 0, int(stride)*len(d.buffers), unix.PROT_READ|unix.PROT_WRITE,
+		unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
+	if err != nil {
+		return fault.New(fault.Internal, "no memory for %d buffers of %s (%w): lower -e, or raise the job's memory limit",
+			len(d.buffers), human.Bytes(bytes), err)
+	}
+	d.memory = memory
+	for i := range d.buffers {
+		d.buffers[i] = memory[int64(i)*stride:][:bytes]
+	}
+	return nil
+}
+
+func (d *device) free() error {
+	memory := d.memory
+	if memory == nil {
+		return nil
+	}
+	d.memory = nil
+	return unix.Munmap(memory)
+}
+
+func (d *device) view(span plan.Span, t gpu.DataType) []byte {
+	width := int64(t.Size())
+	return d.buffers[span.Buffer][span.Offset*width:][:span.Count*width]
+}
+
+func (d *device) Fill(span plan.Span, spec pattern.Spec) error {
+	pattern.Fill(d.view(span, spec.Type), spec)
+	return nil
+}
+
+func (d *device) Check(span plan.Span, spec pattern.Spec) (pattern.Mismatch, error) {
+	return pattern.Check(d.view(span, spec.Type), spec), nil
+}
+
+func (d *device) ReserveMarks(n int) error {
+	d.marks = make([]time.Time, n)
+	return nil
+}
+
+func (d *device) Mark(i int) error {
+	d.marks[i] = time.Now()
+	return nil
+}
+
+func (d *device) Between(from, to int) (time.Duration, error) {
+	return d.marks[to].Sub(d.marks[from]), nil
+}

@@ -1,0 +1,109 @@
+// Package host runs collectives as real MPI operations on host memory. It needs no GPU, so it tells a fault of the
+// network from one of a GPU.
+package host
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ncclrun/ncclrun/internal/backend"
+	"github.com/ncclrun/ncclrun/internal/fault"
+	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/sys/mpi"
+)
+
+type hostBackend struct{ device *device }
+
+// Open gives this process one rank. neighbours is the number of processes that share the host's memory.
+func Open(devices plan.Devices, neighbours int) (backend.Backend, error) {
+	switch {
+	case devices.PerProcess() > 1:
+		return nil, fault.New(fault.Unsupported, "the host back end has one rank in each process: start more processes in place of -g and -t")
+	case devices.NullStream:
+		return nil, needsGPU("the null stream (-y)")
+	}
+	return hostBackend{&device{neighbours: neighbours}}, nil
+}
+
+func needsGPU(what string) error {
+	return fault.New(fault.Unsupported, "%s needs a GPU: leave it out, or use --backend nccl", what)
+}
+
+func (hostBackend) Software() result.Software   { return result.Software{} }
+func (b hostBackend) Devices() []backend.Device { return []backend.Device{b.device} }
+func (b hostBackend) Close() error              { return b.device.free() }
+
+func (hostBackend) Refuses(_ plan.Series, options plan.Comm) error {
+	switch {
+	case options.Register != plan.Unregistered:
+		return needsGPU("buffer registration (-R)")
+	case options.CTAPolicy >= 0:
+		return needsGPU("a CTA policy (-x)")
+	}
+	return nil
+}
+
+func (b hostBackend) Connect(ctx context.Context, team backend.Team, _ plan.Comm) (backend.Comm, error) {
+	return connect(ctx, b.device, team)
+}
+
+func connect(ctx context.Context, d *device, team backend.Team) (backend.Comm, error) {
+	// MPI cannot give up on making a communicator, so first see, in a way that ctx can end, that every member is here.
+	if _, err := team.AllGather(ctx, nil); err != nil {
+		return nil, fmt.Errorf("making a communicator: %w", err)
+	}
+	handle, err := mpi.NewComm(team.Members())
+	if err != nil {
+		return nil, err
+	}
+	return &comm{handle: handle, device: d, rank: team.Rank()}, nil
+}
+
+// comm is also its own, only, lane.
+type comm struct {
+	handle *mpi.Comm
+	device *device
+	rank   int
+	closed bool
+
+	c        plan.Case
+	transfer mpi.Transfer
+}
+
+func (c *comm) Register(context.Context) error { return nil }
+func (c *comm) Lanes() []backend.Lane          { return []backend.Lane{c} }
+func (c *comm) Ranks() (devices []backend.Device, first int) {
+	return []backend.Device{c.device}, c.rank
+}
+func (c *comm) Group(_ context.Context, queue func() error) error { return queue() }
+func (c *comm) Wait(ctx context.Context) error                    { return c.handle.Wait(ctx) }
+
+func (c *comm) Capture(func() error) (backend.Graph, error) {
+	return nil, needsGPU("a CUDA graph (-G)")
+}
+
+func (c *comm) Shrink(ctx context.Context, survivors backend.Team) (backend.Comm, error) {
+	if err := c.Abort(); err != nil {
+		return nil, err
+	}
+	return connect(ctx, c.device, survivors)
+}
+
+func (c *comm) Close(context.Context) error {
+	if c.closed || c.handle.Busy() {
+		return c.Abort()
+	}
+	c.closed = true
+	return c.handle.Free()
+}
+
+// Abort leaves an unfinished transfer its memory, since MPI cannot cancel a collective.
+func (c *comm) Abort() error {
+	wasOpen := !c.closed
+	c.closed = true
+	if wasOpen && c.handle.Busy() {
+		return c.device.Allocate(int64(len(c.device.buffers[plan.Send])))
+	}
+	return nil
+}
