@@ -45,7 +45,8 @@ type Report struct {
 	// Notes say what was cut, left out or not checked.
 	Notes []string `json:"notes"`
 
-	Soak *Soak `json:"soak,omitempty"`
+	Soak  *Soak  `json:"soak,omitempty"`
+	Check *Check `json:"check,omitempty"`
 }
 
 // Software is what rank 0 ran with.
