@@ -60,3 +60,6 @@ type Measurement struct {
 	// WrongData names the ranks that did.
 	WrongData *Finding
 }
+
+// IsWrong reports whether the row was checked, and failed.
+func (r Row) IsWrong() bool { return r.Wrong != nil && *r.Wrong != 0 }
