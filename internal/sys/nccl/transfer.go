@@ -1,0 +1,107 @@
+package nccl
+
+/*
+#include <pthread.h>
+#include "shim.h"
+
+enum { REDUCING, REDUCING_TO_ROOT, ROOTED, PLAIN, SENDING, RECEIVING };
+
+static int transfer(Target t, int shape, uintptr_t from, uintptr_t to, size_t n, int type, int op, int peer, uintptr_t queue) {
+  void *send = (void *)from, *recv = (void *)to, *stream = (void *)queue;
+  switch (shape) {
+  case REDUCING: return CALL(ncclAllReduce, send, recv, n, type, op, COMM, stream);
+  case REDUCING_TO_ROOT: return CALL(ncclReduce, send, recv, n, type, op, peer, COMM, stream);
+  case ROOTED: return CALL(ncclBroadcast, send, recv, n, type, peer, COMM, stream);
+  case PLAIN: return CALL(ncclAllGather, send, recv, n, type, COMM, stream);
+  case SENDING: return CALL(ncclSend, send, n, type, peer, COMM, stream);
+  default: return CALL(ncclRecv, recv, n, type, peer, COMM, stream);
+  }
+}
+
+static Reply createPreMulSum(Target t, uint64_t scalar, int type, int residence) {
+  ncclRedOp_t op = 0;
+  void *at = residence == SCALAR_ON_HOST ? &scalar : (void *)scalar;
+  int status = CALL(ncclRedOpCreatePreMulSum, &op, at, type, residence, COMM);
+  return (Reply){status, op};
+}
+
+static int destroyOp(Target t, int op) { return CALL(ncclRedOpDestroy, op, COMM); }
+static int groupStart(Target t) { return CALL(ncclGroupStart); }
+static int groupEnd(Target t) { return CALL(ncclGroupEnd); }
+static uintptr_t thread(void) { return (uintptr_t)pthread_self(); }
+*/
+import "C"
+
+// Operation is a function that moves data, with the shape of its parameters.
+type Operation struct {
+	*Function
+	shape C.int
+}
+
+// The operations.
+var (
+	AllReduce     = &Operation{core("ncclAllReduce"), C.REDUCING}
+	ReduceScatter = &Operation{core("ncclReduceScatter"), C.REDUCING}
+	Reduce        = &Operation{core("ncclReduce"), C.REDUCING_TO_ROOT}
+	Broadcast     = &Operation{core("ncclBroadcast"), C.ROOTED}
+	AllGather     = &Operation{core("ncclAllGather"), C.PLAIN}
+	Send          = &Operation{core("ncclSend"), C.SENDING}
+	Recv          = &Operation{core("ncclRecv"), C.RECEIVING}
+	AllToAll      = &Operation{declare("ncclAlltoAll", "NCCL's own all-to-all", 22800), C.PLAIN}
+	Gather        = &Operation{declare("ncclGather", "NCCL's own gather", 22800), C.ROOTED}
+	Scatter       = &Operation{declare("ncclScatter", "NCCL's own scatter", 22800), C.ROOTED}
+)
+
+var (
+	redOpCreatePreMulSum = core("ncclRedOpCreatePreMulSum")
+	redOpDestroy         = core("ncclRedOpDestroy")
+	groupStart           = core("ncclGroupStart")
+	groupEnd             = core("ncclGroupEnd")
+)
+
+// Transfer holds an operation's arguments. Each operation reads those that it has.
+type Transfer struct {
+	Send, Recv, Stream uintptr
+	Count              int
+	Type, Op           int32
+	Peer               int // or the root
+}
+
+// Enqueue queues an operation.
+func (c *Comm) Enqueue(o *Operation, a *Transfer) error {
+	return c.call(o.Function, func(t C.Target) C.int {
+		return C.transfer(t, o.shape, C.uintptr_t(a.Send), C.uintptr_t(a.Recv), C.size_t(a.Count),
+			C.int(a.Type), C.int(a.Op), C.int(a.Peer), C.uintptr_t(a.Stream))
+	})
+}
+
+// CreatePreMulSum makes an operator from a scalar's bits or, if onDevice, from its address.
+func (c *Comm) CreatePreMulSum(scalar uint64, dataType int32, onDevice bool) (op int32, err error) {
+	residence := C.int(C.SCALAR_ON_HOST)
+	if onDevice {
+		residence = C.SCALAR_ON_DEVICE
+	}
+	err = c.call(redOpCreatePreMulSum, func(t C.Target) C.int {
+		reply := C.createPreMulSum(t, C.uint64_t(scalar), C.int(dataType), residence)
+		op = int32(reply.value)
+		return reply.status
+	})
+	return op, err
+}
+
+func (c *Comm) DestroyOp(op int32) error {
+	return c.call(redOpDestroy, func(t C.Target) C.int { return C.destroyOp(t, C.int(op)) })
+}
+
+// GroupStart opens a group on this thread, to which the goroutine must be locked.
+func (l *Library) GroupStart() error {
+	return l.call(groupStart, 0, func(t C.Target) C.int { return C.groupStart(t) })
+}
+
+// GroupEnd closes the group. The thread still has the context of the group's last call, so NCCL opens no other GPU.
+func (l *Library) GroupEnd() error {
+	return l.call(groupEnd, 0, func(t C.Target) C.int { return C.groupEnd(t) })
+}
+
+// Thread tells the calling thread from all others now alive.
+func Thread() uintptr { return uintptr(C.thread()) }
