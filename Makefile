@@ -9,6 +9,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 
 COLLECTIVES := all_reduce all_gather broadcast reduce_scatter reduce alltoall alltoallv scatter gather sendrecv hypercube
 ALIASES := $(COLLECTIVES:%=%_perf) $(COLLECTIVES:%=%_perf_mpi)
+TUNER := libnccl-tuner-ncclrun.so
 RELEASE = ncclrun-$(VERSION)-linux-$(shell go env GOARCH)-$(MPI)
 
 ifeq ($(MPI),mpich)
@@ -23,12 +24,18 @@ MPI_PACKAGES := github.com/emer/empi/mpi github.com/ncclrun/ncclrun/internal/sys
 MPI_ID := $$($(MPI_ENV) pkg-config --cflags --libs ompi | cksum | cut -d' ' -f1)
 GO_BUILD := $(MPI_ENV) CGO_ENABLED=1 go build -tags mpi $(MPI_PACKAGES:%=-gcflags=%=-D=mpi$(MPI_ID))
 
-.PHONY: build run test lint install dist gpu-suite clean
+.PHONY: build tuner run test lint install dist gpu-suite clean
 
 build:
 	@scripts/setup.sh $(MPI)
 	$(GO_BUILD) -o "$(BIN)/ncclrun" ./cmd/ncclrun
 	@cd "$(BIN)" && for name in $(ALIASES); do ln -f ncclrun $$name || exit; done
+	@$(MAKE) --no-print-directory tuner
+
+# NCCL unloads a plugin with its last communicator; nodelete keeps the table that was read.
+tuner:
+	@mkdir -p "$(BIN)"
+	$(CC) -std=gnu11 -O2 -Wall -Wextra $(CFLAGS) -shared -fPIC -fvisibility=hidden -pthread -Wl,-z,nodelete $(LDFLAGS) -o "$(BIN)/$(TUNER)" tuner/*.c
 
 run: build
 	@case $$(scripts/mpirun.sh --count-gpus) in \

@@ -13,6 +13,7 @@ trap 'rm -rf "$stage"' EXIT
 git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -T - -c | tar -C "$stage" -x
 mkdir -p "$stage/bin/examples"
 strip -o "$stage/bin/ncclrun" "$bin/ncclrun"
+cp "$bin"/libnccl-tuner-*.so "$stage/bin/"
 for alias in "$bin"/*_perf*; do ln "$stage/bin/ncclrun" "$stage/bin/${alias##*/}"; done
 [[ ! -d examples ]] || go build -tags mpi -ldflags='-s -w' -o "$stage/bin/examples/" ./examples/...
 

@@ -1,0 +1,27 @@
+// How `ncclrun tune` steers the plugin that NCCL has loaded into its process. Other programs need none of this.
+#ifndef NCCLRUN_TUNER_CONTROL_H
+#define NCCLRUN_TUNER_CONTROL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { TUNER_PROBLEM_BYTES = 256 };
+
+// The last operation that NCCL asked about. A pair is numbered algorithm * 3 + protocol.
+struct tuner_query {
+	uint64_t asked;   // how many there have been
+	uint32_t offered; // a bit for each pair that NCCL allows
+	int32_t cheapest; // the pair that NCCL would take
+	int32_t applied;  // whether a row took effect
+	int32_t nodes, ranks;
+};
+
+struct tuner_control {
+	// Puts text in place of the table and returns 1, or describes what is wrong with it and returns 0.
+	int (*use_table)(const char *text, size_t length, char problem[TUNER_PROBLEM_BYTES]);
+	void (*last_query)(struct tuner_query *query);
+};
+
+#define TUNER_CONTROL_SYMBOL "ncclrunTunerControl_v1"
+
+#endif
