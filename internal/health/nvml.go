@@ -1,0 +1,63 @@
+// Package health reads the condition of a host's GPUs from NVML. It changes nothing, and opens no CUDA context.
+// A nil pointer or slice in what it returns is something that could not be read.
+package health
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+)
+
+// ErrNoLibrary says that the driver's management library is not installed, or not passed into the container.
+var ErrNoLibrary = errors.New("libnvidia-ml.so.1 cannot be loaded")
+
+// NVML is an open session.
+type NVML struct{ lib nvml.Interface }
+
+// Open starts a session with this host's driver.
+func Open() (*NVML, error) { return OpenWith(nvml.New()) }
+
+// OpenWith starts a session with any implementation of NVML.
+func OpenWith(lib nvml.Interface) (*NVML, error) {
+	switch status := lib.Init(); status {
+	case nvml.SUCCESS:
+		return &NVML{lib}, nil
+	case nvml.ERROR_LIBRARY_NOT_FOUND:
+		return nil, ErrNoLibrary
+	default:
+		return nil, fmt.Errorf("starting NVML: %w", status)
+	}
+}
+
+// Close ends the session.
+func (n *NVML) Close() { _ = n.lib.Shutdown() }
+
+// Driver is the version of the kernel driver, such as 580.65.06, or "".
+func (n *NVML) Driver() string {
+	version, _ := n.lib.SystemGetDriverVersion()
+	return version
+}
+
+// has guards the newer calls: go-nvml binds lazily, so calling one that the driver lacks kills the process.
+func (n *NVML) has(symbol string) bool { return n.lib.Extensions().LookupSymbol(symbol) == nil }
+
+func number[T int | uint32 | uint64](value T, status nvml.Return) *int64 {
+	if status != nvml.SUCCESS {
+		return nil
+	}
+	return new(int64(value))
+}
+
+func field(device nvml.Device, id uint32, scope int) *int64 {
+	values := []nvml.FieldValue{{FieldId: id, ScopeId: uint32(scope)}}
+	if device.GetFieldValues(values) != nvml.SUCCESS {
+		return nil
+	}
+	value := values[0]
+	if nvml.ValueType(value.ValueType) == nvml.VALUE_TYPE_UNSIGNED_INT {
+		return number(binary.NativeEndian.Uint32(value.Value[:]), nvml.Return(value.NvmlReturn))
+	}
+	return number(binary.NativeEndian.Uint64(value.Value[:]), nvml.Return(value.NvmlReturn))
+}
