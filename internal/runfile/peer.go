@@ -22,7 +22,7 @@ type peerRun struct {
 }
 
 func newPeerRun() *peerRun {
-	return &peerRun{Report: result.Report{Schema: result.Schema, Command: Peer, Backend: plan.NCCL, Environment: map[string]string{}}}
+	return &peerRun{Report: result.Report{Schema: result.Schema, Command: Peer, Backend: plan.NCCL}}
 }
 
 func (run *peerRun) setNCCL(code int) {

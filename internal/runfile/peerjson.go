@@ -78,6 +78,7 @@ func parsePeerJSON(document []byte, name string) (*result.Report, error) {
 	if len(d.Args) > 0 {
 		run.program = d.Args[0]
 	}
+	run.Environment = map[string]string{}
 	for _, variable := range d.Env {
 		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "NCCL_") {
 			run.Environment[name] = ncclenv.Shown(name, value)
