@@ -8,14 +8,11 @@ import (
 	"github.com/ncclrun/ncclrun/internal/result"
 )
 
-// maxMatrix bounds the ranks of a host that are paired, since pairs run one after another.
-const maxMatrix = 16
-
 // gpuPairs measures every two ranks of each host, against the same two of other hosts. A lone host has only its own pairs to go by.
 func (c *checker) gpuPairs() error {
 	byHost := make([][]*entry, len(c.hosts))
 	for at, h := range c.hosts {
-		for b := range min(len(h.ranks), maxMatrix) {
+		for b := range min(len(h.ranks), result.MaxMatrix) {
 			for a := range b {
 				if !c.usable(h.ranks[a], h.ranks[b]) {
 					continue
@@ -28,8 +25,8 @@ func (c *checker) gpuPairs() error {
 			}
 		}
 	}
-	if slices.ContainsFunc(c.hosts, func(h host) bool { return len(h.ranks) > maxMatrix }) {
-		c.Notes = append(c.Notes, fmt.Sprintf("only the first %d ranks of each host were paired with each other", maxMatrix))
+	if slices.ContainsFunc(c.hosts, func(h host) bool { return len(h.ranks) > result.MaxMatrix }) {
+		c.Notes = append(c.Notes, fmt.Sprintf("only the first %d ranks of each host were paired with each other", result.MaxMatrix))
 	}
 	if _, err := c.runInside(result.StageGPUPairs, slices.Concat(byHost...)); err != nil {
 		return err

@@ -22,6 +22,9 @@ const (
 	Noisy  Verdict = "noisy"
 )
 
+// Regression is the kind of the finding that some cases are slower.
+const Regression = "regression"
+
 // Line is one case that both sides ran.
 type Line struct {
 	Series string `json:"series"`
@@ -83,7 +86,7 @@ func (c *Comparison) With(verdict Verdict) []Line {
 func (c *Comparison) findSlowness() {
 	if slower := c.With(Slower); len(slower) > 0 {
 		worst := slices.MinFunc(slower, func(a, b Line) int { return cmp.Compare(a.Change, b.Change) })
-		c.find(result.Error, "regression", c.advice(worst), "%s is slower than %s in %d of %s; the worst is %s at %s: %s, from %s (%s, tolerance %s)",
+		c.find(result.Error, Regression, c.advice(worst), "%s is slower than %s in %d of %s; the worst is %s at %s: %s, from %s (%s, tolerance %s)",
 			c.After, c.Before, len(slower), human.Count(len(c.Lines), "case"), worst.Series, human.Bytes(worst.Bytes),
 			human.Microseconds(worst.After.TimeUS), human.Microseconds(worst.Before.TimeUS), change(worst.Change), human.Percent(worst.Tolerance))
 	}

@@ -13,6 +13,9 @@ const (
 	StageHealthy  = "healthy" // everyone but the hosts at fault
 )
 
+// MaxMatrix bounds the ranks of a host that are paired, since pairs run one after another.
+const MaxMatrix = 16
+
 // Check is what "ncclrun check" measured.
 type Check struct {
 	Tolerance float64 `json:"tolerance"` // a fraction
