@@ -26,7 +26,7 @@ readonly count_form='^0*([1-9][0-9]{0,5})$'
 
 hosts=()
 declare -A ranks=() mentions=() # by host
-host_list='' hostfile='' per_host='' np='' program=${NCCLRUN_BIN:-} dry_run=false in_slurm=false
+host_list='' hostfile='' per_host='' np='' program=${NCCLRUN_BIN:-} dry_run=false in_slurm=false hydra=false
 extra_env=() launcher_args=() args=()
 
 die() {
@@ -92,10 +92,13 @@ ncclrun_option() {
 	echo "$value"
 }
 
-# count_gpus [LAUNCHER...] counts the GPUs that a rank would see, here or where the launcher runs it.
+# count_gpus [HOST] counts the GPUs that a rank would see, here or there.
 count_gpus() {
-	local present visible=0 id ids
-	present=$("$@" nvidia-smi -L 2>/dev/null </dev/null | grep -c '^GPU ') || true
+	local listing present visible=0 id ids via=()
+	(($# == 0)) || via=(timeout 60 "${launch[@]}" "${launcher_args[@]}" -n 1 -host "$1")
+	listing=$("${via[@]}" sh -c 'nvidia-smi -L 2>/dev/null || true' </dev/null) ||
+		die "could not start a process on ${1:-localhost} to count its GPUs: check that ssh reaches it" 1
+	present=$(grep -c '^GPU ' <<<"$listing") || true
 	if [[ -v CUDA_VISIBLE_DEVICES ]]; then
 		IFS=, read -ra ids <<<"$CUDA_VISIBLE_DEVICES"
 		for id in "${ids[@]}"; do
@@ -191,7 +194,7 @@ default_ranks() {
 		return
 	fi
 	if ((gpus == 0)) && [[ $1 != localhost ]]; then # this may be a login node
-		gpus=$(count_gpus timeout 60 "${launch[@]}" "${launcher_args[@]}" -n 1 -host "$1")
+		gpus=$(count_gpus "$1") || exit
 	fi
 	((gpus > 0)) || die "nvidia-smi shows no GPU on $1: give --per-host N, or run with no GPU by --backend host" 5
 	each=$(ncclrun_option --ngpus -g) threads=$(ncclrun_option --nthreads -t)
@@ -234,24 +237,27 @@ find_launcher() {
 	local path
 	path=$(type -P "${MPIRUN:-mpirun}") || die "${MPIRUN:-mpirun} is not on PATH: install Open MPI, or set MPIRUN" 1
 	launch=("$path") # given its full path, Open MPI finds itself on the other hosts too
-	if [[ $("$path" --version 2>&1) == *HYDRA* ]]; then
-		hydra=true
-		launch+=(-bind-to none)
-		return
-	fi
-	hydra=false
 	# Open MPI's default can leave a rank and NCCL's threads one core. NCCL itself moves them near their GPU.
 	[[ " ${launcher_args[*]}" == *-bind-to* ]] || launch+=(--bind-to none)
+	if [[ $("$path" --version 2>&1) == *HYDRA* ]]; then
+		hydra=true
+		return
+	fi
 	((EUID != 0)) || launch+=(--allow-run-as-root)
 	! $in_slurm || launch+=(--oversubscribe) # the allocation may count one task to a node
+}
+
+# withhold NAME keeps a variable that describes this host from the others, which MPICH would give it.
+withhold() {
+	if $hydra && ((${#hosts[@]} > 1)); then launch=(env -u "$1" "${launch[@]}"); fi
 }
 
 pass_environment() {
 	local setting name
 	for name in $(compgen -e); do
 		case $name in
-		NCCL_HOSTID) ;;                                                # must differ between hosts
-		CUDA_VISIBLE_DEVICES) $in_slurm || extra_env+=("$name") ;; # SLURM sets it node by node
+		NCCL_HOSTID) withhold "$name" ;;
+		CUDA_VISIBLE_DEVICES) if $in_slurm; then withhold "$name"; else extra_env+=("$name"); fi ;; # SLURM sets it node by node
 		NCCL_* | NCCLRUN_* | CUDA_* | UCX_* | FI_* | OFI_NCCL_* | LD_LIBRARY_PATH | LD_PRELOAD) extra_env+=("$name") ;;
 		esac
 	done

@@ -36,23 +36,42 @@ install_packages() {
 	return 1
 }
 
-# conda_tool NAME SPEC... makes the conda-forge environment .tools/NAME.
-conda_tool() {
+# tool NAME COMMAND... has COMMAND fill the folder .tools/NAME, which it is given as $dir, unless that is done.
+tool() {
 	local name=$1 dir=$tools/$1
 	if [[ ! -e $dir/.complete ]]; then
-		if ! have micromamba || [[ $(uname -m) != x86_64 ]]; then
-			say "leaving out $name: it needs micromamba on x86-64"
+		say "installing $name into $dir"
+		rm -rf --one-file-system "$dir"
+		if ! "${@:2}" >/dev/null </dev/null; then
+			say "could not install $name: what needs it will be skipped"
 			return
 		fi
-		say "installing $name into $dir"
-		rm -rf "$dir"
-		micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge "${@:2}" >/dev/null
 		touch "$dir/.complete"
 	fi
 	if [[ ! $tools -ef $links ]]; then
 		mkdir -p "$links"
 		[[ -e $links/$name ]] || ln -sfn "$dir" "$links/$name"
 	fi
+}
+
+from_conda() {
+	have micromamba || { say "micromamba is not on PATH"; return 1; }
+	micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge "$@"
+}
+
+# bare_system packs a minimal copy of this distribution, from apt's own mirror, as the base of the image under test.
+bare_system() {
+	local release mirror root=$dir/root
+	release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+	# shellcheck disable=SC2016 # apt expands it
+	mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $release" 'Component: main' | sed -n 1p)
+	local options=(--variant=minbase)
+	! grep -q '^ID=ubuntu' /etc/os-release || options+=('--components=main,universe')
+	mkdir -p "$root" && unshare --mount debootstrap "${options[@]}" "$release" "$root" "$mirror" || return
+	# As in the published images, packages start no servers and do not wait for the disk.
+	printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$root/usr/sbin/policy-rc.d"
+	echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/unsafe-io"
+	tar -C "$root" --exclude='./dev/*' --exclude='*.deb' -cf "$dir/root.tar" . && rm -rf --one-file-system "$root"
 }
 
 want_compilers() {
@@ -93,14 +112,17 @@ setup_test() {
 		want_command srun slurm-client
 		want_command buildah buildah
 		want_command debootstrap debootstrap
+		want_command ssh-keygen openssh-client
 	fi
 	install_packages || say "the tests that need them will be skipped"
 
-	conda_tool openmpi5 openmpi=5
-	conda_tool cuda cuda-version=12.9 cuda-nvcc cuda-cudart-dev cuda-cuobjdump nccl=2.32.3
+	((EUID != 0)) || tool bare-system bare_system &
+	tool openmpi5 from_conda openmpi=5
+	tool cuda from_conda cuda-version=12.9 cuda-nvcc cuda-cudart-dev cuda-cuobjdump nccl=2.32.3
 	for version in 2.14.3 2.22.3 2.27.3; do
-		conda_tool "nccl-$version" --no-deps "nccl=$version"
+		tool "nccl-$version" from_conda --no-deps "nccl=$version"
 	done
+	wait
 }
 
 setup_lint() {
@@ -109,7 +131,7 @@ setup_lint() {
 	install_packages
 	have golangci-lint && return
 	# Compiling it takes minutes, so a ready-made build comes first.
-	conda_tool golangci-lint 'golangci-lint>=2.12'
+	tool golangci-lint from_conda 'golangci-lint>=2.12'
 	if [[ ! -x $links/golangci-lint/bin/golangci-lint ]]; then
 		say "compiling golangci-lint"
 		GOBIN=$links/golangci-lint/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

@@ -49,7 +49,7 @@ func New(t testing.TB, n int) *Cluster {
 	for _, name := range []string{"hold", "enter", "ssh"} {
 		text, err := scripts.ReadFile(name + ".sh")
 		c.must(err)
-		c.write("bin/"+name, string(text), 0o755)
+		c.Install(name, string(text))
 	}
 
 	c.Head = &Host{Name: "head", Addr: "10.77.0.254", cluster: c}
@@ -76,6 +76,9 @@ func (c *Cluster) Names() []string {
 	}
 	return names
 }
+
+// Install puts a script first on every host's PATH.
+func (c *Cluster) Install(name, script string) { c.write("bin/"+name, script, 0o755) }
 
 func (c *Cluster) writeHostsFile() {
 	var text strings.Builder

@@ -39,6 +39,13 @@ func MPICH(t testing.TB) MPI {
 	return MPI{Launcher: "mpiexec.mpich", hydra: true}
 }
 
+// WrapperEnv is the environment in which scripts/mpirun.sh uses that MPI on the cluster.
+func (c *Cluster) WrapperEnv(mpi MPI) []string {
+	return append([]string{
+		"MPIRUN=" + mpi.Launcher, "HYDRA_LAUNCHER_EXEC=" + c.path("bin/ssh"), "OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_pml=ob1",
+	}, mpi.env...)
+}
+
 // Job says where ranks run. The zero value is one rank on every host.
 type Job struct {
 	Slots      []int    // ranks on each host, in order; a host past the end, or with 0, gets none

@@ -1,0 +1,61 @@
+# An all-reduce sweep over two nodes of eight GPUs, for Kubeflow's MPI operator.
+# Not run on Kubernetes: docs/containers.md says what was checked. Set the image in both places.
+#
+#   kubectl apply -f mpijob.yaml
+#   kubectl logs -f job/ncclrun-launcher
+apiVersion: kubeflow.org/v2beta1
+kind: MPIJob
+metadata:
+  name: ncclrun
+spec:
+  mpiImplementation: OpenMPI
+  slotsPerWorker: 8 # as many as each worker's GPUs
+  sshAuthMountPath: /home/ncclrun/.ssh
+  launcherCreationPolicy: WaitForWorkersReady
+  runPolicy:
+    cleanPodPolicy: Running
+    backoffLimit: 0 # a retry that passes would hide the failure
+  mpiReplicaSpecs:
+    Launcher:
+      replicas: 1
+      restartPolicy: Never
+      template:
+        spec:
+          containers:
+            - name: launcher
+              image: registry.example.com/ncclrun:latest
+              command: [ncclrun-mpirun, --hostfile, /etc/mpi/hostfile]
+              args: [all_reduce, -b, "8", -e, 8G, -f, "2"]
+              env: # NCCL_* variables set here reach every rank
+                - name: NCCL_DEBUG
+                  value: WARN
+              securityContext:
+                runAsUser: 10001
+                runAsNonRoot: true
+                allowPrivilegeEscalation: false
+    Worker:
+      replicas: 2
+      template:
+        spec:
+          containers:
+            - name: worker
+              image: registry.example.com/ncclrun:latest
+              command: [/usr/sbin/sshd, -De]
+              readinessProbe:
+                tcpSocket:
+                  port: 2222
+                periodSeconds: 5
+              securityContext:
+                runAsUser: 10001
+                runAsNonRoot: true
+                allowPrivilegeEscalation: false
+              resources:
+                limits:
+                  nvidia.com/gpu: 8 # add your cluster's RDMA resource, or NCCL will use TCP
+              volumeMounts:
+                - name: shm
+                  mountPath: /dev/shm
+          volumes:
+            - name: shm # NCCL needs more than a container's usual 64 MiB
+              emptyDir:
+                medium: Memory

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# usage: install.sh BIN PREFIX
+# Lays out the programs built in BIN, the manual and the shell completions under PREFIX.
+set -euo pipefail
+umask 022
+bin=$(realpath "$1")
+mkdir -p "$2"
+prefix=$(realpath "$2")
+cd "$(dirname "$0")/.."
+
+install -D "$bin/ncclrun" "$prefix/bin/ncclrun"
+install scripts/mpirun.sh "$prefix/bin/ncclrun-mpirun"
+# Symbolic links, unlike hard ones, survive cp, rsync and image layers without becoming 22 copies.
+for alias in "$bin"/*_perf "$bin"/*_perf_mpi; do
+	ln -sf ncclrun "$prefix/bin/${alias##*/}"
+done
+
+# generate PATH ARGUMENT... saves what ncclrun prints.
+generate() {
+	mkdir -p "$(dirname "$prefix/share/$1")"
+	"$bin/ncclrun" "${@:2}" >"$prefix/share/$1"
+}
+generate man/man1/ncclrun.1 manual
+generate bash-completion/completions/ncclrun completion bash
+generate zsh/site-functions/_ncclrun completion zsh
+generate fish/vendor_completions.d/ncclrun.fish completion fish
+
+mkdir -p "$prefix/share/doc/ncclrun"
+cp -R --no-preserve=mode LICENSE README.md docs deploy "$prefix/share/doc/ncclrun"
