@@ -47,6 +47,7 @@ type Report struct {
 
 	Soak  *Soak  `json:"soak,omitempty"`
 	Check *Check `json:"check,omitempty"`
+	RAS   *RAS   `json:"ras,omitempty"`
 }
 
 // Software is what rank 0 ran with.
