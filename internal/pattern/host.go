@@ -6,32 +6,34 @@ package pattern
 #include "sequence.h"
 
 static void fill(const Recipe *restrict r, char *restrict dst) {
+  Lookup tables = {r->tables.onTurn, r->tables.offTurn};
   for (uint64_t start = 0; start < r->length; start += r->piece) {
     Cursor c = seek(r, start / r->piece, 0, 1);
     uint64_t at = start, end = start + pieceLength(r, start);
     for (; at + VECTOR <= end; at += VECTOR) {
-      Vector v = next(r, &r->tables, &c);
+      Vector v = next(r, tables, &c);
       memcpy(dst + at, &v.lo, 8);
       memcpy(dst + at + 8, &v.hi, 8);
     }
-    Vector tail = next(r, &r->tables, &c);
+    Vector tail = next(r, tables, &c);
     memcpy(dst + at, &tail, end - at);
   }
 }
 
 static Tally check(const Recipe *r, const char *src) {
+  Lookup tables = {r->tables.onTurn, r->tables.offTurn};
   Tally tally = {0, 0};
   for (uint64_t start = 0; start < r->length; start += r->piece) {
     Cursor c = seek(r, start / r->piece, 0, 1);
     uint64_t at = start, end = start + pieceLength(r, start);
     for (; at + VECTOR <= end; at += VECTOR) {
-      Vector got, want = next(r, &r->tables, &c);
+      Vector got, want = next(r, tables, &c);
       memcpy(&got, src + at, VECTOR);
       if (!matches(r, got, want)) tallyWrong(r, &tally, got, want, at, VECTOR);
     }
     Vector tail = {0, 0};
     memcpy(&tail, src + at, end - at);
-    tallyWrong(r, &tally, tail, next(r, &r->tables, &c), at, end - at);
+    tallyWrong(r, &tally, tail, next(r, tables, &c), at, end - at);
   }
   return tally;
 }

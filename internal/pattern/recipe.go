@@ -42,6 +42,9 @@ func (s Spec) Recipe(count int64) *Recipe {
 	return r
 }
 
+// PieceBytes is the length of each piece but the last. A run that is not cut up is one piece.
+func (r *Recipe) PieceBytes() int { return int(min(r.c.piece, r.c.length)) }
+
 // family is the same for the kinds that must pick the same table entries.
 func (k Kind) family() Kind { return min(k, Input) }
 

@@ -5,8 +5,10 @@
 
 #ifdef __CUDACC__
 #define SHARED_FN static __device__ __forceinline__
+#define TABLE_COPIES 32 // interleaved, so that each lane of a warp has a bank of shared memory to itself
 #else
 #define SHARED_FN static inline __attribute__((always_inline))
+#define TABLE_COPIES 1
 #endif
 
 enum { VECTOR = 16, TABLE_WORDS = 128 };
@@ -15,6 +17,11 @@ enum { VECTOR = 16, TABLE_WORDS = 128 };
 typedef struct {
   uint32_t onTurn[TABLE_WORDS], offTurn[TABLE_WORDS];
 } Tables;
+
+// A Lookup points at one copy of each table.
+typedef struct {
+  const uint32_t *onTurn, *offTurn;
+} Lookup;
 
 // Offsets and lengths are in bytes.
 typedef struct {
@@ -76,7 +83,9 @@ SHARED_FN uint32_t waitAfter(const Recipe *r, uint32_t wait, uint32_t passed) {
 // byteMask widens the low four bits to four bytes.
 SHARED_FN uint32_t byteMask(uint32_t bits) { return ((bits & 15) * 0x00204081u & 0x01010101u) * 255; }
 
-SHARED_FN Vector vectorAt(const Recipe *r, const Tables *t, uint64_t index, uint32_t wait, uint32_t signature) {
+SHARED_FN uint32_t entry(const uint32_t *table, uint32_t pick) { return table[pick % TABLE_WORDS * TABLE_COPIES]; }
+
+SHARED_FN Vector vectorAt(const Recipe *r, Lookup t, uint64_t index, uint32_t wait, uint32_t signature) {
   uint32_t h = (uint32_t)index + (uint32_t)(index >> 32) * 0x9e3779b1u + r->seed[0];
   h = scramble(scramble(h ^ h >> 16, 0x85ebca6bu) ^ r->seed[1], 0xc2b2ae35u);
   uint32_t w[4];
@@ -85,12 +94,12 @@ SHARED_FN Vector vectorAt(const Recipe *r, const Tables *t, uint64_t index, uint
   } else {
     // Each byte of h picks a word. The halves of a 64-bit element must come from one entry.
     if (r->size == 8) h = (h & 0x007e007eu) * 0x101 + 0x01000100u;
-    for (int i = 0; i < 4; i++) w[i] = t->onTurn[(h >> 8 * i) % TABLE_WORDS];
+    for (int i = 0; i < 4; i++) w[i] = entry(t.onTurn, h >> 8 * i);
     if (r->period) {
       uint32_t onTurn = wait < VECTOR ? r->comb << wait : 0;
       for (int i = 0; i < 4; i++) {
         uint32_t mask = byteMask(onTurn >> 4 * i);
-        w[i] = (w[i] & mask) | (t->offTurn[(h >> 8 * i) % TABLE_WORDS] & ~mask);
+        w[i] = (w[i] & mask) | (entry(t.offTurn, h >> 8 * i) & ~mask);
       }
     }
   }
@@ -107,7 +116,7 @@ SHARED_FN Vector splice(Vector a, Vector b, uint32_t skew) {
 }
 
 // next gives the 16 bytes at the cursor, and moves it on by its stride.
-SHARED_FN Vector next(const Recipe *r, const Tables *t, Cursor *c) {
+SHARED_FN Vector next(const Recipe *r, Lookup t, Cursor *c) {
   Vector v = vectorAt(r, t, c->index, c->wait, c->signature);
   if (c->skew) v = splice(v, vectorAt(r, t, c->index + 1, waitAfter(r, c->wait, c->vectorWait), c->signature), c->skew);
   c->index += c->stride;
