@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/pattern"
 )
@@ -119,4 +120,6 @@ type Comm struct {
 	NonBlocking bool `json:"non_blocking"`
 	// RingOnly promises that each rank talks to its two neighbours alone, which lets NCCL give them more channels.
 	RingOnly bool `json:"-"`
+	// Config is the rest of NCCL's settings. The fields above take the place of their like in it.
+	Config collectives.Config `json:"comm_config,omitzero"`
 }

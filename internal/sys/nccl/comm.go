@@ -58,9 +58,6 @@ func (l *Library) NewID() (id ID, err error) {
 	return id, err
 }
 
-// CurrentContext is the CUDA context of the calling thread, which must have one.
-func CurrentContext() uintptr { return uintptr(C.currentContext()) }
-
 // Comm is an ncclComm_t with its CUDA context.
 type Comm struct {
 	*Library

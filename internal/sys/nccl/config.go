@@ -4,7 +4,6 @@ package nccl
 import "C"
 
 import (
-	"fmt"
 	"math"
 	"sync"
 )
@@ -15,6 +14,8 @@ type Setting struct {
 	since Version
 	field func(*C.Config) *C.int
 }
+
+func (s Setting) String() string { return s.name }
 
 // The settings, under the release that brought each.
 var (
@@ -63,11 +64,7 @@ func NewConfig(loaded Version) *Config {
 	return config
 }
 
-// Set gives a setting a value from least to most.
-func (c *Config) Set(s Setting, value, least, most int) error {
-	if value < least || value > most {
-		return fmt.Errorf("the communicator setting %s is %d, and must be from %d to %d", s.name, value, least, most)
-	}
+func (c *Config) Set(s Setting, value int) error {
 	*s.field(&c.c) = C.int(value)
 	return c.loaded.Require("the communicator setting "+s.name, s.since)
 }

@@ -69,7 +69,7 @@ func TestDeclarationsMatchEachReleasesHeader(t *testing.T) {
 			}
 			var allowed strings.Builder
 			for _, s := range settings {
-				err := NewConfig(version).Set(s, 1, 0, 1)
+				err := NewConfig(version).Set(s, 1)
 				if declared := strings.Contains(string(header), " "+s.name+";"); declared != (err == nil) {
 					t.Errorf("%s is declared: %t, but setting it gave %v", s.name, declared, err)
 				}
