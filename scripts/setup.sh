@@ -119,7 +119,7 @@ setup_test() {
 	((EUID != 0)) || tool bare-system bare_system &
 	tool openmpi5 from_conda openmpi=5
 	tool cuda from_conda cuda-version=12.9 cuda-nvcc cuda-cudart-dev cuda-cuobjdump nccl=2.32.3
-	for version in 2.14.3 2.22.3 2.27.3; do
+	for version in 2.14.3 2.22.3 2.27.3 2.29.2 2.30.7; do
 		tool "nccl-$version" from_conda --no-deps "nccl=$version"
 	done
 	wait
