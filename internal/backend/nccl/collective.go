@@ -1,0 +1,138 @@
+package nccl
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/ncclrun/ncclrun/collectives"
+	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/fault"
+	"github.com/ncclrun/ncclrun/internal/pattern"
+	"github.com/ncclrun/ncclrun/internal/plan"
+)
+
+var builtins = map[pattern.Op]collectives.Builtin{
+	pattern.Sum: collectives.Sum, pattern.Prod: collectives.Prod, pattern.Max: collectives.Max,
+	pattern.Min: collectives.Min, pattern.Avg: collectives.Avg,
+}
+
+func operator(c plan.Case, rank int) collectives.Op {
+	if c.Op == pattern.MulSum {
+		return collectives.PreMulSumBits(c.Type, pattern.Encode(c.Type, float64(pattern.Scale(rank))))
+	}
+	return builtins[c.Op]
+}
+
+// collective gives what queues the prepared case.
+func (l *lane) collective() (func(context.Context, int) error, error) {
+	switch l.c.Collective {
+	case plan.SendRecv:
+		return l.onEachRank(true, ring), nil
+	case plan.AllToAllV:
+		for _, r := range l.ranks {
+			r.pairs = pairsOf(l.c, r.number)
+		}
+		return l.onEachRank(true, uneven), nil
+	case plan.Hypercube:
+		return l.hypercube(), nil
+	}
+	if do := oneCall(l.c.Collective, l.c.Root); do != nil {
+		return l.onEachRank(false, do), nil
+	}
+	return nil, fault.New(fault.Unsupported, "the nccl back end has no %s", l.c.Collective)
+}
+
+func oneCall(collective plan.Collective, root int) step {
+	switch collective {
+	case plan.AllReduce:
+		return func(r *rank, send, recv gpu.View) error {
+			return collectives.AllReduce(r.comm, send, recv, r.op, r.stream)
+		}
+	case plan.Reduce:
+		return func(r *rank, send, recv gpu.View) error {
+			return collectives.Reduce(r.comm, send, recv, r.op, root, r.stream)
+		}
+	case plan.ReduceScatter:
+		return func(r *rank, send, recv gpu.View) error {
+			return collectives.ReduceScatter(r.comm, send, recv, r.op, r.stream)
+		}
+	case plan.Broadcast:
+		return func(r *rank, send, recv gpu.View) error {
+			return collectives.Broadcast(r.comm, send, recv, root, r.stream)
+		}
+	case plan.AllGather:
+		return func(r *rank, send, recv gpu.View) error { return collectives.AllGather(r.comm, send, recv, r.stream) }
+	case plan.Gather:
+		return func(r *rank, send, recv gpu.View) error {
+			return collectives.Gather(r.comm, send, recv, root, r.stream)
+		}
+	case plan.Scatter:
+		return func(r *rank, send, recv gpu.View) error {
+			return collectives.Scatter(r.comm, send, recv, root, r.stream)
+		}
+	case plan.AllToAll:
+		return func(r *rank, send, recv gpu.View) error { return collectives.AllToAll(r.comm, send, recv, r.stream) }
+	}
+	return nil
+}
+
+func (r *rank) swap(send gpu.View, to int, recv gpu.View, from int) error {
+	return cmp.Or(collectives.Send(r.comm, send, to, r.stream), collectives.Recv(r.comm, recv, from, r.stream))
+}
+
+func ring(r *rank, send, recv gpu.View) error {
+	ranks := r.comm.Size()
+	return r.swap(send, (r.number+1)%ranks, recv, (r.number+ranks-1)%ranks)
+}
+
+// pair is the elements that a rank sends to a peer in alltoallv, and receives from it.
+type pair struct{ out, in int }
+
+func pairsOf(c plan.Case, rank int) []pair {
+	pairs := make([]pair, c.Ranks)
+	for peer := range pairs {
+		pairs[peer] = pair{int(c.PairCount(rank, peer)), int(c.PairCount(peer, rank))}
+	}
+	return pairs
+}
+
+func uneven(r *rank, send, recv gpu.View) (err error) {
+	var sent, received int
+	for peer, p := range r.pairs {
+		if p.out > 0 && err == nil {
+			err = collectives.Send(r.comm, send.Slice(sent, sent+p.out), peer, r.stream)
+		}
+		if p.in > 0 && err == nil {
+			err = collectives.Recv(r.comm, recv.Slice(received, received+p.in), peer, r.stream)
+		}
+		sent, received = sent+p.out, received+p.in
+	}
+	return err
+}
+
+// hypercube doubles what each rank holds by swapping it with a partner, once for each bit of the rank. Each swap needs
+// the one before, so each is a group of its own.
+func (l *lane) hypercube() func(context.Context, int) error {
+	chunk := int(l.c.Count)
+	var swaps []func(context.Context, int) error
+	for held := 1; held < l.c.Ranks; held *= 2 {
+		swaps = append(swaps, l.onEachRank(true, func(r *rank, _, recv gpu.View) error {
+			mine, partner := r.number/held*held, r.number^held
+			theirs := mine ^ held
+			return r.swap(recv.Slice(mine*chunk, (mine+held)*chunk), partner, recv.Slice(theirs*chunk, (theirs+held)*chunk), partner)
+		}))
+	}
+	return func(ctx context.Context, shift int) (err error) {
+		for _, r := range l.ranks {
+			if !l.c.InPlace && err == nil {
+				err = r.recv.at(shift).Slice(r.number*chunk, (r.number+1)*chunk).CopyFrom(r.stream, r.send.at(shift))
+			}
+		}
+		for _, swap := range swaps {
+			if err == nil {
+				err = swap(ctx, shift)
+			}
+		}
+		return err
+	}
+}

@@ -1,0 +1,182 @@
+package nccl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ncclrun/ncclrun/collectives"
+	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/backend"
+	"github.com/ncclrun/ncclrun/internal/plan"
+)
+
+type comm struct {
+	backend   *ncclBackend
+	options   plan.Comm
+	processes []int // the world rank of each member
+	ranks     []*rank
+	lanes     []*lane
+}
+
+func (b *ncclBackend) Connect(ctx context.Context, team backend.Team, options plan.Comm) (backend.Comm, error) {
+	config, size := b.config(options), team.Size()*len(b.devices)
+	ids, err := collectives.ShareIDs(ctx, team, max(1, min(config.IDs, size)))
+	if err = cmp.Or(b.refusesOptions(options), err); err != nil {
+		return nil, err
+	}
+	c := b.newComm(team, options)
+	batch := len(c.ranks)
+	if options.ParallelInit {
+		batch = b.perThread
+	}
+	err = together(ctx, slices.Collect(slices.Chunk(c.ranks, batch)), func(ctx context.Context, ranks []*rank) error {
+		gpus := make([]*gpu.Device, len(ranks))
+		for i, r := range ranks {
+			gpus[i] = r.gpu
+		}
+		comms, err := config.InitRanks(ctx, gpus, size, ranks[0].number, ids...)
+		for i := range comms {
+			ranks[i].comm = comms[i]
+		}
+		return err
+	})
+	return c.start(err)
+}
+
+// newComm lacks its NCCL communicators.
+func (b *ncclBackend) newComm(team backend.Team, options plan.Comm) *comm {
+	c := &comm{backend: b, options: options, processes: team.Members()}
+	for i, d := range b.devices {
+		c.ranks = append(c.ranks, &rank{device: d, number: team.Rank()*len(b.devices) + i})
+	}
+	return c
+}
+
+// start takes the outcome of making the NCCL communicators.
+func (c *comm) start(err error) (backend.Comm, error) {
+	if err != nil {
+		_ = c.Abort() // err says more
+		return nil, err
+	}
+	for ranks := range slices.Chunk(c.ranks, c.backend.perThread) {
+		c.lanes = append(c.lanes, newLane(ranks, c.options))
+	}
+	return c, nil
+}
+
+func (c *comm) Lanes() []backend.Lane {
+	all := make([]backend.Lane, len(c.lanes))
+	for i, l := range c.lanes {
+		all[i] = l
+	}
+	return all
+}
+
+func (c *comm) Register(ctx context.Context) error {
+	if c.options.Register == plan.Unregistered {
+		return nil
+	}
+	return together(ctx, c.ranks, func(ctx context.Context, r *rank) error { return r.register(ctx, c.options.Register) })
+}
+
+// register falls back from windows to plain registration, and keeps the reason.
+func (r *rank) register(ctx context.Context, how plan.Registration) (err error) {
+	for i, buffer := range r.buffers {
+		if how == plan.Symmetric && r.noWindows == nil {
+			if r.windows[i], err = r.comm.RegisterWindow(ctx, buffer); errors.Is(err, errors.ErrUnsupported) {
+				r.noWindows = err
+			}
+		}
+		if how == plan.Local || r.noWindows != nil {
+			_, err = r.comm.Register(buffer)
+		}
+		if err != nil {
+			return fmt.Errorf("registering the buffers: %w", err)
+		}
+	}
+	return nil
+}
+
+// Notes says where Register did less than was asked.
+func (c *comm) Notes() []string {
+	if why := c.ranks[0].noWindows; why != nil {
+		return []string{fmt.Sprintf("The buffers were registered as by -R 1, because %v.", why)}
+	}
+	return nil
+}
+
+// Shrink uses NCCL's own if every survivor can. If one's release lacks it, or its communicator has failed or is still
+// connecting to the lost rank, all start afresh.
+func (c *comm) Shrink(ctx context.Context, survivors backend.Team) (backend.Comm, error) {
+	var excluded []int
+	staying := slices.Sorted(slices.Values(survivors.Members()))
+	for member, process := range c.processes {
+		if _, stays := slices.BinarySearch(staying, process); !stays {
+			for d := range c.ranks {
+				excluded = append(excluded, member*len(c.ranks)+d)
+			}
+		}
+	}
+	unfit, err := collectives.Agree(ctx, survivors, c.fitToShrink())
+	if err != nil {
+		return nil, errors.Join(err, c.Abort())
+	}
+	if len(unfit) > 0 || len(excluded) == 0 {
+		if err := c.Abort(); err != nil {
+			return nil, err
+		}
+		return c.backend.Connect(ctx, survivors, c.options)
+	}
+	next := c.backend.newComm(survivors, c.options)
+	err = together(ctx, next.ranks, func(ctx context.Context, r *rank) (err error) {
+		r.comm, err = c.ranks[r.number%len(c.ranks)].comm.Shrink(ctx, excluded, collectives.AbortWork)
+		return err
+	})
+	return next.start(cmp.Or(err, c.Abort()))
+}
+
+func (c *comm) fitToShrink() error {
+	err := c.backend.library.Version.Require("shrink", hasShrink)
+	for _, r := range c.ranks {
+		if err = cmp.Or(err, r.comm.Err()); r.comm.Busy() {
+			return errors.New("a call is in progress")
+		}
+	}
+	return err
+}
+
+func (c *comm) Close(ctx context.Context) error {
+	err := c.closeGraphs()
+	return cmp.Or(err, each(c.ranks, func(r *rank) error {
+		if err := r.comm.Finalize(ctx); errors.Is(err, collectives.ErrClosed) {
+			return nil
+		} else if err != nil {
+			return errors.Join(fmt.Errorf("closing the communicator: %w", err), r.comm.Abort())
+		}
+		return r.comm.Close()
+	}))
+}
+
+func (c *comm) Abort() error {
+	err := c.closeGraphs()
+	return cmp.Or(each(c.ranks, func(r *rank) error {
+		if r.comm == nil {
+			return nil
+		}
+		return r.comm.Abort()
+	}), err)
+}
+
+// closeGraphs comes first, since NCCL does not let go of a communicator that a graph still uses.
+func (c *comm) closeGraphs() (err error) {
+	for _, l := range c.lanes {
+		l.graphs.Range(func(g, _ any) bool {
+			err = cmp.Or(err, g.(*graph).Close())
+			return true
+		})
+	}
+	return err
+}

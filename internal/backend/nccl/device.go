@@ -1,0 +1,103 @@
+package nccl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ncclrun/ncclrun/collectives"
+	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/pattern"
+	"github.com/ncclrun/ncclrun/internal/pattern/ongpu"
+	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/result"
+)
+
+type device struct {
+	gpu      *gpu.Device
+	version  collectives.Version
+	stream   *gpu.Stream
+	verifier *ongpu.Verifier
+	buffers  [plan.Recv + 1]gpu.View
+	marks    []*gpu.Event
+}
+
+func (d *device) open(nullStream bool) (err error) {
+	if nullStream {
+		d.stream = d.gpu.NullStream()
+	} else if d.stream, err = d.gpu.NewStream(); err != nil {
+		return err
+	}
+	d.verifier, err = ongpu.New(d.gpu)
+	return err
+}
+
+func (d *device) Info() result.Device {
+	info := d.gpu.Info()
+	return result.Device{GPUIndex: info.Index, GPUUUID: info.UUID, GPUName: info.Name, PCIAddress: info.PCIAddress}
+}
+
+func (d *device) FreeBytes() (int64, error) { return d.gpu.FreeBytes() }
+
+func (d *device) Room() (int64, error) {
+	free, err := d.FreeBytes()
+	return room(free, d.gpu.Sharers()), err
+}
+
+// room keeps back memory for NCCL, which makes its buffers for each peer and algorithm only when they are first used.
+func room(free int64, sharers int) int64 {
+	const granule = 2 << 20 // allocations are rounded up to this
+	share := free / int64(sharers)
+	reserve := min(max(share/16, 1<<30), 4<<30, share/2)
+	return (share - reserve) / 2 &^ (granule - 1)
+}
+
+func (d *device) Allocate(bytes int64) error {
+	alloc := collectives.Alloc[uint8]
+	if d.version < hasAllocator {
+		alloc = gpu.Alloc[uint8]
+	}
+	for i := range d.buffers {
+		buffer, err := alloc(d.gpu, int(max(bytes, 1)))
+		if errors.Is(err, gpu.ErrOutOfMemory) {
+			return fmt.Errorf("%w: lower -e", err)
+		} else if err != nil {
+			return err
+		}
+		d.buffers[i] = buffer.View
+	}
+	return nil
+}
+
+func (d *device) view(span plan.Span, t gpu.DataType) gpu.View {
+	return d.buffers[span.Buffer].As(t).Slice(int(span.Offset), int(span.Offset+span.Count))
+}
+
+func (d *device) Fill(span plan.Span, spec pattern.Spec) error {
+	return d.verifier.Fill(d.stream, d.view(span, spec.Type), spec)
+}
+
+func (d *device) Check(span plan.Span, spec pattern.Spec) (pattern.Mismatch, error) {
+	return d.verifier.Check(d.stream, d.view(span, spec.Type), spec)
+}
+
+func (d *device) ReserveMarks(n int) error {
+	for len(d.marks) < n {
+		event, err := d.gpu.NewEvent()
+		if err != nil {
+			return err
+		}
+		d.marks = append(d.marks, event)
+	}
+	return nil
+}
+
+func (d *device) Mark(i int) error { return d.marks[i].Record(d.stream) }
+
+func (d *device) Between(from, to int) (time.Duration, error) {
+	if err := d.marks[to].Wait(context.Background()); err != nil {
+		return 0, err
+	}
+	return d.marks[to].Since(d.marks[from])
+}
