@@ -54,7 +54,7 @@ func TestRealNCCLWarnsIntoThePrivateFile(t *testing.T) {
 }
 
 func TestTheUsersLogIsLeftAlone(t *testing.T) {
-	if out := failWith(t, "cuda", t.TempDir(), "NCCL_DEBUG=WARN"); strings.Contains(out, "captured") || !strings.Contains(out, "NCCL WARN") {
+	if out := failWith(t, "cuda", t.TempDir(), "NCCL_DEBUG=WARN", "NCCL_DEBUG_FILE=/dev/stderr"); strings.Contains(out, "captured") || !strings.Contains(out, "NCCL WARN") {
 		t.Errorf("NCCL_DEBUG in the environment: %s", out)
 	}
 	home := t.TempDir()
