@@ -2,7 +2,6 @@ package health
 
 import (
 	"fmt"
-	"math/bits"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
@@ -23,7 +22,6 @@ type GPU struct {
 	NVLinks    *NVLinks `json:"nvlinks"`
 	Fabric     *string  `json:"fabric"`
 	Processes  []int    `json:"processes"`
-	NearCPUs   []int    `json:"-"`
 	// NoPeerAccess lists the other GPUs whose memory this one cannot read.
 	NoPeerAccess []int `json:"no_peer_access"`
 }
@@ -107,22 +105,6 @@ func (n *NVML) read(device nvml.Device, gpu *GPU) {
 			gpu.Processes = append(gpu.Processes, int(process.Pid))
 		}
 	}
-	gpu.NearCPUs = nearCPUs(device)
-}
-
-func nearCPUs(device nvml.Device) []int {
-	const mostCPUs = 1024
-	words, status := device.GetCpuAffinity(mostCPUs)
-	if status != nvml.SUCCESS {
-		return nil
-	}
-	var cpus []int
-	for i, word := range words {
-		for ; word != 0; word &= word - 1 {
-			cpus = append(cpus, i*bits.UintSize+bits.TrailingZeros(word))
-		}
-	}
-	return cpus
 }
 
 func noPeerAccess(devices []nvml.Device, from int) []int {

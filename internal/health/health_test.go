@@ -51,10 +51,10 @@ func TestSampleTellsUnreadFromZero(t *testing.T) {
 	}
 }
 
-func TestLinksAndCPUs(t *testing.T) {
+func TestLinkSpeeds(t *testing.T) {
 	_, gpus := read(t, healthtest.Healthy(dgxh100.New()))
 	gpu := gpus[5]
-	if gpu.NVLinks.Bandwidth != 450 || int(gpu.PCIe.Bandwidth()) != 63 || gpu.PCIAddress != "0000:15:00.0" || gpu.NearCPUs[0] != 64 || len(gpu.NearCPUs) != 32 {
+	if gpu.NVLinks.Bandwidth != 450 || int(gpu.PCIe.Bandwidth()) != 63 || gpu.PCIAddress != "0000:15:00.0" {
 		t.Errorf("%+v %+v %+v", gpu, gpu.NVLinks, gpu.PCIe)
 	}
 }

@@ -59,9 +59,14 @@ func (s *Settings) usable(host []Interface, wanted func(string, netip.Prefix) bo
 	return found
 }
 
+// UsesRDMA reports whether the settings let NCCL use InfiniBand or RoCE at all.
+func (s *Settings) UsesRDMA() bool {
+	return s.Int("NCCL_IB_DISABLE", 0) == 0 && !strings.EqualFold(s.Get("NCCL_NET"), "socket")
+}
+
 // UsesRDMAPort reports whether the settings let NCCL use a port of an InfiniBand or RoCE device.
 func (s *Settings) UsesRDMAPort(device string, port int) bool {
-	return s.Int("NCCL_IB_DISABLE", 0) == 0 && !strings.EqualFold(s.Get("NCCL_NET"), "socket") && selects(s.Get("NCCL_IB_HCA"), device, port)
+	return s.UsesRDMA() && selects(s.Get("NCCL_IB_HCA"), device, port)
 }
 
 const anyPort = -1

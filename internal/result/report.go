@@ -45,9 +45,10 @@ type Report struct {
 	// Notes say what was cut, left out or not checked.
 	Notes []string `json:"notes"`
 
-	Soak  *Soak  `json:"soak,omitempty"`
-	Check *Check `json:"check,omitempty"`
-	RAS   *RAS   `json:"ras,omitempty"`
+	Soak   *Soak   `json:"soak,omitempty"`
+	Check  *Check  `json:"check,omitempty"`
+	RAS    *RAS    `json:"ras,omitempty"`
+	Doctor *Doctor `json:"doctor,omitempty"`
 }
 
 // Software is what rank 0 ran with.

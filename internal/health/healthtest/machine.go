@@ -11,8 +11,7 @@ import (
 // Links is the number of NVLinks of each GPU. Each carries 25 GB/s.
 const Links = 18
 
-// Healthy makes every GPU of a machine answer as a sound one does. GPU i is at PCI bus 0x10+i;
-// the first four are near CPUs 0-31, and the others near CPUs 64-95.
+// Healthy makes every GPU of a machine answer as a sound one does. GPU i is at PCI bus 0x10+i.
 func Healthy(machine *server.Server) *server.Server {
 	for i := range machine.Devices {
 		device := GPU(machine, i)
@@ -20,11 +19,6 @@ func Healthy(machine *server.Server) *server.Server {
 		links(device)
 		device.GetPciInfoFunc = always(nvml.PciInfo{Bus: uint32(0x10 + i)})
 		device.GetComputeRunningProcessesFunc = always([]nvml.ProcessInfo{})
-		device.GetCpuAffinityFunc = func(int) ([]uint, nvml.Return) {
-			words := make([]uint, 2)
-			words[i/4] = 1<<32 - 1
-			return words, nvml.SUCCESS
-		}
 	}
 	return machine
 }

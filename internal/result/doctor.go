@@ -1,0 +1,49 @@
+package result
+
+// Doctor is what "ncclrun doctor" saw of each host.
+type Doctor struct {
+	Hosts []ExaminedHost `json:"hosts"`
+}
+
+// ExaminedHost is one host's checks. Settings are those of its first rank.
+type ExaminedHost struct {
+	Name     string      `json:"name"`
+	Ranks    []int       `json:"ranks"`
+	Checks   []HostCheck `json:"checks"`
+	Settings []Variable  `json:"settings"`
+	Links    Links       `json:"links"`
+}
+
+// Outcome is how one check went.
+type Outcome string
+
+// The outcomes, from best to worst.
+const (
+	NotNeeded Outcome = "n/a" // there is nothing of the kind here
+	Passed    Outcome = "ok"
+	Unchecked Outcome = "unchecked"
+	Warned    Outcome = "warning"
+	Faulty    Outcome = "error"
+)
+
+// HostCheck is one topic on one host. Ranks is set where it holds for only some of the host's.
+type HostCheck struct {
+	Topic   string  `json:"topic"`
+	Outcome Outcome `json:"outcome"`
+	Text    string  `json:"text"`
+	Ranks   []int   `json:"ranks,omitempty"`
+}
+
+// Variable is one of NCCL's settings in effect.
+type Variable struct {
+	Name   string `json:"name"`
+	Value  string `json:"value"`
+	Source string `json:"source"` // "environment", or a file and line
+}
+
+// Links are the speeds of a host's links, one way, in GB/s. Those of GPUs are by UUID.
+type Links struct {
+	NVLink  map[string]float64 `json:"nvlink,omitempty"`
+	PCIe    map[string]float64 `json:"pcie,omitempty"`
+	Network []float64          `json:"network,omitempty"` // each port or interface that NCCL will use
+}
