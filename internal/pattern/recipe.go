@@ -56,13 +56,10 @@ func (r *Recipe) setResults(s Spec, seed uint64) {
 	}
 }
 
-// setInputs deals the ranks into as few teams as the rule allows. Element i is the turn of team (i+Round) mod teams.
+// setInputs makes element i the turn of team (i+Round) mod teams.
 func (r *Recipe) setInputs(s Spec, seed uint64) {
 	rule := ruleFor(s.Type, s.Op, s.Ranks)
-	ranks := uint64(max(s.Ranks, 1))
-	teams := (ranks-1)/rule.teamSize() + 1
-	team := uint64(s.Rank) % teams
-	who := member{rank: s.Rank, place: uint64(s.Rank) / teams, of: (ranks-1-team)/teams + 1}
+	who, team, teams := deal(rule, s.Rank, s.Ranks)
 	r.setTable(&r.c.tables.onTurn, seed, func(entry uint64) uint64 { return rule.onTurn(entry, who) })
 	if teams == 1 {
 		return

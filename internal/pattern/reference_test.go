@@ -122,7 +122,11 @@ func reduceFloats(s pattern.Spec, m method, shares []share) uint64 {
 	if m.Wide {
 		round = func(v float64) float64 { return v }
 	}
-	reciprocal := narrow(1 / float64(s.Ranks))
+	reciprocal := 1 / float64(s.Ranks)
+	if s.Type != gpu.Float64 {
+		// NCCL goes by way of float, which shows in half at 55,831 ranks.
+		reciprocal = narrow(float64(float32(reciprocal)))
+	}
 	values := make([]float64, len(shares))
 	for i, share := range shares {
 		values[i] = toFloat(s.Type, share.bits)

@@ -18,6 +18,14 @@ type member struct {
 	place, of uint64
 }
 
+// deal puts the ranks into as few teams as the rule allows, as cards are dealt.
+func deal(r rule, rank, ranks int) (who member, team, teams uint64) {
+	last := uint64(max(ranks, 1) - 1)
+	teams = last/r.teamSize() + 1
+	team = uint64(rank) % teams
+	return member{rank: rank, place: uint64(rank) / teams, of: (last-team)/teams + 1}, team, teams
+}
+
 func ruleFor(t gpu.DataType, op Op, ranks int) rule {
 	ranks = max(ranks, 1)
 	switch {
@@ -33,14 +41,15 @@ func ruleFor(t gpu.DataType, op Op, ranks int) rule {
 	return newIntSum(t, op, ranks)
 }
 
-// Checkable reports whether a right reduction can be told from a wrong one. An average cannot be once
-// 1/ranks rounds to zero, or once an integer type has room for fewer than two quotients other than zero.
+// Checkable reports whether a right reduction can be told from a wrong one. An average cannot be once 1/ranks is below
+// the type's least value, since rounding it can then do what counting a rank twice does, or once an integer type has
+// room for fewer than two quotients other than zero.
 func Checkable(t gpu.DataType, op Op, ranks int) bool {
 	switch {
 	case op != Avg:
 		return true
 	case t.IsFloat():
-		return reciprocal(t, ranks) != 0
+		return 1/float64(ranks) >= Decode(t, 1)
 	}
 	return uint64(ranks) <= allBits(t)/2
 }

@@ -121,13 +121,13 @@ func newFloatSum(t gpu.DataType, op Op, ranks int) floatSum {
 	s.maxExp = min(l.maxExp, readable) - digits
 	s.minExp = min(max(l.minExp+shrink, -readable-digits), s.maxExp)
 	if rounds(t, op, ranks) {
-		s.limitRounding(l)
+		s.limitRounding(l, ranks)
 	}
 	return s
 }
 
 // limitRounding keeps right averages within avgUlps of the result, and a missing or doubled share outside.
-func (s *floatSum) limitRounding(l layout) {
+func (s *floatSum) limitRounding(l layout, ranks int) {
 	s.team = 2
 	if s.t.Size() == 1 {
 		s.team = 1
@@ -136,6 +136,10 @@ func (s *floatSum) limitRounding(l layout) {
 		// A subnormal factor is up to half an ulp off, and the total multiplies that: keep it from 3 to 4.
 		s.team, s.least = 1, 3<<(l.fraction-1)
 		s.minExp, s.maxExp = 1-l.fraction, 1-l.fraction
+	}
+	if s.factor*float64(ranks) > 1.25 {
+		// With a factor rounded up this far, a larger total counted twice and divided exactly would land within avgUlps.
+		s.most = s.least
 	}
 }
 
