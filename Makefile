@@ -47,7 +47,7 @@ run: build
 
 test: build
 	@scripts/setup.sh test
-	NCCLRUN_BIN="$$(realpath "$(BIN)/ncclrun")" go run ./internal/testenv/runtests -tags mpi -timeout 18m $(TESTFLAGS) $(PACKAGES)
+	RAPID_SEED=$${RAPID_SEED:-1} NCCLRUN_BIN="$$(realpath "$(BIN)/ncclrun")" go run ./internal/testenv/runtests -tags mpi -timeout 18m $(TESTFLAGS) $(PACKAGES)
 
 lint:
 	@scripts/setup.sh lint

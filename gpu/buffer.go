@@ -12,12 +12,14 @@ import (
 	"github.com/ncclrun/ncclrun/internal/sys/cuda"
 )
 
-// The bits of the floating-point types that Go lacks. Float16's are a float16.Float16.
-type (
-	BF16 uint16 // BFloat16
-	E4M3 uint8  // Float8E4M3
-	E5M2 uint8  // Float8E5M2
-)
+// BF16 holds the bits of a BFloat16.
+type BF16 uint16
+
+// E4M3 holds the bits of a Float8E4M3.
+type E4M3 uint8
+
+// E5M2 holds the bits of a Float8E5M2.
+type E5M2 uint8
 
 // Element is the Go type of each DataType.
 type Element interface {

@@ -1,8 +1,6 @@
 package pattern_test
 
 import (
-	"flag"
-	"os"
 	"slices"
 	"testing"
 
@@ -11,14 +9,6 @@ import (
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/pattern"
 )
-
-// TestMain makes runs repeatable. A seed on the command line overrides this one.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 // forEachReduction tries a property for every type and operator, on up to mostRanks ranks.
 func forEachReduction(t *testing.T, mostRanks int, property func(*rapid.T, pattern.Spec)) {
