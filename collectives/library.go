@@ -31,13 +31,13 @@ var (
 	// ErrInvalid is an argument that was refused before NCCL was called.
 	ErrInvalid = errors.New("invalid argument")
 	// ErrNotAvailable is a window or pointer that NCCL cannot give on this hardware. It matches errors.ErrUnsupported.
-	ErrNotAvailable error = notAvailable{}
+	ErrNotAvailable error = notAvailableError{}
 )
 
-type notAvailable struct{}
+type notAvailableError struct{}
 
-func (notAvailable) Error() string { return "not available here" }
-func (notAvailable) Unwrap() error { return errors.ErrUnsupported }
+func (notAvailableError) Error() string { return "not available here" }
+func (notAvailableError) Unwrap() error { return errors.ErrUnsupported }
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))

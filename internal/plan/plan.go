@@ -120,6 +120,8 @@ type Comm struct {
 	NonBlocking bool `json:"non_blocking"`
 	// RingOnly promises that each rank talks to its two neighbours alone, which lets NCCL give them more channels.
 	RingOnly bool `json:"-"`
+	// BySplit makes the communicator a child of one over the whole job. Every process must then connect at once.
+	BySplit bool `json:"comm_split,omitzero"`
 	// Config is the rest of NCCL's settings. The fields above take the place of their like in it.
 	Config collectives.Config `json:"comm_config,omitzero"`
 }

@@ -19,9 +19,13 @@ type comm struct {
 	processes []int // the world rank of each member
 	ranks     []*rank
 	lanes     []*lane
+	parent    backend.Comm // if this one was split from it
 }
 
 func (b *ncclBackend) Connect(ctx context.Context, team backend.Team, options plan.Comm) (backend.Comm, error) {
+	if options.BySplit {
+		return b.split(ctx, team, options)
+	}
 	config, size := b.config(options), team.Size()*len(b.devices)
 	ids, err := collectives.ShareIDs(ctx, team, max(1, min(config.IDs, size)))
 	if err = cmp.Or(b.refusesOptions(options), err); err != nil {
@@ -44,6 +48,28 @@ func (b *ncclBackend) Connect(ctx context.Context, team backend.Team, options pl
 		return err
 	})
 	return c.start(err)
+}
+
+// split gives each team a color of a communicator over the world.
+func (b *ncclBackend) split(ctx context.Context, team backend.Team, options plan.Comm) (backend.Comm, error) {
+	options.BySplit = false
+	parent, err := b.Connect(ctx, b.world, options)
+	if err != nil {
+		return nil, err
+	}
+	c := b.newComm(team, options)
+	c.parent = parent
+	return c.start(c.derive(ctx, parent.(*comm), func(ctx context.Context, from *collectives.Comm, rank int) (*collectives.Comm, error) {
+		return from.Split(ctx, c.processes[0], rank, nil)
+	}))
+}
+
+// derive makes each rank's NCCL communicator from the one that its device has in parent.
+func (c *comm) derive(ctx context.Context, parent *comm, child func(context.Context, *collectives.Comm, int) (*collectives.Comm, error)) error {
+	return together(ctx, c.ranks, func(ctx context.Context, r *rank) (err error) {
+		r.comm, err = child(ctx, parent.ranks[r.number%len(c.ranks)].comm, r.number)
+		return err
+	})
 }
 
 // newComm lacks its NCCL communicators.
@@ -131,9 +157,8 @@ func (c *comm) Shrink(ctx context.Context, survivors backend.Team) (backend.Comm
 		return c.backend.Connect(ctx, survivors, c.options)
 	}
 	next := c.backend.newComm(survivors, c.options)
-	err = together(ctx, next.ranks, func(ctx context.Context, r *rank) (err error) {
-		r.comm, err = c.ranks[r.number%len(c.ranks)].comm.Shrink(ctx, excluded, collectives.AbortWork)
-		return err
+	err = next.derive(ctx, c, func(ctx context.Context, from *collectives.Comm, _ int) (*collectives.Comm, error) {
+		return from.Shrink(ctx, excluded, collectives.AbortWork)
 	})
 	return next.start(cmp.Or(err, c.Abort()))
 }
@@ -149,8 +174,7 @@ func (c *comm) fitToShrink() error {
 }
 
 func (c *comm) Close(ctx context.Context) error {
-	err := c.closeGraphs()
-	return cmp.Or(err, each(c.ranks, func(r *rank) error {
+	err := cmp.Or(c.closeGraphs(), each(c.ranks, func(r *rank) error {
 		if err := r.comm.Finalize(ctx); errors.Is(err, collectives.ErrClosed) {
 			return nil
 		} else if err != nil {
@@ -158,16 +182,23 @@ func (c *comm) Close(ctx context.Context) error {
 		}
 		return r.comm.Close()
 	}))
+	if c.parent != nil {
+		err = cmp.Or(err, c.parent.Close(ctx))
+	}
+	return err
 }
 
 func (c *comm) Abort() error {
-	err := c.closeGraphs()
-	return cmp.Or(each(c.ranks, func(r *rank) error {
+	err := cmp.Or(c.closeGraphs(), each(c.ranks, func(r *rank) error {
 		if r.comm == nil {
 			return nil
 		}
 		return r.comm.Abort()
-	}), err)
+	}))
+	if c.parent != nil {
+		err = cmp.Or(err, c.parent.Abort())
+	}
+	return err
 }
 
 // closeGraphs comes first, since NCCL does not let go of a communicator that a graph still uses.

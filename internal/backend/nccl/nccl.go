@@ -26,6 +26,7 @@ const (
 )
 
 type ncclBackend struct {
+	world     backend.Team
 	library   collectives.Library
 	driver    int
 	devices   []*device
@@ -36,7 +37,7 @@ type ncclBackend struct {
 
 // Open loads NCCL and opens this process's GPUs.
 func Open(ctx context.Context, world backend.Team, devices plan.Devices) (backend.Backend, error) {
-	b := &ncclBackend{perThread: devices.PerThread}
+	b := &ncclBackend{world: world, perThread: devices.PerThread}
 	loaded := make(chan error, 1)
 	go func() { // CUDA takes longer to start
 		var err error
