@@ -81,6 +81,7 @@
   X(cuModuleLoadData, (CUmodule *m, const void *image), (m, image))                                            \
   X(cuModuleUnload, (CUmodule m), (m))                                                                         \
   X(cuModuleGetFunction, (CUfunction *f, CUmodule m, const char *name), (f, m, name))                          \
+  X(cuModuleGetGlobal_v2, (CUdeviceptr *p, size_t *bytes, CUmodule m, const char *name), (p, bytes, m, name))  \
   X(cuFuncSetAttribute, (CUfunction f, CUfunction_attribute which, int value), (f, which, value))              \
   X(cuFuncGetParamInfo, (CUfunction f, size_t index, size_t *offset, size_t *size), (f, index, offset, size))  \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *blocks, CUfunction f, int threads, size_t shared),      \

@@ -52,6 +52,16 @@ func (m Module) Function(name string) (Function, error) {
 	return Function(f), err
 }
 
+// Global finds a __device__ variable.
+func (m Module) Global(name string) (address uintptr, bytes int, err error) {
+	text := C.CString(name)
+	defer C.free(unsafe.Pointer(text))
+	var p C.CUdeviceptr
+	var n C.size_t
+	err = begin(C.id_cuModuleGetGlobal_v2).end(C.call_cuModuleGetGlobal_v2(&p, &n, C.CUmodule(m), text))
+	return uintptr(p), int(n), err
+}
+
 // ParamSizes is nil before CUDA 12.4, which cannot tell.
 func (f Function) ParamSizes() ([]int, error) {
 	if !has(C.id_cuFuncGetParamInfo) {

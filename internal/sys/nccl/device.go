@@ -116,6 +116,10 @@ func (c *Comm) CreateDevComm(r Requirements, headers Version, out DevComm) error
 	return c.call(DevCommCreate, func(t C.Target) C.int { return C.createDevComm(t, encoded, out.memory) })
 }
 
-func (c *Comm) DestroyDevComm(d DevComm) error {
+// DestroyDevComm takes the Bytes of a finished one.
+func (c *Comm) DestroyDevComm(encoded []byte) error {
+	d := NewDevComm()
+	defer d.Free()
+	copy(unsafe.Slice((*byte)(d.memory), DevCommRoom), encoded)
 	return c.call(devCommDestroy, func(t C.Target) C.int { return C.destroyDevComm(t, d.memory) })
 }
