@@ -7,6 +7,9 @@ MPI ?= openmpi
 PACKAGES ?= ./...
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 
+# go-nvml binds calls that its own header deprecates, and the warnings would fill the screen.
+export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
+
 COLLECTIVES := all_reduce all_gather broadcast reduce_scatter reduce alltoall alltoallv scatter gather sendrecv hypercube
 ALIASES := $(COLLECTIVES:%=%_perf) $(COLLECTIVES:%=%_perf_mpi)
 TUNER := libnccl-tuner-ncclrun.so
@@ -24,7 +27,7 @@ MPI_PACKAGES := github.com/emer/empi/mpi github.com/ncclrun/ncclrun/internal/sys
 MPI_ID := $$($(MPI_ENV) pkg-config --cflags --libs ompi | cksum | cut -d' ' -f1)
 GO_BUILD := $(MPI_ENV) CGO_ENABLED=1 go build -tags mpi $(MPI_PACKAGES:%=-gcflags=%=-D=mpi$(MPI_ID))
 
-.PHONY: build tuner run test lint install dist gpu-suite clean
+.PHONY: build tuner kernels run test lint install dist gpu-suite clean
 
 build:
 	@scripts/setup.sh $(MPI)
@@ -36,6 +39,12 @@ build:
 tuner:
 	@mkdir -p "$(BIN)"
 	$(CC) -std=gnu11 -O2 -Wall -Wextra $(CFLAGS) -shared -fPIC -fvisibility=hidden -pthread -Wl,-z,nodelete $(LDFLAGS) -o "$(BIN)/$(TUNER)" tuner/*.c
+
+# With NCCL_HOME set, this compiles the device kernels against that NCCL's headers.
+kernels: export NCCLRUN_TOOLS ?= $(CURDIR)/.tools
+kernels:
+	@scripts/setup.sh kernels
+	CUDA_HOME="$$NCCLRUN_TOOLS/cuda" go generate ./...
 
 run: build
 	@case $$(scripts/mpirun.sh --count-gpus) in \

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing on Debian or Ubuntu. It changes nothing that is already there.
 #
-# usage: scripts/setup.sh [openmpi|mpich|test|lint]...
+# usage: scripts/setup.sh [openmpi|mpich|test|kernels|lint]...
 #
 # System packages come from apt. What apt lacks comes from conda-forge, if micromamba is on PATH,
 # and goes into .tools/. With NCCLRUN_TOOLS set it goes there, and .tools/ links to it.
@@ -118,11 +118,21 @@ setup_test() {
 
 	((EUID != 0)) || tool bare-system bare_system &
 	tool openmpi5 from_conda openmpi=5
-	tool cuda from_conda cuda-version=12.9 cuda-nvcc cuda-cudart-dev cuda-cuobjdump nccl=2.32.3
-	for version in 2.14.3 2.22.3 2.27.3 2.29.2 2.30.7; do
-		tool "nccl-$version" from_conda --no-deps "nccl=$version"
-	done
+	setup_kernels
+	old_nccl 2.14.3 2.22.3 2.27.3
 	wait
+}
+
+old_nccl() {
+	local version
+	for version; do tool "nccl-$version" from_conda --no-deps "nccl=$version"; done
+}
+
+setup_kernels() {
+	want_command g++ g++
+	install_packages || true
+	tool cuda from_conda cuda-version=12.9 cuda-nvcc cuda-cudart-dev cuda-cuobjdump nccl=2.32.3
+	old_nccl 2.29.2 2.30.7
 }
 
 setup_lint() {
@@ -140,7 +150,7 @@ setup_lint() {
 
 for goal in "${@:-openmpi}"; do
 	case $goal in
-	openmpi | mpich | test | lint) "setup_$goal" ;;
-	*) say "unknown goal '$goal': use openmpi, mpich, test or lint"; exit 2 ;;
+	openmpi | mpich | test | kernels | lint) "setup_$goal" ;;
+	*) say "unknown goal '$goal': use openmpi, mpich, test, kernels or lint"; exit 2 ;;
 	esac
 done

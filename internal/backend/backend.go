@@ -1,10 +1,7 @@
 // Package backend is what the benchmark needs of NCCL on GPUs, or of MPI on host memory.
 //
-// Each implementation is a package below this one, with
-//
-//	func Open(ctx context.Context, world backend.Team, devices plan.Devices) (backend.Backend, error)
-//
-// which every process calls. It takes part in all its exchanges even after a local failure, so no process is left waiting.
+// Each implementation is a package below this one, with an Open that every process calls. Open takes part in all its
+// exchanges even after a local failure, so no process is left waiting.
 package backend
 
 import (
@@ -65,6 +62,10 @@ type Device interface {
 type Comm interface {
 	// Register makes the allocated buffers known to the library, as the options of Connect asked. Every member calls it.
 	Register(ctx context.Context) error
+	// Ready makes what a series needs of the registered buffers, or says why it cannot run on them. Every member calls it.
+	Ready(ctx context.Context, series plan.Series) error
+	// Notes say where Register did less than was asked, and whether Ready made something that has never run on hardware.
+	Notes() []string
 	// Lanes has one entry for each thread.
 	Lanes() []Lane
 	// Shrink stops the work in flight and gives a communicator over survivors, which all call it. The old one is gone.

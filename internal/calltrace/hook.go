@@ -2,6 +2,7 @@
 package calltrace
 
 import (
+	"fmt"
 	"sync/atomic"
 	"time"
 )
@@ -45,3 +46,6 @@ func (c Call) End() {
 		(*to).Called(c.symbol, c.start, time.Since(epoch))
 	}
 }
+
+// EnterPhase ends the phase before, and starts another. detail may be nil.
+func EnterPhase(string, fmt.Stringer) {}

@@ -54,7 +54,7 @@ func (j job) checkFresh() error {
 // sum lists digests of the flags, the fatbin, its source, and every header included in quotes by a relative path.
 func (j job) sum() (string, error) {
 	var sum strings.Builder
-	fmt.Fprintf(&sum, "%x  (flags)\n", sha256.Sum256([]byte(strings.Join(j.flags, " "))))
+	fmt.Fprintf(&sum, "%x  (flags)\n", sha256.Sum256([]byte(strings.Join(j.flags, " ")+j.nccl)))
 	files := []string{j.output(), j.source}
 	for i := 0; i < len(files); i++ {
 		content, err := os.ReadFile(files[i])

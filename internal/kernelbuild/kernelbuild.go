@@ -1,12 +1,13 @@
 // Package kernelbuild compiles CUDA sources into fatbins for embedding, and tells when one is out of date.
 // A package with kernels has a line such as
 //
-//	//go:generate go run github.com/ncclrun/ncclrun/internal/kernelbuild/fatbin [--nccl] [--archs 80,90] name.cu [nvcc flags]
+//	//go:generate go run github.com/ncclrun/ncclrun/internal/kernelbuild/fatbin [--nccl TOOL] [--archs 80,90] name.cu [nvcc flags]
 //
 // which writes name.fatbin and name.fatbin.sum, and a test that calls CheckFresh.
 package kernelbuild
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -22,19 +23,19 @@ import (
 type job struct {
 	source string
 	flags  []string // for nvcc, less those that name this machine's paths
-	nccl   bool
+	nccl   string
 }
 
 func parse(args []string) (job, error) {
 	set := pflag.NewFlagSet("fatbin", pflag.ContinueOnError)
 	set.SetInterspersed(false)
-	nccl := set.Bool("nccl", false, "add NCCL_HOME's headers to the include path")
+	nccl := set.String("nccl", "", "use the headers of this NCCL under NCCLRUN_TOOLS, unless NCCL_HOME names another")
 	archs := set.IntSlice("archs", []int{60, 70, 80, 90, 100, 120}, "compute capabilities to make machine code for; the lowest also gets PTX")
 	if err := set.Parse(args); err != nil {
 		return job{}, err
 	}
 	if filepath.Ext(set.Arg(0)) != ".cu" {
-		return job{}, errors.New("usage: fatbin [--nccl] [--archs 80,90] name.cu [nvcc flags]")
+		return job{}, errors.New("usage: fatbin [--nccl TOOL] [--archs 80,90] name.cu [nvcc flags]")
 	}
 	// Drivers before 12.4 can unpack no other compression mode.
 	flags := []string{"--fatbin", "-std=c++17", "-Wno-deprecated-gpu-targets", "--compress-mode=speed", "-Xfatbin=-compress-all"}
@@ -48,10 +49,12 @@ func parse(args []string) (job, error) {
 func (j job) output() string  { return strings.TrimSuffix(j.source, ".cu") + ".fatbin" }
 func (j job) sumFile() string { return j.output() + ".sum" }
 
-// Build runs nvcc, from CUDA_HOME or else PATH, as args ask. It does nothing if the fatbin is fresh.
+// Build runs nvcc, from CUDA_HOME or else PATH, as args ask. It does nothing if the fatbin is fresh,
+// unless NCCL_HOME asks for other headers.
 func Build(args []string) error {
 	j, err := parse(args)
-	if err != nil || j.checkFresh() == nil {
+	ownHeaders := os.Getenv("NCCL_HOME")
+	if err != nil || j.checkFresh() == nil && (j.nccl == "" || ownHeaders == "") {
 		return err
 	}
 	nvcc := "nvcc"
@@ -59,7 +62,8 @@ func Build(args []string) error {
 		nvcc = filepath.Join(home, "bin", "nvcc")
 	}
 	cmd := exec.Command(nvcc, slices.Concat(j.flags, []string{"-o", j.output(), j.source})...)
-	if home := os.Getenv("NCCL_HOME"); j.nccl && home != "" {
+	if j.nccl != "" {
+		home := cmp.Or(ownHeaders, filepath.Join(os.Getenv("NCCLRUN_TOOLS"), j.nccl))
 		cmd.Args = append(cmd.Args, "-I"+filepath.Join(home, "include"))
 	}
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr

@@ -30,7 +30,7 @@ func built(t *testing.T) {
 	write(t, "k.cu", "#include \"nccl.h\"\n#include \"sub/a.h\"\n")
 	write(t, "sub/a.h", "#include \"b.h\"\n")
 	write(t, "sub/b.h", "#include \"a.h\"\n")
-	const args = "--nccl --archs 90,80 k.cu -DX"
+	const args = "--nccl old --archs 90,80 k.cu -DX"
 	write(t, "k.go", generate+args+"\n")
 	if err := kernelbuild.Build(strings.Fields(args)); err != nil {
 		t.Fatal(err)
@@ -54,7 +54,7 @@ func TestAnyChangeMakesItStale(t *testing.T) {
 	for _, file := range []string{"k.cu", "sub/b.h", "k.fatbin", "k.go"} {
 		t.Run(file, func(t *testing.T) {
 			built(t)
-			write(t, file, generate+"--nccl --archs 90 k.cu -DX\n")
+			write(t, file, generate+"--nccl old --archs 90 k.cu -DX\n")
 			if err := kernelbuild.CheckFresh("k.go"); err == nil || !strings.Contains(err.Error(), "stale: run go generate") {
 				t.Errorf("got %v", err)
 			}

@@ -34,6 +34,9 @@ type Case struct {
 func (s Series) At(bytes int64) Case {
 	t, width, ranks := collectiveTraits[s.Collective], int64(s.Type.Size()), int64(s.Ranks)
 	c := Case{Series: s, Count: bytes / width}
+	if s.Collective == SignalBarrier {
+		c.Count = 0
+	}
 	if t.sendsChunks || t.receivesChunks {
 		c.Count = (c.Count / ranks) &^ (chunkAlignment/width - 1)
 	}

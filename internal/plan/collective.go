@@ -16,6 +16,9 @@ const (
 	Scatter
 	SendRecv
 	Hypercube
+	PutPingPong
+	PutAllToAll
+	SignalBarrier
 )
 
 type traits struct {
@@ -24,6 +27,7 @@ type traits struct {
 	sendsChunks, receivesChunks bool
 	reduces, rooted             bool
 	racesInPlace                bool
+	oneSided                    bool
 }
 
 var collectiveTraits = [...]traits{
@@ -38,6 +42,9 @@ var collectiveTraits = [...]traits{
 	Scatter:       {name: "scatter", sendsChunks: true, rooted: true},
 	SendRecv:      {name: "sendrecv", racesInPlace: true},
 	Hypercube:     {name: "hypercube", receivesChunks: true},
+	PutPingPong:   {name: "put_pingpong", oneSided: true},
+	PutAllToAll:   {name: "put_alltoall", sendsChunks: true, receivesChunks: true, oneSided: true},
+	SignalBarrier: {name: "signal_barrier", oneSided: true},
 }
 
 // Standard lists the eleven collectives that "all" runs, which are those of nccl-tests.
@@ -60,10 +67,24 @@ func (c Collective) Reduces() bool { return collectiveTraits[c].reduces }
 // Rooted reports whether c takes a root.
 func (c Collective) Rooted() bool { return collectiveTraits[c].rooted }
 
+// OneSided reports whether c is made of puts and signals, which need symmetric windows and have no in-place form.
+func (c Collective) OneSided() bool { return collectiveTraits[c].oneSided }
+
+// Placements lists the values of Case.InPlace that c is run with.
+func (c Collective) Placements() []bool {
+	if c.OneSided() {
+		return []bool{false}
+	}
+	return []bool{false, true}
+}
+
 // Unfit says why c cannot run on this many ranks, or is empty if it can.
 func (c Collective) Unfit(ranks int) string {
 	if c == Hypercube && ranks&(ranks-1) != 0 {
 		return "needs a number of ranks that is a power of two"
+	}
+	if c == PutPingPong && ranks%2 != 0 {
+		return "needs an even number of ranks"
 	}
 	return ""
 }
@@ -74,6 +95,8 @@ func (c Collective) BusFactor(ranks int) float64 {
 	switch t := collectiveTraits[c]; {
 	case c == AllReduce:
 		return 2 * othersShare
+	case c == PutPingPong: // the time is that of a round trip
+		return 2
 	case c != Hypercube && (t.sendsChunks || t.receivesChunks):
 		return othersShare
 	}

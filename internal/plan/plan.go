@@ -12,18 +12,20 @@ const EveryRoot = -1
 
 // Plan is everything that a benchmark was asked to do.
 type Plan struct {
-	Collectives []Collective
-	All         bool // leave out a collective that cannot run here, instead of refusing
-	Types       []gpu.DataType
-	Ops         []pattern.Op
-	Root        int
-	Sweep       Sweep
-	Cycles      int // times round each sweep; 0 is for ever
-	Traffic     Traffic
-	Split       Split
-	Timing      Timing
-	Devices     Devices
-	Comm        Comm
+	Collectives   []Collective
+	All           bool // leave out a collective that cannot run here, instead of refusing
+	Types         []gpu.DataType
+	Ops           []pattern.Op
+	EveryType     bool // leave out a type that cannot run here, instead of refusing
+	SendRecvPerOp bool // repeat sendrecv for each operator, as nccl-tests does
+	Root          int
+	Sweep         Sweep
+	Cycles        int // times round each sweep; 0 is for ever
+	Traffic       Traffic
+	Split         Split
+	Timing        Timing
+	Devices       Devices
+	Comm          Comm
 }
 
 // Default is a verified sum all-reduce of 32 Mi floats.
@@ -38,7 +40,7 @@ func Default() Plan {
 		Traffic:     Traffic{Spread: 1},
 		Timing:      Timing{Iters: 20, Warmup: 1, Aggregate: 1, Checks: 1, Average: Mean},
 		Devices:     Devices{Backend: NCCL, Threads: 1, PerThread: 1, First: ByLocalRank},
-		Comm:        Comm{CTAPolicy: -1},
+		Comm:        Comm{CTAPolicy: -1, KernelCTAs: 16},
 	}
 }
 
@@ -116,6 +118,9 @@ type Comm struct {
 	ParallelInit bool         `json:"parallel_init"` // each thread makes its own communicators
 	Register     Registration `json:"register"`
 	CTAPolicy    int          `json:"cta_policy"` // -1 leaves it to NCCL
+	// Kernel numbers a device kernel that runs in place of NCCL's own, with KernelCTAs blocks. 0 is none.
+	Kernel     int `json:"device_implementation,omitzero"`
+	KernelCTAs int `json:"device_cta_count"`
 	// NonBlocking lets a context cancel every call, at some cost in time per operation.
 	NonBlocking bool `json:"non_blocking"`
 	// RingOnly promises that each rank talks to its two neighbours alone, which lets NCCL give them more channels.

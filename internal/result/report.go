@@ -45,10 +45,15 @@ type Report struct {
 	// Notes say what was cut, left out or not checked.
 	Notes []string `json:"notes"`
 
+	Memory *Memory `json:"memory,omitempty"`
 	Soak   *Soak   `json:"soak,omitempty"`
 	Check  *Check  `json:"check,omitempty"`
 	RAS    *RAS    `json:"ras,omitempty"`
 	Doctor *Doctor `json:"doctor,omitempty"`
+	Loop *Loop `json:"loop,omitempty"`
+	Tune *Tune `json:"tune,omitempty"`
+	// Comparison is a *compare.Comparison, whose package builds on this one.
+	Comparison any `json:"comparison,omitempty"`
 }
 
 // Software is what rank 0 ran with.
@@ -57,7 +62,16 @@ type Software struct {
 	NCCLCode   int    `json:"nccl_code,omitempty"`
 	NCCLPath   string `json:"nccl_path,omitempty"`
 	CUDADriver string `json:"cuda_driver,omitempty"` // the CUDA version that the driver supports
+	// Transports are the ways by which rank 0 reaches its peers, where NCCL tells.
+	Transports []string `json:"transports,omitempty"`
 	MPI        string `json:"mpi,omitempty"`
+}
+
+// Memory is the bytes that each stage of a benchmark took, on the device where it took most.
+type Memory struct {
+	Init        int64 `json:"init_bytes"`
+	Buffers     int64 `json:"buffer_bytes"`
+	Collectives int64 `json:"collective_bytes"`
 }
 
 // Settings are the options that bear on a benchmark's figures.

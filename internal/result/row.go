@@ -27,6 +27,14 @@ type Row struct {
 	AlgBW     float64   `json:"algbw"`                // GB/s
 	BusBW     float64   `json:"busbw"`
 	Wrong     *int64    `json:"wrong"` // elements, over all ranks; nil if unchecked
+	Choice
+}
+
+// Choice is how NCCL ran an operation, where it tells.
+type Choice struct {
+	Algorithm string `json:"algorithm,omitempty"`
+	Protocol string `json:"protocol,omitempty"`
+	Channels int `json:"channels,omitempty"`
 }
 
 // NewRow describes a case that took so many microseconds.

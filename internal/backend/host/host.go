@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/fault"
 	"github.com/ncclrun/ncclrun/internal/plan"
@@ -34,8 +35,14 @@ func (hostBackend) Software() result.Software   { return result.Software{} }
 func (b hostBackend) Devices() []backend.Device { return []backend.Device{b.device} }
 func (b hostBackend) Close() error              { return b.device.free() }
 
-func (hostBackend) Refuses(_ plan.Series, options plan.Comm) error {
+func (hostBackend) Refuses(series plan.Series, options plan.Comm) error {
 	switch {
+	case series.Collective.OneSided():
+		return needsGPU(series.Collective.String())
+	case options.Kernel > 0:
+		return needsGPU("a device kernel (-D)")
+	case options.Config != collectives.Config{}:
+		return needsGPU("a communicator's configuration (--comm-...)")
 	case options.Register != plan.Unregistered:
 		return needsGPU("buffer registration (-R)")
 	case options.CTAPolicy >= 0:
@@ -71,8 +78,10 @@ type comm struct {
 	transfer mpi.Transfer
 }
 
-func (c *comm) Register(context.Context) error { return nil }
-func (c *comm) Lanes() []backend.Lane          { return []backend.Lane{c} }
+func (c *comm) Register(context.Context) error           { return nil }
+func (c *comm) Ready(context.Context, plan.Series) error { return nil }
+func (c *comm) Notes() []string                          { return nil }
+func (c *comm) Lanes() []backend.Lane                    { return []backend.Lane{c} }
 func (c *comm) Ranks() (devices []backend.Device, first int) {
 	return []backend.Device{c.device}, c.rank
 }

@@ -25,6 +25,12 @@ func operator(c plan.Case, rank int) collectives.Op {
 
 // collective gives what queues the prepared case.
 func (l *lane) collective() (func(context.Context, int) error, error) {
+	if l.options.Kernel > 0 {
+		return l.deviceKernel()
+	}
+	if l.c.Collective.OneSided() {
+		return l.oneSided(), nil
+	}
 	switch l.c.Collective {
 	case plan.SendRecv:
 		return l.onEachRank(true, ring), nil

@@ -10,6 +10,7 @@ import (
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend"
+	"github.com/ncclrun/ncclrun/internal/devicekernels"
 	"github.com/ncclrun/ncclrun/internal/plan"
 )
 
@@ -20,6 +21,7 @@ type comm struct {
 	ranks     []*rank
 	lanes     []*lane
 	parent    backend.Comm // if this one was split from it
+	untried   bool         // it has a kernel that has never run on hardware
 }
 
 func (b *ncclBackend) Connect(ctx context.Context, team backend.Team, options plan.Comm) (backend.Comm, error) {
@@ -76,7 +78,7 @@ func (c *comm) derive(ctx context.Context, parent *comm, child func(context.Cont
 func (b *ncclBackend) newComm(team backend.Team, options plan.Comm) *comm {
 	c := &comm{backend: b, options: options, processes: team.Members()}
 	for i, d := range b.devices {
-		c.ranks = append(c.ranks, &rank{device: d, number: team.Rank()*len(b.devices) + i})
+		c.ranks = append(c.ranks, &rank{device: d, number: team.Rank()*len(b.devices) + i, kernels: map[plan.Collective]*devicekernels.Loaded{}})
 	}
 	return c
 }
@@ -126,12 +128,14 @@ func (r *rank) register(ctx context.Context, how plan.Registration) (err error) 
 	return nil
 }
 
-// Notes says where Register did less than was asked.
-func (c *comm) Notes() []string {
+func (c *comm) Notes() (notes []string) {
 	if why := c.ranks[0].noWindows; why != nil {
-		return []string{fmt.Sprintf("The buffers were registered as by -R 1, because %v.", why)}
+		notes = append(notes, fmt.Sprintf("The buffers were registered as by -R 1, because %v.", why))
 	}
-	return nil
+	if c.untried {
+		notes = append(notes, "This device kernel was written from NCCL's documentation, and was not run on hardware before release.")
+	}
+	return notes
 }
 
 // Shrink uses NCCL's own if every survivor can. If one's release lacks it, or its communicator has failed or is still

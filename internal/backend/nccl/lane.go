@@ -8,6 +8,7 @@ import (
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend"
+	"github.com/ncclrun/ncclrun/internal/devicekernels"
 	"github.com/ncclrun/ncclrun/internal/plan"
 )
 
@@ -18,11 +19,13 @@ type rank struct {
 	comm      *collectives.Comm
 	windows   [plan.Recv + 1]*collectives.Window // of the buffers, if they were registered as symmetric
 	noWindows error                              // why they could not be
+	kernels   map[plan.Collective]*devicekernels.Loaded
 
 	// The prepared case.
 	send, recv operand
 	op         collectives.Op
 	pairs      []pair
+	awaited    []collectives.Signals
 }
 
 // operand is a span with its buffer already in the case's type, so that little is left to do for each operation.

@@ -10,6 +10,7 @@ import (
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend"
+	"github.com/ncclrun/ncclrun/internal/devicekernels"
 	"github.com/ncclrun/ncclrun/internal/fault"
 	"github.com/ncclrun/ncclrun/internal/plan"
 	"github.com/ncclrun/ncclrun/internal/result"
@@ -21,6 +22,7 @@ const (
 	hasFP8          collectives.Version = 22400
 	hasShrink       collectives.Version = 22700
 	hasNVLinkSched  collectives.Version = 22800
+	hasOneSided     collectives.Version = 22900
 	hasPeerLimit    collectives.Version = 23000
 	hasRanksSharing collectives.Version = 23000
 )
@@ -92,6 +94,14 @@ func (b *ncclBackend) Devices() []backend.Device {
 
 func (b *ncclBackend) Refuses(series plan.Series, options plan.Comm) error {
 	if err := b.refusesOptions(options); err != nil {
+		return err
+	}
+	if options.Kernel > 0 {
+		if _, err := devicekernels.Find(series, options.Kernel, b.library.Version); err != nil {
+			return err
+		}
+	}
+	if err := b.library.Version.Require(series.Collective.String(), hasOneSided); series.Collective.OneSided() && err != nil {
 		return err
 	}
 	if series.Type != gpu.Float8E4M3 && series.Type != gpu.Float8E5M2 {

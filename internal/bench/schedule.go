@@ -1,0 +1,49 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ncclrun/ncclrun/internal/fault"
+	"github.com/ncclrun/ncclrun/internal/human"
+	"github.com/ncclrun/ncclrun/internal/plan"
+)
+
+// schedule lists the series that a group of this many ranks runs, and says what it leaves out.
+// sizes are the numbers of ranks in all the groups, which must keep in step.
+func schedule(p *plan.Plan, ranks int, sizes []int, refuses func(plan.Series, plan.Comm) error) (all []plan.Series, notes []string, err error) {
+	smallest := slices.Min(sizes)
+	for _, collective := range p.Collectives {
+		if collective.Rooted() && p.Root >= smallest {
+			return nil, nil, fault.New(fault.Usage, "-r is %d, but the communicator has %s: give a root from 0 to %d, or all", p.Root, human.Count(smallest, "rank"), smallest-1)
+		}
+		if at := slices.IndexFunc(sizes, func(size int) bool { return collective.Unfit(size) != "" }); at >= 0 {
+			why := fmt.Sprintf("%s %s, not %d", collective, collective.Unfit(sizes[at]), sizes[at])
+			if !p.All {
+				return nil, nil, fault.New(fault.Unsupported, "%s: change the number of ranks", why)
+			}
+			notes = append(notes, fmt.Sprintf("Left out: %s.", why))
+			continue
+		}
+		runnable, left, err := p.Runnable(p.Series(collective, ranks, smallest), refuses)
+		if err != nil {
+			return nil, nil, err
+		}
+		all, notes = append(all, runnable...), append(notes, left...)
+	}
+	return all, notes, matrixFits(p, slices.Max(sizes), p.Sweep.Max)
+}
+
+func matrixFits(p *plan.Plan, ranks int, room int64) error {
+	matrix := p.Traffic.Matrix
+	if matrix == nil || !slices.Contains(p.Collectives, plan.AllToAllV) {
+		return nil
+	}
+	if len(matrix) < ranks {
+		return fault.New(fault.Internal, "the alltoallv matrix has %s, but there are %d ranks: give it a row and a column for each", human.Count(len(matrix), "row"), ranks)
+	}
+	if need := (plan.Series{Collective: plan.AllToAllV, Ranks: ranks, Traffic: p.Traffic}).At(room).Bytes(); need > room {
+		return fault.New(fault.Internal, "the alltoallv matrix needs buffers of %d bytes, but they hold %d: raise -b and -e, or scale the matrix down", need, room)
+	}
+	return nil
+}

@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"github.com/ncclrun/ncclrun/bootstrap"
+	"github.com/ncclrun/ncclrun/internal/compare"
+	"github.com/ncclrun/ncclrun/internal/output/prometheus"
+	"github.com/ncclrun/ncclrun/internal/runfile"
+)
+
+// gate is the flags that say what a run must reach.
+type gate struct {
+	compare.Gate
+	path string
+}
+
+func (g *gate) flags(in *invocation, floor, tolerance string) {
+	in.flags.Var((*rate)(&g.MinBusBW), "min-busbw", floor)
+	in.flags.StringVar(&g.path, "baseline", "", "fail if slower than the run in this `file`, of ncclrun or nccl-tests")
+	in.flags.Var((*percent)(&g.Tolerance), "tolerance", tolerance)
+	in.outputFlag("prometheus", "", "write a `file` for node-exporter's textfile collector", prometheus.Write)
+}
+
+// load reads the baseline on rank 0 alone: other hosts need not have the file.
+func (g *gate) load() error {
+	if g.path == "" || bootstrap.Launched().Rank != 0 {
+		return nil
+	}
+	file, err := runfile.Load(g.path)
+	if err != nil {
+		return fileError(err)
+	}
+	g.Baseline = &file
+	return nil
+}

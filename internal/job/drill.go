@@ -1,0 +1,91 @@
+package job
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/ncclrun/ncclrun/internal/fault"
+)
+
+// drillVariable stages faults, as ACTION:RANK:PHASE[:NTH], so that a site can see what each looks like.
+const drillVariable = "NCCLRUN_DRILL"
+
+// Drill is a fault that can be staged.
+type Drill string
+
+// The first three strike on entering a phase. The work itself asks about the others.
+const (
+	stop    Drill = "stop"
+	kill    Drill = "kill"
+	hang    Drill = "hang"
+	Fail    Drill = "fail"
+	Corrupt Drill = "corrupt"
+)
+
+type drill struct {
+	action    Drill
+	rank      int
+	phase     Phase
+	remaining int // entries into the phase before it strikes
+}
+
+type drills struct {
+	all  []drill
+	rank int
+	due  sync.Map // the set of actions that have struck, and that the work has yet to ask about
+}
+
+func (d *drills) read(text string, rank int) error {
+	d.rank = rank
+	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
+		parts := append(strings.Split(item, ":"), "1")
+		if len(parts) == 4 || len(parts) == 5 {
+			one := drill{action: Drill(parts[0]), phase: Phase(parts[2])}
+			var err error
+			one.rank, err = strconv.Atoi(parts[1])
+			one.remaining, _ = strconv.Atoi(parts[3])
+			if err == nil && one.remaining > 0 && slices.Contains(Phases(), one.phase) && slices.Contains([]Drill{stop, kill, hang, Fail, Corrupt}, one.action) {
+				d.all = append(d.all, one)
+				continue
+			}
+		}
+		return fault.New(fault.Usage, "%s has %q: write ACTION:RANK:PHASE[:NTH], with stop, kill, hang, fail or corrupt, and one of %v", drillVariable, item, Phases())
+	}
+	return nil
+}
+
+func (d *drills) enter(phase Phase, fallBehind func()) {
+	for i := range d.all {
+		one := &d.all[i]
+		if one.rank != d.rank || one.phase != phase {
+			continue
+		}
+		if one.remaining--; one.remaining != 0 {
+			continue
+		}
+		switch one.action {
+		case stop:
+			_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // a process may signal itself
+		case kill:
+			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		case hang:
+			fallBehind()
+			select {}
+		default:
+			d.due.Store(one.action, nil)
+		}
+	}
+}
+
+// Drilled reports, once, that a staged fault is due.
+func (j *Job) Drilled(action Drill) bool {
+	if len(j.drills.all) == 0 {
+		return false
+	}
+	_, due := j.drills.due.LoadAndDelete(action)
+	return due
+}

@@ -1,0 +1,148 @@
+package job
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/ncclrun/ncclrun/internal/fault"
+	"github.com/ncclrun/ncclrun/internal/human"
+	"github.com/ncclrun/ncclrun/internal/result"
+)
+
+// lastResort ends a process that cannot even write its results, as on a file system that hangs.
+const lastResort = 15 * time.Second
+
+func exitAfter(wait time.Duration, code fault.Code) {
+	time.AfterFunc(wait, func() { os.Exit(int(code)) })
+}
+
+// Fail ends the job from any process, whatever the others are doing. It does not return.
+func (j *Job) Fail(err error) {
+	j.failure.CompareAndSwap(nil, failureOf(j.Explain(err)))
+	select {}
+}
+
+// Leave ends a job that has excluded some processes, and so cannot finish MPI. Every other one calls it.
+func (j *Job) Leave() {
+	if j.Leads() {
+		j.end(fault.OK, nil)
+	}
+	select {}
+}
+
+// end reports for the whole job, and has the launcher stop it. It does not return.
+func (j *Job) end(code fault.Code, findings []result.Finding) {
+	j.dismissOthers(code)
+	j.abort(j.conclude(code, findings))
+}
+
+// endInterrupted saves first, since the launcher's SIGKILL is close behind. It sends the signal when a rank has died,
+// so there may be a name to add.
+func (j *Job) endInterrupted(roll rollCall, own state) {
+	code := own.Failure.Code
+	answers := make(chan map[int][]byte, 1)
+	go func() { answers <- roll.ask(roll.live, waitWhenSignaled, askDismiss, byte(code)) }()
+	j.beginEnding(code)
+	j.conclude(code, []result.Finding{{Severity: result.Error, Kind: own.Failure.kind(), Message: own.Failure.Message + " in " + own.doing()}})
+	states := map[int]state{j.World.Rank(): own}
+	for rank := range <-answers {
+		states[rank] = state{}
+	}
+	if scene := j.scene(states); len(scene.missing) > 0 {
+		finding := scene.blame(scene.missing, "no_answer", scene.name(scene.missing)+" did not answer, and may have died first")
+		finding.Severity = result.Warning
+		j.conclude(code, []result.Finding{finding})
+	}
+	j.abort(int(code))
+}
+
+func (j *Job) beginEnding(code fault.Code) {
+	if j.ending.Swap(true) {
+		select {}
+	}
+	exitAfter(lastResort, max(code, fault.Internal))
+}
+
+// dismissOthers keeps them from reporting too, when the launcher signals them.
+func (j *Job) dismissOthers(code fault.Code) {
+	j.beginEnding(code)
+	rollCall{world: j.World}.ask(j.World.Members(), 100*time.Millisecond, askDismiss, byte(max(code, fault.Internal)))
+}
+
+func (j *Job) abort(code int) {
+	exitAfter(2*time.Second, fault.Code(code)) // MPI's abort can wait for a host that is cut off
+	j.World.Abort(code)
+}
+
+// conclude prints and writes the results, and gives the exit code. A later call adds its findings and writes again.
+func (j *Job) conclude(code fault.Code, fatal []result.Finding) int {
+	for _, f := range fatal {
+		j.announce(f)
+	}
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	r := &j.report
+	if code == fault.OK && j.config.Judge != nil {
+		j.config.Judge(r)
+	}
+	if code == fault.OK && r.HasErrors() {
+		code = fault.BadVerdict
+	}
+	settle(r, code)
+	if !j.concluded && j.config.Conclude != nil {
+		if err := j.config.Conclude(r); err != nil {
+			code = j.failToWrite(code, fmt.Errorf("printing the results: %w", err))
+		}
+	}
+	r.Findings = append(r.Findings, fatal...)
+	for _, output := range j.config.Outputs {
+		if err := output.save(r); err != nil {
+			code = j.failToWrite(code, err)
+		} else if !j.concluded && j.launch.Rank != 0 {
+			host, _ := os.Hostname()
+			j.config.Log.Warn().Msgf("rank %d wrote %s on %s, in place of rank 0", j.launch.Rank, output.Path, human.Line(host))
+		}
+	}
+	j.concluded = true
+	return int(code)
+}
+
+func settle(r *result.Report, code fault.Code) {
+	r.Finished, r.ExitCode = time.Now(), int(code)
+	switch {
+	case code == fault.OK:
+		r.Status = result.OK
+	case (&failure{Code: code}).interrupted():
+		r.Status = result.Interrupted
+	default:
+		r.Status = result.Failed
+	}
+}
+
+// failToWrite keeps an earlier failure's code, which says more.
+func (j *Job) failToWrite(code fault.Code, err error) fault.Code {
+	finding := result.Finding{Severity: result.Error, Kind: "output", Message: err.Error()}
+	j.announce(finding)
+	if code == fault.OK {
+		code = fault.Internal
+	}
+	j.report.Findings = append(j.report.Findings, finding)
+	settle(&j.report, code)
+	return code
+}
+
+func (j *Job) announce(f result.Finding) {
+	if j.config.Announce != nil {
+		j.config.Announce(f)
+		return
+	}
+	event := j.config.Log.Error()
+	if f.Severity == result.Warning {
+		event = j.config.Log.Warn()
+	}
+	if f.Fix != "" {
+		f.Message += "\n" + f.Fix
+	}
+	event.Msg(f.Message)
+}
