@@ -9,6 +9,7 @@ prefix=$(realpath "$2")
 cd "$(dirname "$0")/.."
 
 install -D "$bin/ncclrun" "$prefix/bin/ncclrun"
+install -D -t "$prefix/lib" "$bin"/libnccl-tuner-*.so
 install scripts/mpirun.sh "$prefix/bin/ncclrun-mpirun"
 # Symbolic links, unlike hard ones, survive cp, rsync and image layers without becoming 22 copies.
 for alias in "$bin"/*_perf "$bin"/*_perf_mpi; do

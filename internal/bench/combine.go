@@ -136,3 +136,20 @@ func (r *Rig) gatherSamples(mine []float64) ([][]float64, error) {
 	}
 	return samples, err
 }
+
+// MustBeRight runs one check round. If any rank has wrong data, every process of the meter's team gets the same error.
+func (r *Rig) MustBeRight(ctx context.Context, m *Meter, c plan.Case) error {
+	wrong, err := m.Verify(ctx, c, 1)
+	if err != nil {
+		return err
+	}
+	anyWrong := []float64{float64(len(wrong))}
+	if err := m.team.Max(ctx, anyWrong); err != nil || anyWrong[0] == 0 {
+		return err
+	}
+	finding, err := r.BlameWrongData(ctx, m.team, c, wrong)
+	if err != nil {
+		return err
+	}
+	return fault.New(fault.BadVerdict, "%s", finding.Message)
+}

@@ -27,6 +27,8 @@ type lane struct {
 	queueBatch func() error
 	capturing  bool
 	pace       pace
+	marking marking
+	doneAt time.Duration // on the trace's clock
 
 	timeUS, enqueueUS float64
 	wrong             []Wrong
@@ -58,12 +60,8 @@ func (l *lane) getReady(ctx context.Context, c plan.Case) error {
 	if err := l.prepare(c); err != nil {
 		return err
 	}
-	if t := &l.meter.Timing; t.PerIter {
-		for _, device := range l.devices {
-			if err := device.ReserveMarks(2 * t.Iters); err != nil {
-				return err
-			}
-		}
+	if err := l.reserveMarks(); err != nil {
+		return err
 	}
 	start := time.Now()
 	err := l.once(ctx)
@@ -81,6 +79,9 @@ func (l *lane) time(ctx context.Context) error {
 	if err := l.barrier(ctx); err != nil {
 		return err
 	}
+	if err := l.mark(markEnds, 0); err != nil {
+		return err
+	}
 	start := time.Now()
 	l.pace.start(t.Aggregate, start)
 	untimed, err := l.iterate(ctx)
@@ -88,12 +89,13 @@ func (l *lane) time(ctx context.Context) error {
 		return err
 	}
 	queued := time.Since(start)
-	err = l.settle(ctx)
+	err = cmp.Or(l.mark(markEnds, 1), l.settle(ctx))
 	l.record(queued-untimed, time.Since(start)-untimed, 1)
 	return err
 }
 
 func (l *lane) record(queued, done time.Duration, launches int) {
+	l.doneAt = calltrace.Now()
 	operations := float64(l.meter.Timing.Iters * l.meter.Timing.Aggregate)
 	l.enqueueUS, l.timeUS = microseconds(queued)/operations, microseconds(done)/operations/float64(launches)
 }
@@ -104,7 +106,7 @@ func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Mi
 func (l *lane) iterate(ctx context.Context) (untimed time.Duration, err error) {
 	t := &l.meter.Timing
 	for i := 0; i < t.Iters && err == nil; i++ {
-		if err = l.mark(l.startMark(i)); err != nil {
+		if err = l.mark(markEach, l.startMark(i)); err != nil {
 			break
 		}
 		if t.Aggregate > 1 {
@@ -115,7 +117,7 @@ func (l *lane) iterate(ctx context.Context) (untimed time.Duration, err error) {
 		switch {
 		case err != nil || l.capturing:
 		case t.Blocking == plan.WaitAndBarrierEachIter:
-			err = cmp.Or(l.settle(ctx), l.mark(l.startMark(i)+1))
+			err = cmp.Or(l.settle(ctx), l.mark(markEach, l.startMark(i)+1))
 			if paused := time.Now(); err == nil {
 				err = l.barrier(ctx)
 				untimed += time.Since(paused)
@@ -125,7 +127,7 @@ func (l *lane) iterate(ctx context.Context) (untimed time.Duration, err error) {
 		}
 	}
 	if err == nil && t.Blocking != plan.WaitAndBarrierEachIter {
-		err = l.mark(t.Iters)
+		err = l.mark(markEach, t.Iters)
 	}
 	return untimed, err
 }
@@ -164,6 +166,9 @@ func (l *lane) timeGraph(ctx context.Context) error {
 	if err := l.barrier(ctx); err != nil {
 		return err
 	}
+	if err := l.mark(markEnds, 0); err != nil {
+		return err
+	}
 	start := time.Now()
 	l.pace.start(t.Iters*t.Aggregate, start)
 	for range t.GraphLaunches {
@@ -175,7 +180,7 @@ func (l *lane) timeGraph(ctx context.Context) error {
 		}
 	}
 	queued := time.Since(start)
-	if err := l.settle(ctx); err != nil {
+	if err := cmp.Or(l.mark(markEnds, 1), l.settle(ctx)); err != nil {
 		return err
 	}
 	l.record(queued, time.Since(start), t.GraphLaunches)
@@ -210,36 +215,3 @@ func (l *lane) keepPace(ctx context.Context) error {
 	return err
 }
 
-// startMark numbers the mark before an iteration. The next one follows the iteration.
-func (l *lane) startMark(iteration int) int {
-	if l.meter.Timing.Blocking == plan.WaitAndBarrierEachIter {
-		return 2 * iteration
-	}
-	return iteration
-}
-
-func (l *lane) mark(i int) error {
-	if !l.meter.Timing.PerIter {
-		return nil
-	}
-	for _, device := range l.devices {
-		if err := device.Mark(i); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// readMarks raises each sample to what this lane's devices took.
-func (l *lane) readMarks(samplesUS []float64) error {
-	for _, device := range l.devices {
-		for i := range samplesUS {
-			took, err := device.Between(l.startMark(i), l.startMark(i)+1)
-			if err != nil {
-				return err
-			}
-			samplesUS[i] = max(samplesUS[i], microseconds(took)/float64(l.meter.Timing.Aggregate))
-		}
-	}
-	return nil
-}

@@ -119,6 +119,11 @@ func (m *Meter) WarmUp(ctx context.Context, series plan.Series, sweep plan.Sweep
 	})
 }
 
+// Once runs the case one time, neither timed nor checked.
+func (m *Meter) Once(ctx context.Context, c plan.Case) error {
+	return m.step(ctx, job.Running, c, func(l *lane, ctx context.Context) error { return l.getReady(ctx, c) })
+}
+
 // Timed is this process's times for one case, in microseconds per operation.
 type Timed struct {
 	LaneUS    []float64
@@ -128,7 +133,7 @@ type Timed struct {
 
 // Time runs one untimed operation, then the timed loop.
 func (m *Meter) Time(ctx context.Context, c plan.Case) (Timed, error) {
-	err := m.step(ctx, job.Running, c, func(l *lane, ctx context.Context) error { return l.getReady(ctx, c) })
+	err := m.Once(ctx, c)
 	if err == nil {
 		err = m.step(ctx, job.Running, c, (*lane).time)
 	}

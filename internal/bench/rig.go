@@ -57,9 +57,11 @@ func Open(j *job.Job, p plan.Plan) (*Rig, error) {
 		}
 	})
 	warnings, err := doctor.Preflight(context.Background(), j.World, software)
-	for _, warning := range warnings {
-		j.Find(warning)
-	}
+	j.Update(func(report *result.Report) {
+		if report.Doctor == nil { // a whole exam has said as much
+			report.Findings = append(report.Findings, warnings...)
+		}
+	})
 	return r, err
 }
 

@@ -55,7 +55,11 @@ func Run(j *job.Job, p plan.Plan, options Options, printer Printer) error {
 	}
 	r := &run{Rig: rig, Options: options, printer: printer, groups: p.Split.Groups(j.World.Size())}
 	r.own = slices.IndexFunc(r.groups, func(group []int) bool { return slices.Contains(group, j.World.Rank()) })
-	series, err := r.schedule()
+	sizes := make([]int, len(r.groups))
+	for group := range sizes {
+		sizes[group] = r.groupRanks(group)
+	}
+	series, err := r.Schedule(sizes, r.own)
 	if err != nil {
 		return err
 	}
@@ -87,34 +91,6 @@ func (r *run) print(do func(*result.Report)) {
 }
 
 func (r *run) groupRanks(group int) int { return len(r.groups[group]) * r.Plan.Devices.PerProcess() }
-
-func (r *run) schedule() ([]plan.Series, error) {
-	sizes := make([]int, len(r.groups))
-	for group := range sizes {
-		sizes[group] = r.groupRanks(group)
-	}
-	series, notes, err := schedule(&r.Plan, sizes[r.own], sizes, r.Backend.Refuses)
-	if err = r.Job.Agree(err); err != nil {
-		return nil, err
-	}
-	most := []float64{float64(len(series))}
-	if err := r.Job.World.Max(context.Background(), most); err != nil {
-		return nil, err
-	}
-	if len(series) < int(most[0]) {
-		err = fmt.Errorf("this rank cannot run all that others can; choose the types with -d. %s", notes[len(notes)-1])
-	}
-	if slices.Contains(sizes, 1) {
-		notes = append(notes, "A communicator of one rank measures no link.")
-	}
-	if r.Plan.Timing.Checks == 0 {
-		notes = append(notes, "Nothing was checked (-c 0).")
-	}
-	for _, note := range notes {
-		r.Job.Note(note)
-	}
-	return series, r.Job.Agree(err)
-}
 
 func (r *run) setUp(series []plan.Series, memory *memoryGauge) (backend.Comm, error) {
 	var team backend.Team = r.Job.World
@@ -151,7 +127,7 @@ func (r *run) setUp(series []plan.Series, memory *memoryGauge) (backend.Comm, er
 }
 
 func (r *run) sweep(series plan.Series, sweep plan.Sweep) error {
-	if err := r.meter.WarmUp(context.Background(), series, sweep); err != nil {
+	if _, err := r.overhear(func() error { return r.meter.WarmUp(context.Background(), series, sweep) }); err != nil {
 		return err
 	}
 	for cycle := 0; cycle < r.Plan.Cycles || r.Plan.Cycles == 0; cycle++ {
@@ -183,11 +159,17 @@ func (r *run) measure(series plan.Series, bytes int64, inPlace bool) (m result.M
 	}
 	m.Case = cases[r.own]
 	var wrong []Wrong
-	if checked {
-		if wrong, err = r.meter.Verify(ctx, m.Case, timing.Checks); err != nil {
-			return m, err
+	choice, err := r.overhear(func() (err error) {
+		if checked {
+			wrong, err = r.meter.Verify(ctx, m.Case, timing.Checks)
+		} else if r.Choices {
+			err = r.meter.Once(ctx, m.Case)
 		}
-	} else if timing.Checks > 0 {
+		return err
+	})
+	if err != nil {
+		return m, err
+	} else if !checked && timing.Checks > 0 {
 		r.Job.Note(whyUnchecked(m.Case))
 	}
 	timed, err := r.meter.Time(ctx, m.Case)
@@ -208,6 +190,7 @@ func (r *run) measure(series plan.Series, bytes int64, inPlace bool) (m result.M
 		row.Group = r.Plan.Split.Group(r.groups[group][0])
 		m.Groups = append(m.Groups, row)
 	}
+	m.Groups[0].Choice = choice
 	if err == nil && m.FailedThreads > 0 {
 		m.WrongData, err = r.BlameWrongData(ctx, world, m.Case, wrong)
 	}
@@ -215,6 +198,20 @@ func (r *run) measure(series plan.Series, bytes int64, inPlace bool) (m result.M
 		m.ProcessSamplesUS, err = r.gatherSamples(timed.SamplesUS)
 	}
 	return m, err
+}
+
+// overhear runs untimed work, and learns from NCCL's log on rank 0 how it was done.
+func (r *run) overhear(work func() error) (result.Choice, error) {
+	if !r.Choices || r.Plan.Devices.Backend != plan.NCCL || r.Job.World.Rank() != 0 {
+		return result.Choice{}, work()
+	}
+	choice, transports, err := nccllog.Active().Overhear(work)
+	r.Job.Update(func(report *result.Report) {
+		all := slices.Concat(report.Software.Transports, transports)
+		slices.Sort(all)
+		report.Software.Transports = slices.Compact(all)
+	})
+	return choice, err
 }
 
 func whyUnchecked(c plan.Case) string {

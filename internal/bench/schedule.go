@@ -47,3 +47,30 @@ func matrixFits(p *plan.Plan, ranks int, room int64) error {
 	}
 	return nil
 }
+
+// Schedule lists the series of the plan that every process can run. sizes has the ranks in each group, and own is the
+// place of this process's.
+func (r *Rig) Schedule(sizes []int, own int) ([]plan.Series, error) {
+	series, notes, err := schedule(&r.Plan, sizes[own], sizes, r.Backend.Refuses)
+	if err = r.Job.Agree(err); err != nil {
+		return nil, err
+	}
+	most := []float64{float64(len(series))}
+	if err := r.Job.World.Max(context.Background(), most); err != nil {
+		return nil, err
+	}
+	if len(series) < int(most[0]) {
+		err = fmt.Errorf("this rank cannot run all that others can; choose the types with -d. %s", notes[len(notes)-1])
+	}
+	if slices.Contains(sizes, 1) {
+		notes = append(notes, "A communicator of one rank measures no link.")
+	}
+	if r.Plan.Timing.Checks == 0 {
+		notes = append(notes, "Nothing was checked (-c 0).")
+	}
+	for _, note := range notes {
+		r.Job.Note(note)
+	}
+	return series, r.Job.Agree(err)
+}
+

@@ -38,7 +38,7 @@ func (m *Meter) VerifyTimed(ctx context.Context, c plan.Case) (us float64, wrong
 	return m.lanes[0].timeUS, wrong, err
 }
 
-// SetRound chooses the data of the next check round. Meters that take over from others must agree on it.
+// SetRound chooses the data of the next check round, so that a meter which follows another does not repeat its data.
 func (m *Meter) SetRound(round uint64) { m.round = round }
 
 func (m *Meter) verify(ctx context.Context, c plan.Case, rounds int, operate func(*lane, context.Context) error) ([]Wrong, error) {

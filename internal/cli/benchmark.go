@@ -100,7 +100,7 @@ func (b *benchmark) start(operands []string) (work, error) {
 	if err != nil {
 		return nil, fileError(err)
 	}
-	if err := cmp.Or(b.plan.Validate(), b.gate.load()); err != nil {
+	if err := cmp.Or(b.plan.Validate(), b.gate.load(b.invocation)); err != nil {
 		return nil, err
 	}
 	b.config.Arguments = map[string]string{

@@ -7,6 +7,8 @@ import (
 	"github.com/ncclrun/ncclrun/internal/runfile"
 )
 
+const prometheusUsage = "write a `file` for node-exporter's textfile collector"
+
 // gate is the flags that say what a run must reach.
 type gate struct {
 	compare.Gate
@@ -17,11 +19,11 @@ func (g *gate) flags(in *invocation, floor, tolerance string) {
 	in.flags.Var((*rate)(&g.MinBusBW), "min-busbw", floor)
 	in.flags.StringVar(&g.path, "baseline", "", "fail if slower than the run in this `file`, of ncclrun or nccl-tests")
 	in.flags.Var((*percent)(&g.Tolerance), "tolerance", tolerance)
-	in.outputFlag("prometheus", "", "write a `file` for node-exporter's textfile collector", prometheus.Write)
+	in.outputFlag("prometheus", "", prometheusUsage, prometheus.Write)
 }
 
 // load reads the baseline on rank 0 alone: other hosts need not have the file.
-func (g *gate) load() error {
+func (g *gate) load(in *invocation) error {
 	if g.path == "" || bootstrap.Launched().Rank != 0 {
 		return nil
 	}
@@ -30,5 +32,5 @@ func (g *gate) load() error {
 		return fileError(err)
 	}
 	g.Baseline = &file
-	return nil
+	return in.spareInputs([]string{g.path})
 }

@@ -23,6 +23,7 @@ func doctorCommand() command {
 		define: func(in *invocation) func([]string) (work, error) {
 			all := in.flags.Bool("all", false, "show every host in full, however many there are")
 			in.commonFlags()
+			in.config.Conclude = nil
 			return func(operands []string) (work, error) {
 				return func(j *job.Job) error {
 					exam, err := bench.Examine(j, in.plan.Devices)

@@ -23,7 +23,7 @@ func (j *Job) Fail(err error) {
 	select {}
 }
 
-// Leave ends a job that has excluded some processes, and so cannot finish MPI. Every other one calls it.
+// Leave ends a job that has left MPI calls unfinished, and so cannot finish MPI. Every process still in it calls it.
 func (j *Job) Leave() {
 	if j.Leads() {
 		j.end(fault.OK, nil)
@@ -34,7 +34,7 @@ func (j *Job) Leave() {
 // end reports for the whole job, and has the launcher stop it. It does not return.
 func (j *Job) end(code fault.Code, findings []result.Finding) {
 	j.dismissOthers(code)
-	j.abort(j.conclude(code, findings))
+	j.abort(max(j.conclude(code, findings), int(fault.Internal)))
 }
 
 // endInterrupted saves first, since the launcher's SIGKILL is close behind. It sends the signal when a rank has died,

@@ -22,13 +22,14 @@ const (
 	Allocating   Phase = "allocation"
 	Running      Phase = "collective"
 	Checking     Phase = "check"
+	Recovering Phase = "recovery"
 	TearingDown  Phase = "teardown"
 	FinishingMPI Phase = "mpi-finish"
 )
 
 // Phases lists them all.
 func Phases() []Phase {
-	return []Phase{StartingMPI, Exchanging, Opening, Connecting, Allocating, Running, Checking, TearingDown, FinishingMPI}
+	return []Phase{StartingMPI, Exchanging, Opening, Connecting, Allocating, Running, Checking, Recovering, TearingDown, FinishingMPI}
 }
 
 type progress struct {
@@ -46,24 +47,24 @@ type progress struct {
 // Enter starts a step. All processes take the same steps, so the one that has taken fewest is the one behind.
 // detail may be nil.
 func (j *Job) Enter(phase Phase, detail fmt.Stringer) {
-	j.progress.mutex.Lock()
-	j.progress.step++
-	j.progress.mutex.Unlock()
-	j.Pass(phase, detail)
-}
-
-// Pass is Enter for a step that only some processes take.
-func (j *Job) Pass(phase Phase, detail fmt.Stringer) {
 	if j.ending.Load() {
 		select {} // the results have been written, or soon will be
 	}
 	p := &j.progress
 	p.mutex.Lock()
-	p.phase, p.detail = phase, detail
+	p.phase, p.detail, p.step = phase, detail, p.step+1
 	p.mutex.Unlock()
 	j.Tick()
 	calltrace.EnterPhase(string(phase), detail)
 	j.drills.enter(phase, p.fallBehind)
+}
+
+// Regroup is Enter for a step that all processes come to after each has gone its own way.
+func (j *Job) Regroup(phase Phase) {
+	j.progress.mutex.Lock()
+	j.progress.step |= 1<<32 - 1
+	j.progress.mutex.Unlock()
+	j.Enter(phase, nil)
 }
 
 // fallBehind puts a process that a drill holds up just short of the step.

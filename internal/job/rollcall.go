@@ -138,14 +138,15 @@ func (j *Job) Exclude(processes []int) {
 	}
 }
 
-// Present gives those of processes that answer a roll call, this one included, with the steps that each has taken.
-func (j *Job) Present(processes []int) map[int]uint64 {
-	steps := map[int]uint64{j.World.Rank(): j.state().Step}
+// InPhase takes a roll call, and lists in order those of processes that answer from a phase. This one counts as there.
+func (j *Job) InPhase(processes []int, phase Phase) []int {
+	there := []int{j.World.Rank()}
 	for rank, reply := range (rollCall{world: j.World}).ask(processes, waitForAll, askState) {
 		var s state
-		if json.Unmarshal(reply, &s) == nil {
-			steps[rank] = s.Step
+		if json.Unmarshal(reply, &s) == nil && s.Phase == phase {
+			there = append(there, rank)
 		}
 	}
-	return steps
+	slices.Sort(there)
+	return there
 }

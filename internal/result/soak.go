@@ -36,7 +36,7 @@ type SoakCase struct {
 	MaxUS      float64 `json:"max_us"`
 }
 
-// SoakPoint is one stretch of the run. Neighbours are merged as the run grows.
+// SoakPoint is one stretch of the run.
 type SoakPoint struct {
 	StartSeconds float64 `json:"start_seconds"`
 	Seconds      float64 `json:"seconds"`

@@ -15,12 +15,14 @@ const smallMessage = 4 << 10
 // Conclude prints each section that the report has, the notes, the findings and the verdict. It gives the first error of any write.
 func (t *Table) Conclude(report *result.Report) error {
 	if !t.begun && len(report.Results) == 0 && report.Check == nil && report.Soak == nil {
-		return t.err
+		return t.Remarks(&result.Report{Findings: report.Findings})
 	}
 	t.write(func(text *bytes.Buffer) {
 		text.WriteByte('\n')
 		table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
-		writePeaks(table, report)
+		if report.Check == nil {
+			writePeaks(table, report)
+		}
 		writeCheck(table, report.Check)
 		writeSoak(table, report.Soak)
 		writeLoop(table, report.Loop)
@@ -78,7 +80,7 @@ func (t *Table) verdict(report *result.Report) string {
 		}
 	}
 	switch {
-	case len(report.Results) == 0:
+	case len(report.Results) == 0 || report.Check != nil:
 		return t.paint(green, "PASSED")
 	case checked == 0:
 		return t.paint(yellow, "UNCHECKED") + ": it ran, but no result was verified"

@@ -89,3 +89,6 @@ func (t Table) String() string {
 	}
 	return text.String()
 }
+
+// Pairs lists every algorithm with every protocol.
+func Pairs() []Choice { return pairs(1<<(len(algorithms)*len(protocols)) - 1) }
