@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ncclrun/ncclrun/internal/fault"
 	"github.com/ncclrun/ncclrun/internal/human"
 	"github.com/ncclrun/ncclrun/internal/plan"
 	"github.com/ncclrun/ncclrun/internal/result"

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/backend"
+	"github.com/ncclrun/ncclrun/internal/calltrace"
 	"github.com/ncclrun/ncclrun/internal/plan"
 )
 
@@ -27,8 +28,8 @@ type lane struct {
 	queueBatch func() error
 	capturing  bool
 	pace       pace
-	marking marking
-	doneAt time.Duration // on the trace's clock
+	marking    marking
+	doneAt     time.Duration // on the trace's clock
 
 	timeUS, enqueueUS float64
 	wrong             []Wrong
@@ -214,4 +215,3 @@ func (l *lane) keepPace(ctx context.Context) error {
 	p.start(1, now)
 	return err
 }
-

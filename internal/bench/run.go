@@ -7,6 +7,7 @@ import (
 
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/nccllog"
 	"github.com/ncclrun/ncclrun/internal/plan"
 	"github.com/ncclrun/ncclrun/internal/result"
 )

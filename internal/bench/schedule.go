@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -73,4 +74,3 @@ func (r *Rig) Schedule(sizes []int, own int) ([]plan.Series, error) {
 	}
 	return series, r.Job.Agree(err)
 }
-

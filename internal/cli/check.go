@@ -4,22 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"path/filepath"
-	"slices"
-	"time"
 
 	"github.com/ncclrun/ncclrun/internal/check"
 	"github.com/ncclrun/ncclrun/internal/checkrun"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/loop"
-	"github.com/ncclrun/ncclrun/internal/output/prometheus"
 	"github.com/ncclrun/ncclrun/internal/output/records"
 	"github.com/ncclrun/ncclrun/internal/plan"
-	"github.com/ncclrun/ncclrun/internal/result"
-	"github.com/ncclrun/ncclrun/internal/soak"
-	"github.com/ncclrun/ncclrun/internal/tune"
-	"github.com/ncclrun/ncclrun/internal/tune/plugin"
 )
 
 func checkCommand() command {
@@ -63,4 +53,3 @@ func defineCheck(in *invocation) func([]string) (work, error) {
 		return func(j *job.Job) error { return checkrun.Run(j, in.plan, options, in.table) }, nil
 	}
 }
-

@@ -42,7 +42,9 @@ func writeVersion(out *strings.Builder, operands []string) error {
 	return noOperands(operands)
 }
 
-func (c command) usage() string { return strings.Join(strings.Fields("ncclrun "+c.name+" "+c.operands+" [flags]"), " ") }
+func (c command) usage() string {
+	return strings.Join(strings.Fields("ncclrun "+c.name+" "+c.operands+" [flags]"), " ")
+}
 
 func (c command) description() string {
 	return strings.TrimSpace(strings.ToUpper(c.summary[:1]) + c.summary[1:] + ". " + c.about)

@@ -134,7 +134,7 @@ func (in *invocation) finish(refusal error) job.Config {
 		}
 	})
 	config.Refusal = refusal
-	in.trace.attach(&config, in)
+	in.trace.attach(&config, in.stdout)
 	return config
 }
 

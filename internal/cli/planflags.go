@@ -74,8 +74,12 @@ func (in *invocation) deviceFlags() {
 // commFlags cover collectives.Config.
 func (in *invocation) commFlags() {
 	f, c := in.flags, &in.plan.Comm.Config
-	number := func(value **int, name, usage string) { f.Var(optional[int]{value, strconv.Atoi, "int"}, "comm-"+name, usage) }
-	choice := func(value **bool, name, usage string) { f.Var(optional[bool]{value, strconv.ParseBool, "0|1"}, "comm-"+name, usage) }
+	number := func(value **int, name, usage string) {
+		f.Var(optional[int]{value, strconv.Atoi, "int"}, "comm-"+name, usage)
+	}
+	choice := func(value **bool, name, usage string) {
+		f.Var(optional[bool]{value, strconv.ParseBool, "0|1"}, "comm-"+name, usage)
+	}
 	f.Var(inverted{(*onOff)(&in.plan.Comm.NonBlocking)}, "comm-blocking", "0 makes a non-blocking communicator, which changes timings")
 	f.BoolVar(&in.plan.Comm.BySplit, "comm-split", false, "make the communicator by splitting one over the whole job")
 	f.IntVar(&c.IDs, "comm-ids", 0, "unique ids to start from; several speed up large jobs")

@@ -3,23 +3,12 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"io"
-	"path/filepath"
-	"slices"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/check"
-	"github.com/ncclrun/ncclrun/internal/checkrun"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/loop"
 	"github.com/ncclrun/ncclrun/internal/output/prometheus"
-	"github.com/ncclrun/ncclrun/internal/output/records"
 	"github.com/ncclrun/ncclrun/internal/plan"
-	"github.com/ncclrun/ncclrun/internal/result"
 	"github.com/ncclrun/ncclrun/internal/soak"
-	"github.com/ncclrun/ncclrun/internal/tune"
-	"github.com/ncclrun/ncclrun/internal/tune/plugin"
 )
 
 func soakCommand() command {
@@ -63,4 +52,3 @@ func (in *invocation) needFactor() error {
 	}
 	return nil
 }
-

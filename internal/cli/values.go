@@ -59,8 +59,10 @@ func (s *seconds) Set(text string) error {
 	return nil
 }
 
-func (s *seconds) String() string { return strconv.FormatFloat(time.Duration(*s).Seconds(), 'f', -1, 64) }
-func (*seconds) Type() string     { return "time" }
+func (s *seconds) String() string {
+	return strconv.FormatFloat(time.Duration(*s).Seconds(), 'f', -1, 64)
+}
+func (*seconds) Type() string { return "time" }
 
 // onOff is a switch that takes its value as a word of its own, as nccl-tests' do.
 type onOff bool

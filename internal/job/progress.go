@@ -22,7 +22,7 @@ const (
 	Allocating   Phase = "allocation"
 	Running      Phase = "collective"
 	Checking     Phase = "check"
-	Recovering Phase = "recovery"
+	Recovering   Phase = "recovery"
 	TearingDown  Phase = "teardown"
 	FinishingMPI Phase = "mpi-finish"
 )

@@ -50,8 +50,8 @@ type Report struct {
 	Check  *Check  `json:"check,omitempty"`
 	RAS    *RAS    `json:"ras,omitempty"`
 	Doctor *Doctor `json:"doctor,omitempty"`
-	Loop *Loop `json:"loop,omitempty"`
-	Tune *Tune `json:"tune,omitempty"`
+	Loop   *Loop   `json:"loop,omitempty"`
+	Tune   *Tune   `json:"tune,omitempty"`
 	// Comparison is a *compare.Comparison, whose package builds on this one.
 	Comparison any `json:"comparison,omitempty"`
 }
@@ -64,7 +64,7 @@ type Software struct {
 	CUDADriver string `json:"cuda_driver,omitempty"` // the CUDA version that the driver supports
 	// Transports are the ways by which rank 0 reaches its peers, where NCCL tells.
 	Transports []string `json:"transports,omitempty"`
-	MPI        string `json:"mpi,omitempty"`
+	MPI        string   `json:"mpi,omitempty"`
 }
 
 // Memory is the bytes that each stage of a benchmark took, on the device where it took most.

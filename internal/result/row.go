@@ -33,8 +33,8 @@ type Row struct {
 // Choice is how NCCL ran an operation, where it tells.
 type Choice struct {
 	Algorithm string `json:"algorithm,omitempty"`
-	Protocol string `json:"protocol,omitempty"`
-	Channels int `json:"channels,omitempty"`
+	Protocol  string `json:"protocol,omitempty"`
+	Channels  int    `json:"channels,omitempty"`
 }
 
 // NewRow describes a case that took so many microseconds.

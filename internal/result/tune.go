@@ -16,7 +16,7 @@ type TunedSize struct {
 	Tried      int     `json:"tried"`
 	DefaultUS  float64 `json:"default_us"`
 	// Winner is nil where the defaults are best.
-	Winner *Choice `json:"winner"`
+	Winner  *Choice `json:"winner"`
 	TunedUS float64 `json:"tuned_us"`
 	// Advice has the time with each thing that needs the application's help.
 	Advice map[string]float64 `json:"advice_us,omitempty"`

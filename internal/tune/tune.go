@@ -25,7 +25,7 @@ type Options struct {
 
 // Each timed loop lasts about this long, within these numbers of iterations.
 const (
-	loopUS               = 3000
+	loopUS              = 3000
 	fewIters, manyIters = 5, 200
 )
 

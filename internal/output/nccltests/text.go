@@ -223,7 +223,9 @@ func WriteTraffic(out io.Writer, variables dropin.Variables, m result.Measuremen
 
 func (w *Writer) meanBus() float64 { return w.busSum / float64(max(w.placements, 1)) }
 
-func (w *Writer) tooSlow() bool { return w.Variables.MinBW != nil && w.meanBus() < 0.9**w.Variables.MinBW }
+func (w *Writer) tooSlow() bool {
+	return w.Variables.MinBW != nil && w.meanBus() < 0.9**w.Variables.MinBW
+}
 
 // Judge applies NCCL_TESTS_MIN_BW.
 func (w *Writer) Judge(report *result.Report) {

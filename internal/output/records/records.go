@@ -43,8 +43,8 @@ func CSV(out io.Writer, report *result.Report) error {
 		w.Flush()
 		return w.Error()
 	}
-		line("backend", "shared_gpu", "collective", "bytes", "count", "type", "op", "root", "group", "cycle", "in_place",
-			"time_us", "fastest_rank_us", "slowest_rank_us", "algbw", "busbw", "wrong", "algorithm", "protocol", "channels")
+	line("backend", "shared_gpu", "collective", "bytes", "count", "type", "op", "root", "group", "cycle", "in_place",
+		"time_us", "fastest_rank_us", "slowest_rank_us", "algbw", "busbw", "wrong", "algorithm", "protocol", "channels")
 	for _, r := range report.Results {
 		var wrong, channels any = "", ""
 		if r.Wrong != nil {

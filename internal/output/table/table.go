@@ -15,9 +15,9 @@ import (
 
 // Table prints a benchmark's rows as they come, with both placements side by side.
 type Table struct {
-	Out                  io.Writer
-	Colour               bool
-	CPUTime, Timestamps  bool
+	Out                 io.Writer
+	Colour              bool
+	CPUTime, Timestamps bool
 
 	begun         bool
 	grouped       bool

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/ncclrun/ncclrun/internal/calltrace"
+	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/jobtrace"
+	"github.com/ncclrun/ncclrun/internal/result"
+)
+
+// tracing is the flags that record calls.
+type tracing struct {
+	file    *output
+	summary bool
+	trace   *jobtrace.Trace
+}
+
+func (t *tracing) flags(in *invocation) {
+	t.file = in.outputFlag("trace", "", "record every CUDA, NCCL and MPI call in this `file`, for Perfetto", func(out io.Writer, _ *result.Report) error {
+		return calltrace.WriteChrome(out, t.trace.Recordings())
+	})
+	in.flags.BoolVar(&t.summary, "trace-summary", false, "print the time spent in each such call")
+}
+
+func (t *tracing) attach(config *job.Config, stdout io.Writer) {
+	on := t.summary || t.file != nil && t.file.path != ""
+	if config.Arguments["tracing"] = fmt.Sprint(on); !on {
+		return
+	}
+	t.trace = jobtrace.Start()
+	config.Collect = t.trace.Collect
+	if conclude := config.Conclude; t.summary {
+		config.Conclude = func(report *result.Report) (err error) {
+			if conclude != nil {
+				err = conclude(report)
+			}
+			fmt.Fprintln(stdout)
+			return cmp.Or(err, calltrace.WriteSummary(stdout, t.trace.Recordings()))
+		}
+	}
+}

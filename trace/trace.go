@@ -1,0 +1,33 @@
+// Package trace records every CUDA, NCCL and MPI call that this module's packages make in a process.
+// It cannot see calls made inside those libraries.
+package trace
+
+import (
+	"io"
+
+	"github.com/ncclrun/ncclrun/internal/calltrace"
+)
+
+// Trace is a recording in progress, or one that has stopped.
+type Trace struct{ recorder *calltrace.Recorder }
+
+// Start records from now on, in place of any trace before. It keeps the first maxEvents calls, at 24 bytes each,
+// and counts the rest in the summary.
+func Start(maxEvents int) *Trace { return &Trace{calltrace.Start(max(maxEvents, 0))} }
+
+// Phase ends the phase before, and starts one that the calls from now on are nested in.
+// It is an NVTX range too, also when no trace is running.
+func Phase(name string) { calltrace.EnterPhase(name, nil) }
+
+// Stop ends the recording. It may be called more than once.
+func (t *Trace) Stop() { t.recorder.Stop() }
+
+// WriteChrome stops the trace, and writes it as the JSON that Perfetto opens.
+func (t *Trace) WriteChrome(out io.Writer) error {
+	return calltrace.WriteChrome(out, []*calltrace.Recording{t.recorder.Stop()})
+}
+
+// WriteSummary stops the trace, and prints a line for each function that was called.
+func (t *Trace) WriteSummary(out io.Writer) error {
+	return calltrace.WriteSummary(out, []*calltrace.Recording{t.recorder.Stop()})
+}
