@@ -31,7 +31,8 @@ GO_BUILD := $(MPI_ENV) CGO_ENABLED=1 go build -tags mpi $(MPI_PACKAGES:%=-gcflag
 
 build:
 	@scripts/setup.sh $(MPI)
-	$(GO_BUILD) -o "$(BIN)/ncclrun" ./cmd/ncclrun
+	@echo "building $(BIN)/ncclrun $(VERSION) for $(MPI)"
+	@$(GO_BUILD) -ldflags "-X github.com/ncclrun/ncclrun/internal/cli.release=$(VERSION)" -o "$(BIN)/ncclrun" ./cmd/ncclrun
 	@cd "$(BIN)" && for name in $(ALIASES); do ln -f ncclrun $$name || exit; done
 	@$(MAKE) --no-print-directory tuner
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/kernelbuild"
 	"github.com/ncclrun/ncclrun/internal/testenv"
 )
 
@@ -27,6 +28,13 @@ func programs(t *testing.T) string {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	return dir
+}
+
+func TestTheKernelIsFresh(t *testing.T) {
+	t.Chdir("custom-kernel")
+	if err := kernelbuild.CheckFresh("main.go"); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestExamples(t *testing.T) {
@@ -53,11 +61,12 @@ func TestExamples(t *testing.T) {
 		{"split", 3, 3, []string{
 			"rank 0 is 0 of 2 in its half, whose sum is 2", "rank 1 is 0 of 1 in its half, whose sum is 1", "rank 2 is 1 of 2 in its half, whose sum is 2"}},
 		{"windows", 2, 2, []string{"rank 0 received 11, and the sum is 21", "rank 1 received 10, and the sum is 21"}},
+		{"custom-kernel", 2, 2, []string{"rank 0 read 11", "rank 1 read 10"}},
 	} {
 		args := strings.Fields(example.command)
 		t.Run(args[0], func(t *testing.T) {
 			t.Parallel()
-			if library.Version < 23000 && (example.ranks > gpus || args[0] == "windows") {
+			if library.Version < 23000 && (example.ranks > gpus || args[0] == "windows" || args[0] == "custom-kernel") {
 				t.Skipf("with %d GPUs this needs NCCL 2.30", gpus)
 			}
 			args[0] = filepath.Join(dir, args[0])

@@ -14,10 +14,10 @@ import (
 // sizes are the numbers of ranks in all the groups, which must keep in step.
 func schedule(p *plan.Plan, ranks int, sizes []int, refuses func(plan.Series, plan.Comm) error) (all []plan.Series, notes []string, err error) {
 	smallest := slices.Min(sizes)
+	if p.Root >= smallest {
+		return nil, nil, fault.New(fault.Usage, "-r is %d, but the communicator has %s: give a root from 0 to %d, or all", p.Root, human.Count(smallest, "rank"), smallest-1)
+	}
 	for _, collective := range p.Collectives {
-		if collective.Rooted() && p.Root >= smallest {
-			return nil, nil, fault.New(fault.Usage, "-r is %d, but the communicator has %s: give a root from 0 to %d, or all", p.Root, human.Count(smallest, "rank"), smallest-1)
-		}
 		if at := slices.IndexFunc(sizes, func(size int) bool { return collective.Unfit(size) != "" }); at >= 0 {
 			why := fmt.Sprintf("%s %s, not %d", collective, collective.Unfit(sizes[at]), sizes[at])
 			if !p.All {

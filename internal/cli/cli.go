@@ -90,8 +90,13 @@ func noOperands(operands []string) error {
 	return nil
 }
 
-// version is what the Go tool recorded of the checkout or module.
+// release is set by the Makefile.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && !strings.HasPrefix(info.Main.Version, "(") && info.Main.Version != "" {
 		return info.Main.Version
 	}

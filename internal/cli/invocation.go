@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/ncclrun/ncclrun/bootstrap"
 	"github.com/ncclrun/ncclrun/internal/dropin"
 	"github.com/ncclrun/ncclrun/internal/fault"
 	"github.com/ncclrun/ncclrun/internal/job"
@@ -58,9 +59,10 @@ func newInvocation(c command, args []string, stdout, stderr io.Writer) *invocati
 	return in
 }
 
+// wantsColour is false under a launcher, which may give its ranks a terminal whatever its own output is.
 func wantsColour(out io.Writer) bool {
 	file, ok := out.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == ""
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && bootstrap.Launched().Size == 0
 }
 
 // outputFlag adds a flag that names a file to write.

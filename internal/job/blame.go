@@ -129,11 +129,9 @@ func (s scene) stall(timeout time.Duration) result.Finding {
 	switch {
 	case len(s.missing) > 0:
 		finding = s.silence(kind, preamble)
-		finding.Message += fmt.Sprintf("; %s in %s", human.Count(len(s.ranks(s.present)), "rank"), last.doing())
-		if len(behind) < len(s.present) {
-			finding.Message += fmt.Sprintf(" or later, with %s furthest behind", s.name(behind))
-		} else {
-			finding.Message += " waited"
+		finding.Message += ". The others wait in " + last.doing()
+		if last.doing() != first.doing() {
+			finding.Message += " or later"
 		}
 	case len(behind) < len(s.present):
 		finding = s.blame(behind, kind, fmt.Sprintf("%s%s fell behind in %s, while others wait in %s", preamble, s.name(behind), last.doing(), first.doing()))

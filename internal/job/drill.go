@@ -2,6 +2,7 @@ package job
 
 import (
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,9 +70,9 @@ func (d *drills) enter(phase Phase, fallBehind func()) {
 		}
 		switch one.action {
 		case stop:
-			_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // a process may signal itself
+			raise(syscall.SIGSTOP)
 		case kill:
-			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+			raise(syscall.SIGKILL)
 		case hang:
 			fallBehind()
 			select {}
@@ -79,6 +80,13 @@ func (d *drills) enter(phase Phase, fallBehind func()) {
 			d.due.Store(one.action, nil)
 		}
 	}
+}
+
+// raise signals the calling thread, which would otherwise run on for a moment.
+func raise(signal syscall.Signal) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), signal) // a thread may signal itself
 }
 
 // Drilled reports, once, that a staged fault is due.

@@ -15,7 +15,8 @@ mkdir -p "$stage/bin/examples"
 strip -o "$stage/bin/ncclrun" "$bin/ncclrun"
 cp "$bin"/libnccl-tuner-*.so "$stage/bin/"
 for alias in "$bin"/*_perf*; do ln "$stage/bin/ncclrun" "$stage/bin/${alias##*/}"; done
-[[ ! -d examples ]] || go build -tags mpi -ldflags='-s -w' -o "$stage/bin/examples/" ./examples/...
+go build -ldflags='-s -w' -o "$stage/bin/" ./scripts/versus
+go build -tags mpi -ldflags='-s -w' -o "$stage/bin/examples/" ./examples/...
 
 {
 	git grep --untracked -lE 'testenv\.(NeedGPU|OnGPU)' -- '*_test.go' | xargs -r dirname || true

@@ -1,0 +1,142 @@
+package e2e
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/ncclrun/ncclrun/collectives"
+	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/testenv"
+)
+
+// gpuWith starts a GPU test, and reports whether NCCL is of at least this release.
+func gpuWith(t *testing.T, release collectives.Version) bool {
+	t.Helper()
+	testenv.NeedGPU(t)
+	t.Parallel()
+	library, err := collectives.Load("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return library.Version >= release
+}
+
+// sharing is the first release whose ranks can reach each other's memory on one GPU.
+const sharing = 23000
+
+func TestGPUOptions(t *testing.T) {
+	gpuWith(t, 0)
+	each(t, []string{
+		"-G 2", "-G 2 -m 2 -R 1", "-R 2", "-R 2 -x 2", "-y 1 -p 1 -x 1", "--comm-blocking 0", "--comm-split --comm-split-share",
+		"--comm-ids 2 --comm-min-ctas 2 --comm-max-ctas 4 --comm-cluster-size 0 --comm-name x --comm-net Socket --comm-traffic-class 0",
+	}, func(t *testing.T, options string) {
+		run(t, 2, "ncclrun all -b 1K -e 1M -f 1024 -n 2 --json r.json "+options).verified(44)
+	})
+}
+
+func TestSeveralGPUsInAProcess(t *testing.T) {
+	if !gpuWith(t, sharing) {
+		refused(t, 0, refusal{"ncclrun -g 2 --share-gpu", 5, "2.30"})
+		return
+	}
+	type layout struct {
+		processes int
+		options   string
+	}
+	each(t, []layout{{0, "-g 2"}, {0, "-t 2 -p 1 -z 1 -I 1"}, {2, "-g 2"}, {0, "-t 2 -g 2"}, {0, "-g 2 -G 2"}}, func(t *testing.T, l layout) {
+		run(t, l.processes, "ncclrun all -b 1K -e 1M -f 1024 -n 2 --share-gpu --json r.json "+l.options).verified(44)
+	})
+}
+
+func TestGPURefusals(t *testing.T) {
+	gpuWith(t, 0)
+	each(t, []refusal{
+		{"ncclrun -g 64", 5, "--share-gpu"},
+		{"CUDA_VISIBLE_DEVICES=none ncclrun", 5, "CUDA_VISIBLE_DEVICES"},
+		{"ncclrun --nccl-lib /no/such", 5, "cannot load NCCL: /no/such"},
+		{"ncclrun gather -R 2 -D 1", 5, "no device kernel 1"},
+		{"ncclrun tune", 5, "one rank"},
+		{"NCCL_SOCKET_IFNAME=nosuch ncclrun", 3, "NCCL_SOCKET_IFNAME"},
+	}, func(t *testing.T, r refusal) { run(t, 0, r.line).exits(r.code).says(r.says) })
+}
+
+func TestCountsPastFourBillion(t *testing.T) {
+	gpuWith(t, 0)
+	if row := run(t, 0, "ncclrun -b 5G -e 5G -d int8 -n 1 --json r.json").verified(2).Results[0]; row.Count != 5<<30 {
+		t.Errorf("%+v", row)
+	}
+}
+
+func TestOneSided(t *testing.T) {
+	const line = "ncclrun put_pingpong,put_alltoall,signal_barrier -b 8 -e 2M -f 512 -n 3 -c 2 --json r.json"
+	if !gpuWith(t, 22900) {
+		refused(t, 2, refusal{line, 5, "2.29"})
+		return
+	}
+	each(t, []int{2, 4}, func(t *testing.T, ranks int) { run(t, ranks, line).verified(7) })
+}
+
+func TestDeviceKernels(t *testing.T) {
+	const sweep = " -R 2 -b 12 -e 7M -f 27 -n 3 --json r.json"
+	if !gpuWith(t, sharing) {
+		refused(t, 1, refusal{"ncclrun -D 1" + sweep, 6, "make kernels|symmetric windows"})
+		return
+	}
+	type kernel struct {
+		ranks   int
+		options string
+		series  int
+	}
+	const types = " -d int8,uint8,int32,uint32,int64,uint64,half,float,double,bfloat16"
+	each(t, []kernel{
+		{2, "all_reduce,alltoall,all_gather -D 1" + types, 30}, {3, "all_reduce,alltoall -D 2" + types, 20}, {2, "all_reduce,alltoall -D 2 -u 1 -V 3 -G 2", 2},
+		{3, "all_reduce -D 5 -d all -u 1", 6},
+	}, func(t *testing.T, k kernel) { run(t, k.ranks, "ncclrun "+k.options+sweep).verified(k.series * 10) })
+	each(t, []refusal{
+		{"ncclrun -D 3" + sweep, 6, "multimem is not available"}, {"ncclrun alltoall -D 3" + sweep, 6, "GIN"},
+	}, func(t *testing.T, r refusal) { run(t, 2, r.line).exits(r.code).says(r.says) })
+}
+
+func TestLoop(t *testing.T) {
+	windows := gpuWith(t, sharing)
+	type shape struct {
+		ranks   int
+		options string
+	}
+	each(t, []shape{{1, "--rows 1000 --columns 1000"}, {2, ""}, {3, "--rows 3 --columns 5000001"}, {2, "--rows 700001 --columns 3"}}, func(t *testing.T, s shape) {
+		o := run(t, s.ranks, "ncclrun loop -n 105 --json r.json "+s.options).exits(0)
+		if ways := o.report().Loop.Ways; len(ways) != 3 && (windows || s.ranks == 1 || !strings.Contains(o.stdout, "Left out the persistent")) {
+			o.fail("%+v", ways)
+		}
+	})
+	run(t, 1, "NCCLRUN_DRILL=corrupt:0:check ncclrun loop -n 5").exits(7).says("1 value differ")
+}
+
+func TestTune(t *testing.T) {
+	gpuWith(t, 0)
+	o := run(t, 2, "ncclrun tune all_reduce,all_gather -b 64K -e 1M -f 16 --budget 10 -o table --json r.json").exits(0).says("nccl.conf|defaults are best")
+	tune := o.report().Tune
+	if len(tune.Sizes) != 4 || tune.Sizes[0].Tried == 0 || read(t, o.path("table")) != tune.Table {
+		o.fail("%+v", tune)
+	}
+	if err := os.WriteFile(o.path("slow"), []byte("allreduce,0,99999999,tree,ll,1,-1,-1,-1,-1\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	slowed := run(t, 2, "NCCL_TUNER_PLUGIN="+tune.Plugin+" NCCL_TUNER_CONFIG_FILE="+o.path("slow")+" ncclrun -e 1M -n 2 --json r.json")
+	if choice := slowed.verified(2).Results[0].Choice; choice != (result.Choice{Algorithm: "tree", Protocol: "ll", Channels: 1}) {
+		t.Errorf("%+v", choice)
+	}
+}
+
+func TestFaultStatusNamesAStoppedRank(t *testing.T) {
+	gpuWith(t, 0)
+	const address = "NCCL_RAS_ADDR=localhost:28471 "
+	cmd := command(t, 2, address+"NCCLRUN_DRILL=hang:1:collective:6 ncclrun -e 1K -n 2 -N 0 -T 0")
+	finish(t, cmd, func(stdout func() string) {
+		defer func() { _ = cmd.Process.Signal(syscall.SIGTERM) }()
+		await(t, "a row", func() bool { return strings.Contains(stdout(), "1 KiB |") })
+		run(t, 0, address+"ncclrun status --interval 1").exits(7).says("MISMATCH", `rank 1\b`)
+	})
+}

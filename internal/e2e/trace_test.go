@@ -1,0 +1,89 @@
+package e2e
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/ncclrun/ncclrun/internal/testenv"
+)
+
+type traceEvent struct {
+	Ph, Name, Cat string
+	PID, TID      int
+	TS, Dur       float64
+}
+
+func traceEvents(o *outcome) []traceEvent {
+	var trace struct{ TraceEvents []traceEvent }
+	if err := json.Unmarshal([]byte(read(o.t, o.path("t.json"))), &trace); err != nil {
+		o.fail("%v", err)
+	}
+	return trace.TraceEvents
+}
+
+func TestATraceHasEveryCallOfEveryRankOnOneClock(t *testing.T) {
+	t.Parallel()
+	call := map[bool]string{false: "MPI_Iallreduce", true: "ncclAllReduce"}[testenv.OnGPU()]
+	const calls = 1 + 2*(1+1+7) // the warm-up, then a check, an untimed operation and the loop in each placement
+	o := run(t, 2, "ncclrun -e 1K -n 7 --trace t.json --trace-summary").exits(0).says(` 38 .* `+call+`\n`, "cannot be seen")
+	events := traceEvents(o)
+	var counts, onDevice [2]int
+	var barriers [2][]traceEvent
+	for _, e := range events {
+		switch {
+		case e.Cat == "device":
+			onDevice[e.PID]++
+		case e.Name == "MPI_Barrier":
+			barriers[e.PID] = append(barriers[e.PID], e)
+		case e.Name == call:
+			for _, phase := range events {
+				if phase.Cat == "phase" && phase.PID == e.PID && phase.TS <= e.TS && e.TS < phase.TS+phase.Dur && strings.Contains(phase.Name, "all_reduce float sum") {
+					counts[e.PID]++
+				}
+			}
+		}
+	}
+	if counts != [2]int{calls, calls} || onDevice != [2]int{14, 14} || len(barriers[0]) < 2 {
+		o.fail("%v calls in their phases, %v on devices", counts, onDevice)
+	}
+	const slackUS = 5000 // what a busy machine does to a round trip
+	for i, a := range barriers[0] {
+		if b := barriers[1][i]; a.TS > b.TS+b.Dur+slackUS || b.TS > a.TS+a.Dur+slackUS {
+			t.Errorf("one rank left a barrier before the other came: %+v, %+v", a, b)
+		}
+	}
+	if testenv.OnGPU() {
+		o.says("cuCtxSetCurrent", "cuLaunchKernel", "ncclCommInitRank")
+	}
+}
+
+func TestDoctor(t *testing.T) {
+	t.Parallel()
+	o := run(t, 2, "NCCL_SOKET_IFNAME=lo ncclrun doctor --json r.json").says("NCCL_SOCKET_IFNAME", "/dev/shm", "on 1 host")
+	if report := o.report(); len(report.Doctor.Hosts) != 1 || (o.code == 7) != report.HasErrors() || testenv.OnGPU() && report.Software.NCCL == "" {
+		o.fail("%+v", report.Software)
+	}
+	t.Log(o.stdout)
+}
+
+func TestABenchmarkWarnsOfTheOddRankOut(t *testing.T) {
+	hostOnly(t)
+	cmd := command(t, 2, "ncclrun -e 1K")
+	cmd.Args = append(cmd.Args, ":", "-np", "1", "env", "NCCL_PROTO=LL", program(t, "ncclrun"), "-e", "1K")
+	finish(t, cmd, nil).exits(0).saysOnce(`warning: .*NCCL_PROTO.*rank 2`)
+}
+
+func TestCheckOnOneHost(t *testing.T) {
+	t.Parallel()
+	o := run(t, 3, "ncclrun check -e 4M --csv r.csv --json r.json").says("local pairs", "no network was tested")
+	for _, finding := range o.report().Findings {
+		if strings.HasPrefix(finding.Kind, "failed_") {
+			o.fail("%+v", finding)
+		}
+	}
+	if testenv.OnGPU() {
+		o.says("GPU memory", "host copy")
+	}
+	t.Log(o.stdout)
+}

@@ -1,0 +1,126 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ncclrun/ncclrun/internal/testenv"
+)
+
+type refusal struct {
+	line string
+	code int
+	says string
+}
+
+func refused(t *testing.T, ranks int, r refusal) {
+	t.Helper()
+	o := run(t, ranks, r.line).exits(r.code).saysOnce(r.says)
+	if strings.Contains(o.stderr, "goroutine") || strings.Contains(o.stdout, "PASSED") {
+		o.fail("it panicked or passed")
+	}
+}
+
+func TestBadInputGetsOneMessage(t *testing.T) {
+	hostOnly(t)
+	each(t, []refusal{
+		{"ncclrun -b 8X", 255, "write a size such as"},
+		{"ncclrun -r 3", 255, "root from 0 to 2"},
+		{"ncclrun hypercube", 5, "power of two, not 3"},
+		{"ncclrun --json /no/such/r.json", 1, "cannot write /no/such/r.json: no such file"},
+		{"ncclrun -G 2", 5, "needs a GPU"},
+		{"ncclrun --baseline nothing.json", 1, "nothing.json"},
+		{"NCCL_TESTS_ALLTOALLV_MATRIX_FILE=nothing alltoallv_perf", 1, "Test failure.*nothing"},
+		{"CUDA_VISIBLE_DEVICES=none ncclrun --backend nccl", 2, "no NVIDIA driver.*--backend host"},
+	}, func(t *testing.T, r refusal) {
+		if _, err := os.Stat("/dev/nvidiactl"); err == nil && r.code == 2 {
+			r.code, r.says = 5, "GPU"
+		}
+		refused(t, 3, r)
+	})
+	each(t, []refusal{
+		{"ncclrun -b 2M -e 1M", 255, `-b \(2 MiB\) is above -e`},
+		{"ncclrun -n 0", 255, "-n is 0"},
+		{"ncclrun -b 0", 255, "-b is 0"},
+		{"ncclrun -b 1 -e 2 -i 0", 255, "never grow"},
+		{"ncclrun -d flaot", 255, `"flaot" is not one of int8`},
+		{"ncclrun -b 1 -e 8G -i 1", 255, "the sweep has 8589934592 sizes"},
+		{"ncclrun -n 1000000000 -m 9", 255, "multiply to more than"},
+		{"ncclrun all_reduse", 255, "unknown collective"},
+		{"ncclrun -T 3 doctor", 255, "doctor is a command"},
+		{"ncclrun --nonsense", 255, "unknown flag"},
+		{"ncclrun --json .", 1, "is a directory"},
+		{"ncclrun --json a --csv a", 255, "both name a"},
+		{"NCCLRUN_BACKEND=gpu ncclrun", 255, "no back end"},
+		{"NCCLRUN_DRILL=explode ncclrun", 255, "ACTION:RANK:PHASE"},
+		{"ncclrun put_pingpong -m 2", 255, "leave out -m"},
+		{"ncclrun signal_barrier", 5, "needs a GPU"},
+		{"ncclrun all --format nccl-tests", 255, "one of its eleven"},
+		{"ncclrun check --tolerance 0.15", 255, "write the % sign"},
+		{"ncclrun soak --on-fault shrink -T 0", 255, "needs a deadline"},
+		{"ncclrun tune", 5, "needs --backend nccl"},
+		{"ncclrun tune alltoall", 255, "not one of all_reduce"},
+		{"ncclrun loop --rows 0", 255, "1 or more"},
+		{"ncclrun compare a", 255, "give two files"},
+		{"ncclrun completion csh", 255, "name a shell"},
+		{"all_reduce_perf --bogus", 255, "unknown flag"},
+		{"all_reduce_perf -D 1", 255, "add -R 2"},
+	}, func(t *testing.T, r refusal) { refused(t, 0, r) })
+}
+
+func TestRanksGivenDifferentArguments(t *testing.T) {
+	hostOnly(t)
+	each(t, [][2]string{{"-n 3", `rank 1 on .*--iters is "3", but "20" on rank 0`}, {"-n x", `rank 1 on .*invalid argument "x"`}, {"doctor", "the command is"}}, func(t *testing.T, c [2]string) {
+		cmd := command(t, 1, "ncclrun")
+		cmd.Args = slices.Concat(cmd.Args, []string{":", "-np", "1", program(t, "ncclrun")}, strings.Fields(c[0]))
+		finish(t, cmd, nil).exits(255).saysOnce(c[1])
+	})
+}
+
+func TestTooLittleMemory(t *testing.T) {
+	hostOnly(t)
+	cmd := command(t, 0, "ncclrun -b 1G -e 1G")
+	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -d 500000 && exec "$@"`, "sh"}, cmd.Args...)
+	finish(t, cmd, nil).exits(1).saysOnce("no memory for.*lower -e")
+}
+
+func TestEveryCommandHasHelpWhoseExamplesParse(t *testing.T) {
+	hostOnly(t)
+	top := run(t, 2, "ncclrun --help").exits(0).saysOnce("Usage:")
+	helps := []string{top.stdout}
+	for _, match := range regexp.MustCompile(`(?m)^  ([a-z]+)  +[a-z]`).FindAllStringSubmatch(top.stdout, -1) {
+		helps = append(helps, run(t, 0, "ncclrun help "+match[1]).exits(0).says("Usage: ncclrun "+match[1]).stdout)
+	}
+	examples := regexp.MustCompile(`(?m)^  (?:\S+ .*)?(ncclrun .*)$`).FindAllStringSubmatch(strings.Join(helps, ""), -1)
+	for _, example := range examples {
+		run(t, 0, example[1]+" --help").exits(0) // flags are read in order, so a bad one comes first
+	}
+	if len(helps) < 12 || len(examples) < 15 {
+		t.Errorf("%d commands and %d examples", len(helps), len(examples))
+	}
+}
+
+func TestTheManualAndCompletions(t *testing.T) {
+	hostOnly(t)
+	testenv.NeedCommand(t, "groff", "zsh", "fish")
+	for _, c := range []struct{ made, tool, then, want string }{
+		{"manual", "groff -man -Tascii -P-cbou -ww", "", "--exclude-file"},
+		{"completion bash", "bash", `COMP_WORDS=(ncclrun soak --on); COMP_CWORD=2; _ncclrun; echo "${COMPREPLY[@]}"`, "--on-fault\n"},
+		{"completion zsh", "zsh -s", "", "--on-fault"},
+		{"completion fish", "fish", `complete -C "ncclrun soak --on"`, "--on-fault\n"},
+	} {
+		script := run(t, 0, "ncclrun "+c.made).exits(0).stdout + c.then
+		if c.tool == "zsh -s" {
+			script = "compadd() { echo $@ }; words=(ncclrun soak --on); PREFIX=--on\n" + script
+		}
+		tool := exec.Command("sh", "-c", c.tool)
+		tool.Stdin = strings.NewReader(script)
+		if o := finish(t, tool, nil).exits(0); !strings.Contains(o.stdout, c.want) || o.stderr != "" {
+			o.fail("%s: no %q, or a warning", c.made, c.want)
+		}
+	}
+}
