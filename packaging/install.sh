@@ -11,9 +11,9 @@ cd "$(dirname "$0")/.."
 install -D "$bin/ncclrun" "$prefix/bin/ncclrun"
 install -D -t "$prefix/lib" "$bin"/libnccl-tuner-*.so
 install scripts/mpirun.sh "$prefix/bin/ncclrun-mpirun"
-# Symbolic links, unlike hard ones, survive cp, rsync and image layers without becoming 22 copies.
+# Hard links, because DCGM resolves a symbolic one, and the program would not learn the name it was called by.
 for alias in "$bin"/*_perf "$bin"/*_perf_mpi; do
-	ln -sf ncclrun "$prefix/bin/${alias##*/}"
+	ln -f "$prefix/bin/ncclrun" "$prefix/bin/${alias##*/}"
 done
 
 # generate PATH ARGUMENT... saves what ncclrun prints.

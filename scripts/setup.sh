@@ -118,6 +118,7 @@ setup_test() {
 
 	((EUID != 0)) || tool bare-system bare_system &
 	tool openmpi5 from_conda openmpi=5
+	tool nvtx from_conda --no-deps cuda-nvtx-dev=12.9
 	setup_kernels
 	old_nccl 2.14.3 2.22.3 2.27.3
 	wait

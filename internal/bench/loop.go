@@ -111,7 +111,9 @@ func (l *lane) iterate(ctx context.Context) (untimed time.Duration, err error) {
 			break
 		}
 		if t.Aggregate > 1 {
-			err = l.Group(ctx, l.queueBatch)
+			if err = l.Group(ctx, l.queueBatch); err == nil && l.waitsEachOp() { // nothing runs until its group ends
+				err = l.Wait(ctx)
+			}
 		} else {
 			err = l.batch()
 		}
@@ -133,6 +135,10 @@ func (l *lane) iterate(ctx context.Context) (untimed time.Duration, err error) {
 	return untimed, err
 }
 
+func (l *lane) waitsEachOp() bool {
+	return l.meter.Timing.Blocking == plan.WaitEachOp || l.meter.Timing.Blocking == plan.WaitAndBarrierEachOp
+}
+
 func (l *lane) batch() error {
 	t := &l.meter.Timing
 	for range t.Aggregate {
@@ -141,7 +147,7 @@ func (l *lane) batch() error {
 			l.slot = 0
 		}
 		l.meter.Watcher.Tick()
-		if err == nil && (t.Blocking == plan.WaitEachOp || t.Blocking == plan.WaitAndBarrierEachOp) {
+		if err == nil && t.Aggregate == 1 && l.waitsEachOp() {
 			err = l.Wait(l.ctx)
 		}
 		if err == nil && t.Blocking == plan.WaitAndBarrierEachOp {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/ncclrun/ncclrun/hosthash"
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/backend/host"
 	"github.com/ncclrun/ncclrun/internal/backend/nccl"
@@ -14,6 +15,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/fault"
 	"github.com/ncclrun/ncclrun/internal/human"
 	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/nccllog"
 	"github.com/ncclrun/ncclrun/internal/plan"
 	"github.com/ncclrun/ncclrun/internal/result"
 )
@@ -65,12 +67,14 @@ func Open(j *job.Job, p plan.Plan) (*Rig, error) {
 	return r, err
 }
 
+// process is what each tells the others of itself.
+type process struct {
+	LocalRank, PID int
+	Devices        []result.Device
+}
+
 func (r *Rig) placeRanks() error {
 	world := r.Job.World
-	type process struct {
-		LocalRank, PID int
-		Devices        []result.Device
-	}
 	mine := process{LocalRank: world.LocalRank(), PID: os.Getpid()}
 	for _, device := range r.Backend.Devices() {
 		mine.Devices = append(mine.Devices, device.Info())
@@ -80,13 +84,21 @@ func (r *Rig) placeRanks() error {
 	if err != nil {
 		return err
 	}
+	if err := r.readRanks(all, world.Host); err != nil {
+		return err
+	}
+	r.Job.SetRanks(r.Ranks)
+	return nil
+}
+
+func (r *Rig) readRanks(all [][]byte, hostOf func(process int) hosthash.Host) error {
 	used := map[string]bool{}
 	for number, text := range all {
 		var theirs process
 		if err := json.Unmarshal(text, &theirs); err != nil {
 			return fmt.Errorf("reading where rank %d runs: %w", number, err)
 		}
-		host := world.Host(number)
+		host := hostOf(number)
 		for _, device := range theirs.Devices {
 			r.Shared, used[device.GPUUUID] = r.Shared || used[device.GPUUUID], device.GPUUUID != ""
 			r.Ranks = append(r.Ranks, result.Rank{
@@ -95,8 +107,7 @@ func (r *Rig) placeRanks() error {
 			})
 		}
 	}
-	tellNamesakesApart(r.Ranks, world.Host)
-	r.Job.SetRanks(r.Ranks)
+	tellNamesakesApart(r.Ranks, hostOf)
 	return nil
 }
 
@@ -145,7 +156,11 @@ func (r *Rig) memoryCode() fault.Code {
 // Connect makes a communicator over each team. Making it may hang on some processes as it fails on others, so an error is not agreed.
 func (r *Rig) Connect(team backend.Team, options plan.Comm) (backend.Comm, error) {
 	r.Job.Enter(job.Connecting, nil)
-	return r.Backend.Connect(context.Background(), team, options)
+	comm, err := r.Backend.Connect(context.Background(), team, options)
+	if err == nil {
+		nccllog.Active().TakeWarnings() // they did no harm, and would pass for the cause of a later error
+	}
+	return comm, err
 }
 
 // Register makes the buffers known to a communicator.

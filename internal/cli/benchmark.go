@@ -77,6 +77,9 @@ func defineBenchmark(in *invocation) func([]string) (work, error) {
 	in.commonFlags()
 	in.commFlags()
 	return func(operands []string) (work, error) {
+		if err := b.gate.load(in); err != nil {
+			return nil, err
+		}
 		if isAlias && format != peerFormat {
 			return nil, errors.New("under this name the format is that of nccl-tests: run it as ncclrun for another")
 		} else if isAlias {
@@ -100,7 +103,7 @@ func (b *benchmark) start(operands []string) (work, error) {
 	if err != nil {
 		return nil, fileError(err)
 	}
-	if err := cmp.Or(b.plan.Validate(), b.gate.load(b.invocation)); err != nil {
+	if err := b.plan.Validate(); err != nil {
 		return nil, err
 	}
 	b.config.Arguments = map[string]string{

@@ -135,7 +135,12 @@ func (in *invocation) finish(refusal error) job.Config {
 			config.Arguments["--"+flag.Name] = flag.Value.String()
 		}
 	})
-	config.Refusal = refusal
+	if config.Refusal = refusal; refusal != nil { // a slip on the command line should not cost an earlier run's file
+		config.Outputs = slices.DeleteFunc(config.Outputs, func(o job.Output) bool {
+			_, err := os.Lstat(o.Path)
+			return err == nil && fault.CodeOf(refusal) == fault.Usage
+		})
+	}
 	in.trace.attach(&config, in.stdout)
 	return config
 }

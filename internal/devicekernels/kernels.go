@@ -80,6 +80,13 @@ func Find(s plan.Series, number int, release collectives.Version) (Kind, error) 
 	return k, nil
 }
 
+func (k Kind) function(s plan.Series) string {
+	if !s.Collective.Reduces() {
+		return k.name
+	}
+	return strings.Replace(k.name+"_"+s.Type.String(), "_int", "_uint", 1)
+}
+
 // Untried reports whether the kernel has never run on hardware.
 func (k Kind) Untried() bool { return k.multimem || k.gin }
 
@@ -133,11 +140,11 @@ type Operands struct {
 
 // Prepare chooses the case that Launch runs.
 func (l *Loaded) Prepare(c plan.Case, operands Operands) (err error) {
-	name := l.kind.name
+	name := l.kind.function(c.Series)
 	l.operands, l.shape = operands, gpu.Shape{Blocks: l.blocks, Threads: l.kind.threads}
 	l.operands.count = c.Count * int64(c.Type.Size())
 	if c.Collective.Reduces() {
-		name, l.operands.count = strings.Replace(name+"_"+c.Type.String(), "_int", "_uint", 1), c.Count
+		l.operands.count = c.Count
 	}
 	if vectors := int(c.Bytes() / 16); strings.HasSuffix(l.kind.name, "_tuned") && vectors <= l.blocks*256 {
 		l.shape = gpu.Shape{Blocks: max(1, (vectors+255)/256), Threads: 256} // every block costs two barriers

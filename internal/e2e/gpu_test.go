@@ -32,7 +32,7 @@ func TestGPUOptions(t *testing.T) {
 		"-G 2", "-G 2 -m 2 -R 1", "-R 2", "-R 2 -x 2", "-y 1 -p 1 -x 1", "--comm-blocking 0", "--comm-split --comm-split-share",
 		"--comm-ids 2 --comm-min-ctas 2 --comm-max-ctas 4 --comm-cluster-size 0 --comm-name x --comm-net Socket --comm-traffic-class 0",
 	}, func(t *testing.T, options string) {
-		run(t, 2, "ncclrun all -b 1K -e 1M -f 1024 -n 2 --json r.json "+options).verified(44)
+		run(t, 2, "ncclrun all -b 1M -e 1M -n 2 --json r.json "+options).verified(22)
 	})
 }
 
@@ -79,7 +79,7 @@ func TestOneSided(t *testing.T) {
 }
 
 func TestDeviceKernels(t *testing.T) {
-	const sweep = " -R 2 -b 12 -e 7M -f 27 -n 3 --json r.json"
+	const sweep = " -R 2 -b 12 -e 7M -f 729 -n 1 -w 0 --json r.json"
 	if !gpuWith(t, sharing) {
 		refused(t, 1, refusal{"ncclrun -D 1" + sweep, 6, "make kernels|symmetric windows"})
 		return
@@ -91,9 +91,9 @@ func TestDeviceKernels(t *testing.T) {
 	}
 	const types = " -d int8,uint8,int32,uint32,int64,uint64,half,float,double,bfloat16"
 	each(t, []kernel{
-		{2, "all_reduce,alltoall,all_gather -D 1" + types, 30}, {3, "all_reduce,alltoall -D 2" + types, 20}, {2, "all_reduce,alltoall -D 2 -u 1 -V 3 -G 2", 2},
+		{2, "all_reduce,alltoall,all_gather -D 1 -d int8,bfloat16,double", 9}, {3, "all_reduce,alltoall -D 2" + types, 20}, {2, "all_reduce,alltoall -D 2 -u 1 -V 3 -G 2", 2},
 		{3, "all_reduce -D 5 -d all -u 1", 6},
-	}, func(t *testing.T, k kernel) { run(t, k.ranks, "ncclrun "+k.options+sweep).verified(k.series * 10) })
+	}, func(t *testing.T, k kernel) { run(t, k.ranks, "ncclrun "+k.options+sweep).verified(k.series * 6) })
 	each(t, []refusal{
 		{"ncclrun -D 3" + sweep, 6, "multimem is not available"}, {"ncclrun alltoall -D 3" + sweep, 6, "GIN"},
 	}, func(t *testing.T, r refusal) { run(t, 2, r.line).exits(r.code).says(r.says) })

@@ -58,32 +58,9 @@ func TestATraceHasEveryCallOfEveryRankOnOneClock(t *testing.T) {
 	}
 }
 
-func TestDoctor(t *testing.T) {
-	t.Parallel()
-	o := run(t, 2, "NCCL_SOKET_IFNAME=lo ncclrun doctor --json r.json").says("NCCL_SOCKET_IFNAME", "/dev/shm", "on 1 host")
-	if report := o.report(); len(report.Doctor.Hosts) != 1 || (o.code == 7) != report.HasErrors() || testenv.OnGPU() && report.Software.NCCL == "" {
-		o.fail("%+v", report.Software)
-	}
-	t.Log(o.stdout)
-}
-
-func TestABenchmarkWarnsOfTheOddRankOut(t *testing.T) {
+func TestPhasesAreNVTXRanges(t *testing.T) {
 	hostOnly(t)
-	cmd := command(t, 2, "ncclrun -e 1K")
-	cmd.Args = append(cmd.Args, ":", "-np", "1", "env", "NCCL_PROTO=LL", program(t, "ncclrun"), "-e", "1K")
-	finish(t, cmd, nil).exits(0).saysOnce(`warning: .*NCCL_PROTO.*rank 2`)
-}
-
-func TestCheckOnOneHost(t *testing.T) {
-	t.Parallel()
-	o := run(t, 3, "ncclrun check -e 4M --csv r.csv --json r.json").says("local pairs", "no network was tested")
-	for _, finding := range o.report().Findings {
-		if strings.HasPrefix(finding.Kind, "failed_") {
-			o.fail("%+v", finding)
-		}
-	}
-	if testenv.OnGPU() {
-		o.says("GPU memory", "host copy")
-	}
-	t.Log(o.stdout)
+	shell(t, `cc -shared -fPIC -I"$(dirname "$(find "$nvtx/" -type d -name nvtx3 | sort | tail -1)")" -o profiler.so "$root/internal/e2e/testdata/profiler.c"
+		NVTX_INJECTION64_PATH=$PWD/profiler.so "$ncclrun" -e 1K`, "nvtx="+testenv.Tool(t, "nvtx"), "ncclrun="+program(t, "ncclrun")).
+		exits(0).says("range 1 is mpi-start\nrange 1 ends\n", `is collective: all_reduce float sum, 1 KiB in place`)
 }

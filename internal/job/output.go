@@ -67,6 +67,9 @@ func (o Output) replace(report *result.Report) error {
 		return err
 	}
 	defer os.Remove(file.Name())
+	if info != nil {
+		_ = file.Chmod(info.Mode()) // not every file system has modes
+	}
 	if err := cmp.Or(o.fill(file, report), file.Close()); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/devicekernels"
 	"github.com/ncclrun/ncclrun/internal/fault"
+	"github.com/ncclrun/ncclrun/internal/pattern"
 	"github.com/ncclrun/ncclrun/internal/plan"
 	"github.com/ncclrun/ncclrun/internal/result"
 )
@@ -106,6 +107,9 @@ func (b *ncclBackend) Refuses(series plan.Series, options plan.Comm) error {
 	}
 	if series.Type != gpu.Float8E4M3 && series.Type != gpu.Float8E5M2 {
 		return nil
+	}
+	if scales := series.Op == pattern.Avg || series.Op == pattern.MulSum; scales && series.Ranks == 1 && series.Collective.Reduces() {
+		return fault.New(fault.Unsupported, "NCCL has no %s of %s for a single rank: choose another operator with -o", series.Op, series.Type)
 	}
 	for _, d := range b.devices {
 		if info := d.gpu.Info(); series.Collective.Reduces() && info.Capability < 90 {
