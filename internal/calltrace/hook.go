@@ -61,7 +61,7 @@ func EnterPhase(name string, detail fmt.Stringer) {
 	}
 	nvtx.Enter(name)
 	if r != nil {
-		r.enter(name, Now())
+		r.enter(name)
 	}
 }
 

@@ -67,7 +67,7 @@ func Start(maxEvents int) *Recorder {
 // Stop gives the recording. It may be called again, and gives the same.
 func (r *Recorder) Stop() *Recording {
 	active.CompareAndSwap(r, nil)
-	r.enter("", Now())
+	r.enter("")
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.functions = nil
@@ -107,12 +107,13 @@ func (r *Recorder) called(symbol *Symbol, start, end time.Duration) {
 	}
 }
 
-func (r *Recorder) enter(name string, now time.Duration) {
+func (r *Recorder) enter(name string) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if name == r.phase.Name {
 		return
 	}
+	now := Now()
 	if r.phase.End = now; r.phase.Name != "" {
 		r.addSpan(r.phase)
 	}

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -139,4 +141,23 @@ func TestFaultStatusNamesAStoppedRank(t *testing.T) {
 		await(t, "a row", func() bool { return strings.Contains(stdout(), "1 KiB |") })
 		run(t, 0, address+"ncclrun status --interval 1").exits(7).says("MISMATCH", `rank 1\b`)
 	})
+}
+
+// It times sockets, so it does not run beside the other tests.
+func TestCheckOverNCCLNamesASlowedHost(t *testing.T) {
+	testenv.NeedGPU(t)
+	for range 6 { // rivals for the one core that rank 2 is given
+		burner := exec.CommandContext(t.Context(), "taskset", "-c", "0", "sh", "-c", "while :; do :; done")
+		if err := burner.Start(); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = burner.Wait() })
+	}
+	cmd := command(t, 4, "NCCL_SOCKET_IFNAME=lo ncclrun check -e 8M --tolerance 50 --exclude-file bad --json r.json")
+	asHost := `r=$OMPI_COMM_WORLD_RANK; hostname node$r; [ $r != 2 ] || set -- taskset -c 0 "$@"; exec "$@"`
+	cmd.Args = slices.Insert(cmd.Args, len(mpirun)+2, "unshare", "--uts", "sh", "-c", asHost, "sh")
+	o := finish(t, cmd, nil).exits(7).says("node2 is slow on the network").blames(2)
+	if t.Log(o.stdout); read(t, o.path("bad")) != "node2\n" {
+		o.fail("the exclude file is wrong")
+	}
 }

@@ -19,7 +19,7 @@ func TestALongSoakKeepsLittleAndSeesStallsAndDrift(t *testing.T) {
 		if second >= seconds/2 {
 			op.us = 1250
 		}
-		if second < 15_000 && second%100 == 99 {
+		if second/15_000 == 2 && second%100 == 99 {
 			op.us = 60_000
 		}
 		l.add(op)

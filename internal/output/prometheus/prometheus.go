@@ -45,7 +45,7 @@ func (g *gauges) set(m metric, value float64, labels ...any) {
 	labels = append(labels, g.common...)
 	var pairs []string
 	for i := 0; i < len(labels); i += 2 {
-		pairs = append(pairs, fmt.Sprintf(`%s="%s"`, labels[i], escape.Replace(strings.ToValidUTF8(fmt.Sprint(labels[i+1]), "\uFFFD"))))
+		pairs = append(pairs, labels[i].(string)+`="`+escape.Replace(strings.ToValidUTF8(fmt.Sprint(labels[i+1]), "\uFFFD"))+`"`)
 	}
 	series := fmt.Sprintf("ncclrun_%s{%s}", m.name, strings.Join(pairs, ","))
 	if g.seen[series] {

@@ -16,7 +16,9 @@ import (
 // JSON writes the whole report.
 func JSON(out io.Writer, report *result.Report) error {
 	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", " ")
+	if len(report.Ranks) <= 1024 { // no one reads a larger one by eye, and indenting triples its cost
+		encoder.SetIndent("", " ")
+	}
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(report)
 }
@@ -27,9 +29,13 @@ func CSV(out io.Writer, report *result.Report) error {
 	line := func(cells ...any) {
 		texts := make([]string, len(cells))
 		for i, cell := range cells {
-			if texts[i] = fmt.Sprint(cell); cell == texts[i] && strings.IndexAny(texts[i], "=+-@\t\r") == 0 {
-				texts[i] = "'" + texts[i] // or a spreadsheet would take it for a formula
+			text, isText := cell.(string)
+			if !isText {
+				text = fmt.Sprint(cell)
+			} else if text != "" && strings.ContainsAny(text[:1], "=+-@\t\r") {
+				text = "'" + text // or a spreadsheet would take it for a formula
 			}
+			texts[i] = text
 		}
 		_ = w.Write(texts) // Error has it
 	}
