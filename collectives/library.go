@@ -81,7 +81,7 @@ func load(path string) (*nccl.Library, error) {
 	return loaded.Load(), nil
 }
 
-// LastWarning is the last thing that NCCL warned of in this process, or empty.
+// LastWarning is the last thing that NCCL warned of since a communicator was last made, or empty.
 func LastWarning() string {
 	if lib := loaded.Load(); lib != nil {
 		return lib.LastError()

@@ -72,9 +72,10 @@ func choose(args []string) (command, []string) {
 	if _, isAlias := dropin.CollectiveOf(args[0]); isAlias || len(rest) == 0 {
 		return all[0], rest
 	}
-	if rest[0] == "help" {
+	switch rest[0] {
+	case "help":
 		rest = append(slices.Clone(rest[1:]), "--help")
-	} else if rest[0] == "--version" {
+	case "--version":
 		rest = []string{"version"}
 	}
 	if at := slices.IndexFunc(all[1:], func(c command) bool { return c.name == rest[0] }); at >= 0 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -102,7 +103,7 @@ func writeManual(out *strings.Builder, operands []string) error {
 			if flag.Shorthand != "" {
 				name = "-" + flag.Shorthand + ", " + name
 			}
-			if !strings.Contains(" 0 false ", " "+flag.DefValue+" ") && flag.DefValue != "" {
+			if !slices.Contains([]string{"", "0", "false"}, flag.DefValue) {
 				usage += " (default " + flag.DefValue + ")"
 			}
 			fmt.Fprintf(out, ".TP\n\\fB%s\\fR %s\n\\&%s\n", roff(name), roff(value), roff(usage))

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// The default tolerances. A tested case has one too, since samples from one launch vary less than launches do.
+	// SingleTolerance and TestedTolerance are the defaults. A tested case has one too, since samples from one launch vary less than launches do.
 	SingleTolerance = 0.10
 	TestedTolerance = 0.05
 

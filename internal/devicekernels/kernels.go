@@ -16,9 +16,11 @@ import (
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/calltrace"
 	"github.com/ncclrun/ncclrun/internal/fault"
 	"github.com/ncclrun/ncclrun/internal/pattern"
 	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/sys/cuda"
 )
 
 var (
@@ -101,6 +103,8 @@ type Loaded struct {
 	kernel   *gpu.Kernel
 	shape    gpu.Shape
 	operands Operands
+	stream   *gpu.Stream
+	recorded *cuda.Recorded
 }
 
 // Load is called by every rank of comm. What it makes is closed with the communicator and the device.
@@ -139,7 +143,7 @@ type Operands struct {
 }
 
 // Prepare chooses the case that Launch runs.
-func (l *Loaded) Prepare(c plan.Case, operands Operands) (err error) {
+func (l *Loaded) Prepare(c plan.Case, stream *gpu.Stream, operands Operands) (err error) {
 	name := l.kind.function(c.Series)
 	l.operands, l.shape = operands, gpu.Shape{Blocks: l.blocks, Threads: l.kind.threads}
 	l.operands.count = c.Count * int64(c.Type.Size())
@@ -152,13 +156,19 @@ func (l *Loaded) Prepare(c plan.Case, operands Operands) (err error) {
 	if l.kernels[name] == nil {
 		l.kernels[name], err = l.module.Kernel(name)
 	}
-	l.kernel = l.kernels[name]
+	if l.kernel, l.stream = l.kernels[name], stream; err == nil {
+		l.recorded, err = cuda.Record(func() error { return l.kernel.Launch(stream, l.shape, l.argument, l.operands) })
+	}
 	return err
 }
 
 // Launch queues the case, with both buffers moved along by shift bytes. It allocates nothing.
-func (l *Loaded) Launch(stream *gpu.Stream, shift int) error {
+func (l *Loaded) Launch(shift int) error {
 	o := l.operands
 	o.SendOffset, o.RecvOffset = o.SendOffset+uintptr(shift), o.RecvOffset+uintptr(shift)
-	return l.kernel.Launch(stream, l.shape, l.argument, o)
+	if calltrace.On() {
+		return l.kernel.Launch(l.stream, l.shape, l.argument, o)
+	}
+	*(*Operands)(l.recorded.LastParam()) = o
+	return l.recorded.Replay()
 }

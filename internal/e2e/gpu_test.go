@@ -139,6 +139,9 @@ func TestFaultStatusNamesAStoppedRank(t *testing.T) {
 	finish(t, cmd, func(stdout func() string) {
 		defer func() { _ = cmd.Process.Signal(syscall.SIGTERM) }()
 		await(t, "a row", func() bool { return strings.Contains(stdout(), "1 KiB |") })
+		await(t, "the job to be called stuck", func() bool {
+			return run(t, 0, address+"ncclrun status --interval 1").says("2 processes").code == 7
+		})
 		run(t, 0, address+"ncclrun status --interval 1").exits(7).says("MISMATCH", `rank 1\b`)
 	})
 }

@@ -62,12 +62,3 @@ func sortedLines(text string) []string {
 }
 
 func inCheckout(t *testing.T, path string) string { return filepath.Join(testenv.Root(t), path) }
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}

@@ -31,7 +31,7 @@ func dryRun(t *testing.T, hostfile string, words ...string) *exec.Cmd {
 	cmd := command(t, append([]string{inCheckout(t, "scripts/mpirun.sh"), "--dry-run"}, words...)...)
 	testenv.WriteFile(t, filepath.Join(cmd.Dir, "nvidia-smi"), fakeNvidiaSMI, 0o755)
 	testenv.WriteFile(t, filepath.Join(cmd.Dir, "hosts"), hostfile, 0o644)
-	cmd.Env = append(env, "PATH="+cmd.Dir+":"+os.Getenv("PATH"))
+	cmd.Env = slices.Concat(env, []string{"PATH=" + cmd.Dir + ":" + os.Getenv("PATH")})
 	return cmd
 }
 

@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 func failWith(t *testing.T, release, home string, variables ...string) string {
 	t.Helper()
 	child := exec.CommandContext(t.Context(), os.Args[0])
-	child.Env = append(variables, "NCCLLOG_TEST_LIBRARY="+testenv.Tool(t, release), "NCCL_SOCKET_IFNAME=nosuch0", "HOME="+home)
+	child.Env = slices.Concat(variables, []string{"NCCLLOG_TEST_LIBRARY=" + testenv.Tool(t, release), "NCCL_SOCKET_IFNAME=nosuch0", "HOME=" + home})
 	out, err := child.CombinedOutput()
 	if err != nil || !strings.Contains(string(out), "no socket interface found") || !strings.Contains(string(out), "set NCCL_SOCKET_IFNAME") {
 		t.Fatalf("want the cause and its hint; got %v: %s", err, out)

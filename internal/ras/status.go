@@ -37,7 +37,7 @@ func Status(ctx context.Context, c *Client, interval time.Duration, watch bool, 
 			_, err = fmt.Fprintln(out, "The job has ended.")
 			return err
 		case err != nil && judged && ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // being told to stop is how a watch ends
 		case err != nil:
 			return err
 		}

@@ -111,7 +111,10 @@ func TestTheSetUpIsRead(t *testing.T) {
 
 func TestRunsThatWentWrong(t *testing.T) {
 	text, document := sample(t, "all_reduce.txt"), sample(t, "all_reduce.json")
-	upTo := func(content, mark string) string { return content[:strings.Index(content, mark)] }
+	upTo := func(content, mark string) string {
+		before, _, _ := strings.Cut(content, mark)
+		return before
+	}
 	for name, c := range map[string]struct{ content, want string }{
 		"several runs":      {text + "next\n" + text, "6 ok [] [] 6 ok [] [] "},
 		"joined JSON":       {document + document, "6 ok [] [] 6 ok [] [] "},

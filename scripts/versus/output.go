@@ -87,7 +87,7 @@ func observe(s side, line string) []string {
 var (
 	textMasks = []string{
 		`(?m)^# (nccl-tests|ncclrun) version .*`, "VERSION", `Pid +\d+`, "PID", ` \(shared\)`, "", `(?m)^(# Avg bus bandwidth +: )\S+`, "${1}N",
-		`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`, "DATE TIME", `[\d.]+ [KMG]?B\b`, "AMOUNT", `(?s)\n \.\. [^\n]*Test failure.*`, "\nTest failure",
+		`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`, "DATE TIME", `-?[\d.]+ [KMG]?B\b`, "AMOUNT", `(?s)\n \.\. [^\n]*Test failure.*`, "\nTest failure",
 	}
 	jsonMasks = []string{
 		`"(start_time|end_time)":"[^"]*"`, "$1", `"args":.*,"nccl_version"`, "ARGS ENV", `"pid":\d+`, "PID", ` \(shared\)`, "",

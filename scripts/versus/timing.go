@@ -64,7 +64,7 @@ func compareAllReduce() bool {
 }
 
 func compareEach() bool {
-	const sweep = " -b 8 -e 1G -f 512 -N 5"
+	const sweep = " -b 8 -e 1G -f 512 -N 7"
 	ok := true
 	for _, c := range plan.Standard() {
 		ok = perOperation(c.String(), c.String()+"_perf"+sweep) && ok
@@ -103,10 +103,14 @@ func compareTuned() bool {
 	}
 	defer os.RemoveAll(dir)
 	plugin, _ := filepath.Abs(filepath.Join(*folders[ours], "libnccl-tuner-ncclrun.so"))
-	with := func(table string) string { return fmt.Sprintf("NCCL_TUNER_PLUGIN=%s NCCL_TUNER_CONFIG_FILE=%s/%s ", plugin, dir, table) }
+	with := func(table string) string {
+		return fmt.Sprintf("NCCL_TUNER_PLUGIN=%s NCCL_TUNER_CONFIG_FILE=%s/%s ", plugin, dir, table)
+	}
 	fmt.Print(succeed(ours, *ranks, "ncclrun tune --budget 30 -o "+dir+"/best"+sweep).stdout)
 	both, prefixes := [...]times{{}, {}}, [...]string{peer: "", ours: with("best")}
-	alternate(func(s side) { both[s].add(succeed(peer, *ranks, prefixes[s]+"all_reduce_perf -b 16K -e 256M -f 2 -N 3 -n 50")) })
+	alternate(func(s side) {
+		both[s].add(succeed(peer, *ranks, prefixes[s]+"all_reduce_perf -b 16K -e 256M -f 2 -N 3 -n 50"))
+	})
 	ok := judge("peer, tuned", both[peer], both[ours], 1.03)
 
 	if err := os.WriteFile(dir+"/slow", []byte("allreduce,0,4294967295,ring,ll,1,-1,-1,-1,-1\n"), 0o644); err != nil {
@@ -137,7 +141,9 @@ func compareWall() bool {
 		}
 		return total
 	})
-	wall("types and operators", func(s side) float64 { return seconds(s, *ranks, "all_reduce_perf -b 8 -e 256M -f 32 -d all -o all -n 5") })
+	wall("types and operators", func(s side) float64 {
+		return seconds(s, *ranks, "all_reduce_perf -b 8 -e 256M -f 32 -d all -o all -n 5")
+	})
 	for _, t := range []string{"float", "bfloat16"} {
 		wall("check round, "+t, func(s side) float64 {
 			rounds := [...]int{peer: 15, ours: 100}[s] // enough to stand out from start-up's noise

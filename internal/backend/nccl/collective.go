@@ -33,17 +33,17 @@ func (l *lane) collective() (func(context.Context, int) error, error) {
 	}
 	switch l.c.Collective {
 	case plan.SendRecv:
-		return l.onEachRank(true, ring), nil
+		return l.taped(l.onEachRank(true, ring))
 	case plan.AllToAllV:
 		for _, r := range l.ranks {
 			r.pairs = pairsOf(l.c, r.number)
 		}
-		return l.onEachRank(true, uneven), nil
+		return l.taped(l.onEachRank(true, uneven))
 	case plan.Hypercube:
-		return l.hypercube(), nil
+		return l.hypercube()
 	}
 	if do := oneCall(l.c.Collective, l.c.Root); do != nil {
-		return l.onEachRank(false, do), nil
+		return l.taped(l.onEachRank(false, do))
 	}
 	return nil, fault.New(fault.Unsupported, "the nccl back end has no %s", l.c.Collective)
 }
@@ -118,7 +118,7 @@ func uneven(r *rank, send, recv gpu.View) (err error) {
 
 // hypercube doubles what each rank holds by swapping it with a partner, once for each bit of the rank. Each swap needs
 // the one before, so each is a group of its own.
-func (l *lane) hypercube() func(context.Context, int) error {
+func (l *lane) hypercube() (func(context.Context, int) error, error) {
 	chunk := int(l.c.Count)
 	var swaps []func(context.Context, int) error
 	for held := 1; held < l.c.Ranks; held *= 2 {
@@ -128,17 +128,16 @@ func (l *lane) hypercube() func(context.Context, int) error {
 			return r.swap(recv.Slice(mine*chunk, (mine+held)*chunk), partner, recv.Slice(theirs*chunk, (theirs+held)*chunk), partner)
 		}))
 	}
-	return func(ctx context.Context, shift int) (err error) {
+	exchange, err := l.taped(inTurn(swaps...))
+	if l.c.InPlace {
+		return exchange, err
+	}
+	return inTurn(func(_ context.Context, shift int) (err error) {
 		for _, r := range l.ranks {
-			if !l.c.InPlace && err == nil {
+			if err == nil {
 				err = r.recv.at(shift).Slice(r.number*chunk, (r.number+1)*chunk).CopyFrom(r.stream, r.send.at(shift))
 			}
 		}
-		for _, swap := range swaps {
-			if err == nil {
-				err = swap(ctx, shift)
-			}
-		}
 		return err
-	}
+	}, exchange), err
 }

@@ -70,10 +70,12 @@ func TestTheTimedCallsAllocateNothing(t *testing.T) {
 		reduce(t, comm, series, 4096)
 		l := comm.Lanes()[0]
 		enqueue := func() error { return l.Enqueue(ctx, 1024) }
-		for _, series.Collective = range plan.Standard() {
-			ok(t, l.Prepare(series.At(4096)))
-			if n := testing.AllocsPerRun(3, func() { ok(t, errors.Join(enqueue(), l.Group(ctx, enqueue), l.Wait(ctx))) }); n != 0 {
-				t.Errorf("%s allocates %v times", series.Collective, n)
+		for _, series.Op = range []pattern.Op{pattern.MulSum, pattern.Sum} { // only the second is replayed from a tape
+			for _, series.Collective = range plan.Standard() {
+				ok(t, l.Prepare(series.At(4096)))
+				if n := testing.AllocsPerRun(3, func() { ok(t, errors.Join(enqueue(), l.Group(ctx, enqueue), l.Wait(ctx))) }); n != 0 {
+					t.Errorf("%s allocates %v times", series, n)
+				}
 			}
 		}
 		graph, err := l.Capture(enqueue)

@@ -40,13 +40,13 @@ func (l *lane) deviceKernel() (func(context.Context, int) error, error) {
 		to, recvErr := r.windows[recv.Buffer].Handle()
 		loaded[i] = r.kernels[l.c.Collective]
 		operands := devicekernels.Operands{Send: from, SendOffset: uintptr(int(send.Offset) * width), Recv: to, RecvOffset: uintptr(int(recv.Offset) * width)}
-		if err := cmp.Or(sendErr, recvErr, loaded[i].Prepare(l.c, operands)); err != nil {
+		if err := cmp.Or(sendErr, recvErr, loaded[i].Prepare(l.c, r.stream, operands)); err != nil {
 			return nil, err
 		}
 	}
 	return func(_ context.Context, shift int) error {
-		for i, r := range l.ranks {
-			if err := loaded[i].Launch(r.stream, shift*width); err != nil {
+		for _, kernel := range loaded {
+			if err := kernel.Launch(shift * width); err != nil {
 				return err
 			}
 		}

@@ -3,13 +3,17 @@ package nccl
 import (
 	"cmp"
 	"context"
+	"math"
 	"sync"
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend"
+	"github.com/ncclrun/ncclrun/internal/calltrace"
 	"github.com/ncclrun/ncclrun/internal/devicekernels"
+	"github.com/ncclrun/ncclrun/internal/pattern"
 	"github.com/ncclrun/ncclrun/internal/plan"
+	raw "github.com/ncclrun/ncclrun/internal/sys/nccl"
 )
 
 // rank is a device as a member of one communicator.
@@ -98,6 +102,24 @@ func (l *lane) onEachRank(severalCalls bool, do step) func(context.Context, int)
 			return nil
 		})
 	}
+}
+
+// taped gives the same operation with less work between NCCL's calls, where it is nothing but plain calls.
+func (l *lane) taped(operation func(context.Context, int) error) (func(context.Context, int) error, error) {
+	if l.options.NonBlocking || l.c.Op == pattern.MulSum || calltrace.On() {
+		return operation, nil
+	}
+	room, width := math.MaxInt, l.c.Type.Size()
+	for _, r := range l.ranks {
+		room = min(room, r.send.buffer.Len()-r.send.to, r.recv.buffer.Len()-r.recv.to)
+	}
+	tape, err := raw.Record(func() error { return operation(context.Background(), 0) })
+	return func(ctx context.Context, shift int) error {
+		if shift < 0 || shift > room {
+			return operation(ctx, shift) // which says what is wrong
+		}
+		return tape.Replay(shift * width)
+	}, err
 }
 
 func (l *lane) Group(ctx context.Context, queue func() error) error {

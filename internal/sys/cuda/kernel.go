@@ -3,6 +3,8 @@ package cuda
 /*
 #cgo noescape launch
 #cgo nocallback launch
+#cgo noescape launchIn
+#cgo nocallback launchIn
 #include <stdlib.h>
 #include "table.h"
 
@@ -16,15 +18,27 @@ typedef struct {
 
 // The driver wants a pointer to each parameter, and Go may not hand C pointers to pointers.
 static CUresult launch(int id, CUfunction f, unsigned blocks, unsigned threads, unsigned shared, CUstream s, Params *p) {
-  void *params[MAX_PARAMS] = {0};
+  void *params[MAX_PARAMS];
   for (int i = 0; i < p->count; i++) params[i] = p->words + p->starts[i];
   if (id == id_cuLaunchKernel) return call_cuLaunchKernel(f, blocks, 1, 1, threads, 1, 1, shared, s, params, 0);
   return call_cuLaunchCooperativeKernel(f, blocks, 1, 1, threads, 1, 1, shared, s, params);
 }
+
+static CUresult launchIn(CUcontext context, CUfunction f, unsigned blocks, unsigned threads, unsigned shared, CUstream s, Params *p) {
+  CUresult result = call_cuCtxSetCurrent(context);
+  return result ? result : launch(id_cuLaunchKernel, f, blocks, threads, shared, s, p);
+}
 */
 import "C"
 
-import "unsafe"
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
 
 type (
 	Module   uintptr
@@ -115,9 +129,51 @@ func (p *Params) Add(value []byte) bool {
 }
 
 func (f Function) Launch(s Stream, cooperative bool, blocks, threads, sharedBytes int, params *Params) error {
+	if r := recording.launch.Load(); r != nil && r.thread == unix.Gettid() {
+		r.context, r.function, r.stream, r.params = Current(), f, s, *params
+		r.blocks, r.threads, r.sharedBytes = C.uint(blocks), C.uint(threads), C.uint(sharedBytes)
+		return nil
+	}
 	id := C.id_cuLaunchKernel
 	if cooperative {
 		id = C.id_cuLaunchCooperativeKernel
 	}
 	return begin(id).end(C.launch(C.int(id), C.CUfunction(f), C.uint(blocks), C.uint(threads), C.uint(sharedBytes), C.CUstream(s), &params.c))
+}
+
+// Recorded is a plain launch that was checked once, and can then be made again and again by one call into C.
+type Recorded struct {
+	thread                       int
+	context                      Context
+	function                     Function
+	stream                       Stream
+	blocks, threads, sharedBytes C.uint
+	params                       Params
+}
+
+var recording struct {
+	sync.Mutex
+	launch atomic.Pointer[Recorded]
+}
+
+// Record keeps the one launch that queue makes on its own goroutine, and does not make it.
+func Record(queue func() error) (*Recorded, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	recording.Lock()
+	defer recording.Unlock()
+	r := &Recorded{thread: unix.Gettid()}
+	recording.launch.Store(r)
+	defer recording.launch.Store(nil)
+	return r, queue()
+}
+
+// LastParam is where the last argument is kept, to be changed between launches.
+func (r *Recorded) LastParam() unsafe.Pointer {
+	return unsafe.Pointer(&r.params.c.words[r.params.c.starts[r.params.c.count-1]])
+}
+
+// Replay launches, untraced. All that the launch uses must still be open.
+func (r *Recorded) Replay() error {
+	return call{id: C.id_cuLaunchKernel}.end(C.launchIn(C.CUcontext(r.context), C.CUfunction(r.function), r.blocks, r.threads, r.sharedBytes, C.CUstream(r.stream), &r.params.c))
 }

@@ -38,8 +38,18 @@ func (e *Error) Error() string {
 	return e.Call + ": " + text + ": " + e.Detail
 }
 
-// LastError is the last warning that NCCL gave in this process.
+// LastError is the last warning that NCCL gave in this process, unless that was forgiven.
 func (l *Library) LastError() string {
+	if last := l.lastError(); last != l.forgiven.Load() {
+		return last
+	}
+	return ""
+}
+
+// Forgive keeps the last warning, which did no harm, from passing for the cause of a later error.
+func (l *Library) Forgive() { l.forgiven.Store(l.lastError()) }
+
+func (l *Library) lastError() string {
 	t, _ := l.target(getLastError, 0)
 	defer getLastError.Begin().End()
 	return strings.Join(strings.Fields(C.GoString(C.lastError(t))), " ")

@@ -36,6 +36,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/ncclrun/ncclrun/internal/calltrace"
@@ -70,6 +71,7 @@ type Library struct {
 	Path      string
 	Version   Version
 	addresses []C.uintptr_t
+	forgiven  atomic.Value // a string
 }
 
 // NotFoundError lists where libnccl was looked for, each place with what was wrong. It matches errors.ErrUnsupported.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -33,7 +34,7 @@ type host string
 func (h host) ask(t *testing.T, version int, path, query string, env ...string) (answer, complaint string) {
 	t.Helper()
 	cmd := exec.Command(string(h), strings.Fields(fmt.Sprint(version, " ", query))...)
-	cmd.Env = append(env, "NCCL_TUNER_CONFIG_FILE="+path)
+	cmd.Env = slices.Concat(env, []string{"NCCL_TUNER_CONFIG_FILE=" + path})
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
