@@ -59,8 +59,8 @@ func perOperation(name, line string) bool {
 }
 
 func compareAllReduce() bool {
-	small := perOperation("all_reduce", "all_reduce_perf -b 8 -e 8K -f 1024 -n 1000")
-	return perOperation("all_reduce", "all_reduce_perf -b 8M -e 256M -f 32") && small
+	small := perOperation("all_reduce, small", "all_reduce_perf -b 8 -e 8K -f 1024 -n 1000")
+	return perOperation("all_reduce, large", "all_reduce_perf -b 8M -e 256M -f 32") && small
 }
 
 func compareEach() bool {
