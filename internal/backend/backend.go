@@ -92,6 +92,12 @@ type Lane interface {
 	Capture(queue func() error) (Graph, error)
 }
 
+// Repeater is a lane whose Enqueue only queues, and that can queue several operations for less than a call each.
+type Repeater interface {
+	// Repeat is Enqueue so many times, with stride more shift each time.
+	Repeat(ctx context.Context, shift, stride int64, times int) error
+}
+
 // Graph is captured work.
 type Graph interface {
 	Launch() error

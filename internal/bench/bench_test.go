@@ -77,6 +77,29 @@ func TestTheTimedRegion(t *testing.T) {
 	}
 }
 
+type repeating struct{ *script }
+
+func (r repeating) Lanes() []backend.Lane { return []backend.Lane{r} }
+
+func (r repeating) Repeat(ctx context.Context, shift, stride int64, times int) error {
+	for i := range int64(times) {
+		_ = r.Enqueue(ctx, shift+i*stride)
+	}
+	return nil
+}
+
+func TestRunsOfOperationsAreTheSameOperations(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		timing := plan.Timing{Iters: rapid.IntRange(1, 300).Draw(t, "iters"), Aggregate: 1, Unalign: rapid.IntRange(0, 2).Draw(t, "unalign")}
+		capacity, singly, inRuns := rapid.Int64Range(1024, 1<<18).Draw(t, "capacity"), &script{calls: []string{}}, &script{calls: []string{}}
+		_, _ = NewMeter(singly, singly, timing, capacity, singly).Time(t.Context(), kilobyte)
+		_, _ = NewMeter(repeating{inRuns}, inRuns, timing, capacity, inRuns).Time(t.Context(), kilobyte)
+		if !slices.Equal(singly.calls, inRuns.calls) || len(singly.calls) != timing.Iters+4 {
+			t.Fatal(singly.calls, inRuns.calls)
+		}
+	})
+}
+
 func TestASlowLoopWaitsAlongTheWay(t *testing.T) {
 	s := &script{calls: []string{}, timeout: 4 * time.Millisecond, slow: time.Millisecond}
 	if _, err := NewMeter(s, s, plan.Timing{Iters: 2, Aggregate: 1}, 1024, s).Time(t.Context(), kilobyte); err != nil || fmt.Sprint(s.calls) != "[0 wait meet 0 wait 0 wait wait]" {

@@ -14,6 +14,7 @@ import (
 // lane is one thread's part of a measurement.
 type lane struct {
 	backend.Lane
+	repeater backend.Repeater // the same, if it is one
 	meter    *Meter
 	devices  []backend.Device
 	first    int
@@ -106,6 +107,9 @@ func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Mi
 // iterate queues every iteration. It gives the time that it spent in barriers that do not count.
 func (l *lane) iterate(ctx context.Context) (untimed time.Duration, err error) {
 	t := &l.meter.Timing
+	if l.repeater != nil && t.Aggregate == 1 && t.Blocking == plan.WaitAtEnd && l.marking != markEach && !l.capturing {
+		return 0, l.queueInRuns(ctx)
+	}
 	for i := 0; i < t.Iters && err == nil; i++ {
 		if err = l.mark(markEach, l.startMark(i)); err != nil {
 			break
@@ -133,6 +137,23 @@ func (l *lane) iterate(ctx context.Context) (untimed time.Duration, err error) {
 		err = l.mark(markEach, t.Iters)
 	}
 	return untimed, err
+}
+
+// queueInRuns is iterate for when nothing comes between the operations.
+func (l *lane) queueInRuns(ctx context.Context) (err error) {
+	const longest = 100
+	for left := int64(l.meter.Timing.Iters); left > 0 && err == nil; {
+		run, stride := max(1, min(left, longest, l.pace.limit-l.pace.queued)), int64(0)
+		if l.slots > 1 {
+			run, stride = min(run, l.slots-l.slot), l.stride
+		}
+		if err = l.repeater.Repeat(ctx, int64(l.meter.Timing.Unalign)+l.slot*stride, stride, int(run)); err == nil {
+			left, l.slot, l.pace.queued = left-run, (l.slot+run)%l.slots, l.pace.queued+run-1
+			l.meter.Watcher.Tick()
+			err = l.keepPace(ctx)
+		}
+	}
+	return err
 }
 
 func (l *lane) waitsEachOp() bool {

@@ -45,6 +45,7 @@ func NewMeter(comm backend.Comm, team Team, timing plan.Timing, capacity int64, 
 	for _, raw := range comm.Lanes() {
 		l := &lane{Lane: raw, meter: m, released: make(chan struct{}, 1)}
 		l.devices, l.first = raw.Ranks()
+		l.repeater, _ = raw.(backend.Repeater)
 		l.queueBatch = l.batch
 		m.lanes = append(m.lanes, l)
 	}

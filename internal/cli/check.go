@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/ncclrun/ncclrun/internal/check"
 	"github.com/ncclrun/ncclrun/internal/checkrun"
+	"github.com/ncclrun/ncclrun/internal/fault"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/output/records"
 	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/result"
 )
 
 func checkCommand() command {
@@ -28,7 +31,14 @@ func defineCheck(in *invocation) func([]string) (work, error) {
 	in.sizeFlags("the size for latency", "the size for bandwidth")
 	in.flags.BoolVar(&options.AllPairs, "all-pairs", false, "try every pair of hosts, to find single bad paths")
 	g.flags(in, "the least bus bandwidth that passes on each rail", "how far below the fleet's median, or the baseline's, still passes")
-	in.outputFlag("exclude-file", "", "write the hosts at fault to this `file`, for sbatch --exclude", records.Exclude)
+	in.outputFlag("exclude-file", "", "write the hosts at fault to this `file`, for sbatch --exclude", func(out io.Writer, report *result.Report) error {
+		// A check that was cut short has cleared no one, and a slip or a missing file is no host's fault.
+		code := fault.Code(report.ExitCode)
+		if code != fault.OK && code != fault.BadVerdict && (len(report.Culprits()) == 0 || report.Doctor == nil && code != fault.Timeout) {
+			return job.ErrNothingToWrite
+		}
+		return records.Exclude(out, report)
+	})
 	in.outputFlag("csv", "", "write every score to this `file`", records.CSV)
 	in.shareFlag()
 	in.commonFlags()
@@ -47,9 +57,8 @@ func defineCheck(in *invocation) func([]string) (work, error) {
 				return nil, fmt.Errorf("the baseline was checked with -e %d --backend %s: give the same", earlier.Check.Bytes, earlier.Backend)
 			}
 			options.Baseline = earlier.Check.Stages
-		} else {
-			in.config.Judge = g.Apply // a benchmark's all_reduce is held against everyone's
 		}
+		in.config.Judge = func(report *result.Report) { checkrun.Judge(report, options, g.Gate) }
 		return func(j *job.Job) error { return checkrun.Run(j, in.plan, options, in.table) }, nil
 	}
 }

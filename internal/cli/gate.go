@@ -27,10 +27,13 @@ func (g *gate) load(in *invocation) error {
 	if g.path == "" || bootstrap.Launched().Rank != 0 {
 		return nil
 	}
+	if err := in.spareInputs([]string{g.path}); err != nil {
+		return err
+	}
 	file, err := runfile.Load(g.path)
 	if err != nil {
 		return fileError(err)
 	}
 	g.Baseline = &file
-	return in.spareInputs([]string{g.path})
+	return nil
 }

@@ -52,7 +52,7 @@ func newInvocation(c command, args []string, stdout, stderr io.Writer) *invocati
 		args: args, stdout: stdout, stderr: stderr, flags: pflag.NewFlagSet(c.name, pflag.ContinueOnError), plan: plan.Default(),
 		table: &table.Table{Out: stdout, Colour: wantsColour(stdout)}, logLevel: "info", logFormat: "console",
 	}
-	in.config = job.Config{Command: cmp.Or(c.name, "benchmark"), Version: version(), Alone: c.alone, Conclude: in.table.Conclude}
+	in.config = job.Config{Command: cmp.Or(c.name, "benchmark"), Version: version(), Alone: c.alone, Conclude: in.table.Conclude, Retract: in.table.Retract}
 	in.flags.SortFlags = false
 	in.flags.SetOutput(io.Discard)
 	in.flags.Usage = func() {}
@@ -135,12 +135,7 @@ func (in *invocation) finish(refusal error) job.Config {
 			config.Arguments["--"+flag.Name] = flag.Value.String()
 		}
 	})
-	if config.Refusal = refusal; refusal != nil { // a slip on the command line should not cost an earlier run's file
-		config.Outputs = slices.DeleteFunc(config.Outputs, func(o job.Output) bool {
-			_, err := os.Lstat(o.Path)
-			return err == nil && fault.CodeOf(refusal) == fault.Usage
-		})
-	}
+	config.Refusal = refusal
 	in.trace.attach(&config, in.stdout)
 	return config
 }

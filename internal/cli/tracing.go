@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/ncclrun/ncclrun/internal/calltrace"
+	"github.com/ncclrun/ncclrun/internal/fault"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/jobtrace"
 	"github.com/ncclrun/ncclrun/internal/result"
@@ -32,13 +33,18 @@ func (t *tracing) attach(config *job.Config, stdout io.Writer) {
 	}
 	t.trace = jobtrace.Start()
 	config.Collect = t.trace.Collect
-	if conclude := config.Conclude; t.summary {
-		config.Conclude = func(report *result.Report) (err error) {
-			if conclude != nil {
-				err = conclude(report)
-			}
-			fmt.Fprintln(stdout)
-			return cmp.Or(err, calltrace.WriteSummary(stdout, t.trace.Recordings()))
+	conclude := config.Conclude
+	config.Conclude = func(report *result.Report) (err error) {
+		if !t.trace.Collected() {
+			report.Note("The job ended before the traces could be collected, so the trace is that of the reporting rank alone.")
 		}
+		if conclude != nil {
+			err = conclude(report)
+		}
+		if !t.summary || report.ExitCode == int(fault.Usage) {
+			return err
+		}
+		fmt.Fprintln(stdout)
+		return cmp.Or(err, calltrace.WriteSummary(stdout, t.trace.Recordings()))
 	}
 }

@@ -97,6 +97,11 @@ func TestNothingCheckedIsNoPass(t *testing.T) {
 	}
 }
 
+func TestRowsThatMoveNothingAreNoPass(t *testing.T) {
+	hostOnly(t)
+	run(t, 3, "ncclrun all_gather -b 8 -e 32 -f 2").exits(0).says("empty", "UNCHECKED")
+}
+
 func TestSplitGroupsAreReportedOneByOne(t *testing.T) {
 	t.Parallel()
 	rows := run(t, 3, "NCCL_TESTS_SPLIT=MOD2 ncclrun all_gather -b 1K -e 1K -n 2 --json r.json").says("group +size").verified(4).Results

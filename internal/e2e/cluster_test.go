@@ -157,7 +157,7 @@ func TestCheckOutlivesAFailingHostButNotAStoppedOne(t *testing.T) {
 		job := testcluster.Job{Env: []string{"NCCLRUN_DRILL=" + drill}}
 		return onCluster(t, c, c.MPIRun(testcluster.OpenMPI(t), job, argv(t, "check -e 64K -T 8 --tolerance 99")...), nil)
 	}
-	o := check(strings.Join(always, ",")).exits(7).says("node3 fails").blames(2)
+	o := check(strings.Join(always, ",")).exits(7).says("node3 fails.*a drill").blames(2)
 	if stages := o.report().Check.Stages; stages[len(stages)-1].Name != result.StageEveryone || stages[len(stages)-1].Median == 0 {
 		o.fail("the others did not go on")
 	}

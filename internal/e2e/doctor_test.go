@@ -36,3 +36,12 @@ func TestCheckOnOneHost(t *testing.T) {
 	}
 	t.Log(o.stdout)
 }
+
+func TestChecksGatesAlwaysJudge(t *testing.T) {
+	hostOnly(t)
+	const line = "ncclrun check -e 64K --json r.json"
+	base := run(t, 2, line).exits(0)
+	run(t, 2, line+" --baseline "+base.scaled(1e-6)).exits(7).says("slower")
+	run(t, 1, line+" --baseline "+base.path("r.json")).exits(7).says("no stage in common")
+	run(t, 1, line+" --min-busbw 1").exits(7).says("nothing to judge")
+}

@@ -148,7 +148,7 @@ func TestFaultInterruptionSavesTheRows(t *testing.T) {
 
 func TestFaultAFullDisk(t *testing.T) {
 	t.Parallel()
-	run(t, 2, "ncclrun -e 1K -n 2 --csv /dev/full --json r.json").exits(1).saysOnce("cannot write /dev/full: no space left")
+	run(t, 2, "ncclrun -e 1K -n 2 --csv /dev/full --json r.json").exits(1).saysOnce("cannot write /dev/full: no space left").says("FAILED after")
 	cmd := command(t, 0, "ncclrun -e 1K --json r.json")
 	full, _ := os.OpenFile("/dev/full", os.O_WRONLY, 0)
 	defer full.Close()

@@ -2,7 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/ncclrun/ncclrun/internal/testenv"
 )
@@ -47,4 +52,20 @@ func TestFaultSoakRecovers(t *testing.T) {
 			o.fail("%+v", soak)
 		}
 	})
+}
+
+func TestFaultSoakIsInStepAfterAPause(t *testing.T) {
+	hostOnly(t)
+	cmd := command(t, 3, "NCCLRUN_DRILL=stop:0:exchange:20 ncclrun soak broadcast -e 16K --duration 8 --on-fault restart -T 12 --json r.json")
+	cmd.Args = slices.Insert(cmd.Args, len(mpirun)+2, "sh", "-c", `echo $$ >pid$OMPI_COMM_WORLD_RANK; exec "$@"`, "sh")
+	o := finish(t, cmd, func(stdout func() string) {
+		await(t, "the start", func() bool { return stdout() != "" })
+		pid, _ := strconv.Atoi(strings.TrimSpace(read(t, cmd.Dir+"/pid0")))
+		await(t, "the stop", func() bool { return strings.Contains(read(t, fmt.Sprintf("/proc/%d/stat", pid)), ") T ") })
+		time.Sleep(4500 * time.Millisecond) // past the others' patience, a quarter of the timeout
+		_ = syscall.Kill(pid, syscall.SIGCONT)
+	})
+	if soak := o.exits(7).report().Soak; soak.Recoveries != 1 || soak.Wrong != 0 || soak.Operations < 30 {
+		o.fail("%+v", soak)
+	}
 }

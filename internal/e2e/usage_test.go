@@ -30,6 +30,9 @@ func TestBadInputGetsOneMessage(t *testing.T) {
 	each(t, []refusal{
 		{"ncclrun -b 8X", 255, "write a size such as"},
 		{"ncclrun -r 3", 255, "root from 0 to 2"},
+		{"ncclrun -r 3 --trace-summary -T 0", 255, "root from 0 to 2"},
+		{"ncclrun --baseline nothing.json --trace t.json -T 0", 1, "nothing.json"},
+		{"ncclrun soak all_gather -e 8", 5, "raise -e"},
 		{"ncclrun hypercube", 5, "power of two, not 3"},
 		{"ncclrun --json /no/such/r.json", 1, "cannot write /no/such/r.json: no such file"},
 		{"ncclrun -G 2", 5, "needs a GPU"},
@@ -78,6 +81,16 @@ func TestRanksGivenDifferentArguments(t *testing.T) {
 		cmd := command(t, 1, "ncclrun")
 		cmd.Args = slices.Concat(cmd.Args, []string{":", "-np", "1", program(t, "ncclrun")}, strings.Fields(c[0]))
 		finish(t, cmd, nil).exits(255).saysOnce(c[1])
+	})
+}
+
+func TestASlipCostsNoFile(t *testing.T) {
+	hostOnly(t)
+	each(t, []string{
+		"broadcast -r 5 --json mine", "--baseline mine --json mine", "check --exclude-file mine --baseline nothing",
+		"check --exclude-file mine --json /no/such", "-e 1K --json /dev/stdout >>mine",
+	}, func(t *testing.T, line string) {
+		shell(t, `echo precious >mine; "$ncclrun" `+line+` || true; head -1 mine`, "ncclrun="+program(t, "ncclrun")).says("(?m)^precious$")
 	})
 }
 

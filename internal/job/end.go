@@ -5,6 +5,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/ncclrun/ncclrun/internal/fault"
 	"github.com/ncclrun/ncclrun/internal/human"
 	"github.com/ncclrun/ncclrun/internal/result"
@@ -89,20 +91,26 @@ func (j *Job) conclude(code fault.Code, fatal []result.Finding) int {
 	if code == fault.OK && r.HasErrors() {
 		code = fault.BadVerdict
 	}
+	passed := j.concluded && r.Status == result.OK
 	settle(r, code)
 	if !j.concluded && j.config.Conclude != nil {
+		passed = code == fault.OK
 		if err := j.config.Conclude(r); err != nil {
 			code = j.failToWrite(code, fmt.Errorf("printing the results: %w", err))
 		}
 	}
 	r.Findings = append(r.Findings, fatal...)
 	for _, output := range j.config.Outputs {
-		if err := output.save(r); err != nil {
+		if wrote, err := output.save(r); err != nil {
 			code = j.failToWrite(code, err)
-		} else if !j.concluded && j.launch.Rank != 0 {
+		} else if wrote && !j.concluded && j.launch.Rank != 0 {
 			host, _ := os.Hostname()
-			j.config.Log.Warn().Msgf("rank %d wrote %s on %s, in place of rank 0", j.launch.Rank, output.Path, human.Line(host))
+			j.config.Log.WithLevel(max(zerolog.WarnLevel, j.config.Log.GetLevel())).
+				Msgf("rank %d wrote %s on %s, in place of rank 0", j.launch.Rank, output.Path, human.Line(host))
 		}
+	}
+	if passed && code != fault.OK && j.config.Retract != nil {
+		j.config.Retract()
 	}
 	j.concluded = true
 	return int(code)

@@ -42,6 +42,8 @@ type Config struct {
 	Judge func(*result.Report)
 	// Conclude prints the end of the results, however the job ends. What ended it early is left to Announce.
 	Conclude func(*result.Report) error
+	// Retract follows a Conclude that printed a pass, if the job fails after all.
+	Retract func()
 	// Announce prints what ended the job early. If it is nil, that goes to Log.
 	Announce func(result.Finding)
 }
@@ -158,8 +160,12 @@ func (j *Job) finish(err error) int {
 		j.Fail(err)
 	}
 	j.Enter(TearingDown, nil)
-	j.must(j.World.Barrier(ctx))
-	if j.config.Collect != nil && j.config.Refusal == nil && agreed.code != fault.Usage {
+	// Only rank 0 knows the agreed code, and ranks given different arguments may not all have a Collect.
+	skip := []float64{0}
+	if j.config.Collect == nil || agreed.code == fault.Usage {
+		skip[0] = 1
+	}
+	if j.must(j.World.Max(ctx, skip)); skip[0] == 0 {
 		j.must(j.config.Collect(j))
 	}
 	code := []byte{0}

@@ -62,7 +62,7 @@ func TestAFileIsWrittenWholeOrNotAtAll(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, outcome := range []error{errors.New("no space"), ErrNothingToWrite, nil} {
-		err := Output{link, func(out io.Writer, _ *result.Report) error {
+		_, err := Output{link, func(out io.Writer, _ *result.Report) error {
 			_, _ = out.Write(make([]byte, 1<<17))
 			return outcome
 		}}.save(&result.Report{})

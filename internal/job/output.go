@@ -30,30 +30,37 @@ func (j *Job) probeOutputs() (first error) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	j.config.Outputs = slices.DeleteFunc(slices.Clone(j.config.Outputs), func(o Output) bool {
-		err := Output{o.Path, func(io.Writer, *result.Report) error { return ErrNothingToWrite }}.save(nil)
+		_, err := Output{o.Path, func(io.Writer, *result.Report) error { return ErrNothingToWrite }}.save(nil)
 		first = cmp.Or(first, err)
 		return err != nil
 	})
 	return first
 }
 
-func (o Output) save(report *result.Report) error {
-	err := o.replace(report)
-	if err == nil || errors.Is(err, ErrNothingToWrite) {
-		return nil
+func (o Output) save(report *result.Report) (wrote bool, err error) {
+	if _, err := os.Lstat(o.Path); err == nil && report != nil && report.ExitCode == int(fault.Usage) {
+		return false, nil // a slip on the command line should not cost an earlier run's file
+	}
+	if err = o.replace(report); err == nil || errors.Is(err, ErrNothingToWrite) {
+		return err == nil, nil
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err // its path is the temporary file's
 	}
-	return fault.New(fault.Internal, "cannot write %s: %w; free some space there or choose another path", o.Path, err)
+	return false, fault.New(fault.Internal, "cannot write %s: %w; free some space there or choose another path", o.Path, err)
 }
 
 func (o Output) replace(report *result.Report) error {
 	info, err := os.Stat(o.Path)
+	for _, stream := range []*os.File{os.Stdout, os.Stderr} { // /dev/stdout may lead to a log that holds much else
+		if own, _ := stream.Stat(); err == nil && os.SameFile(info, own) {
+			return o.fill(stream, report)
+		}
+	}
 	if err == nil && info.Mode()&fs.ModeNamedPipe != 0 && report == nil {
 		return nil // opening and closing it would end its reader
 	}
-	if err == nil && !info.Mode().IsRegular() { // such as /dev/stdout
+	if err == nil && !info.Mode().IsRegular() {
 		file, err := os.OpenFile(o.Path, os.O_WRONLY, 0)
 		if err != nil {
 			return err

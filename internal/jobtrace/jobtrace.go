@@ -52,6 +52,12 @@ func (t *Trace) Recordings() []*calltrace.Recording {
 	return t.all
 }
 
+// Collected reports whether Recordings has those of every process.
+func (t *Trace) Collected() bool {
+	all := t.Recordings()
+	return len(all) >= t.launch.Size && all[0] != nil
+}
+
 // Collect is called by every process.
 func (t *Trace) Collect(j *job.Job) error {
 	own := t.stop(j.World.Rank())

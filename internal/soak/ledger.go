@@ -28,6 +28,7 @@ type operation struct {
 	// connects marks the first pass on a communicator, whose times include setting up.
 	connects, wrong, throttled bool
 	temperature                int
+	news                       bool // some GPU has something new to tell
 }
 
 type caseKey struct {

@@ -16,7 +16,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/result"
 )
 
-var errNothingToRun = fault.New(fault.Unsupported, "none of the chosen collectives can be run and verified on these ranks: choose others")
+var errNothingToRun = fault.New(fault.Unsupported, "none of the chosen collectives can be run and verified on these ranks: choose others, or raise -e")
 
 // echo marks the error of a rank that only waited for another.
 const echo = "no progress"
@@ -45,10 +45,15 @@ func (s *soak) recoverFrom(cause error) error {
 	} else {
 		err = s.restart(ctx, team, cause)
 	}
+	// A rank may have finished a step that the others gave up on, and these decide what comes next.
+	counts := []float64{float64(s.passes), float64(s.ledger.Wrong)}
+	if err == nil {
+		err = team.Max(ctx, counts)
+	}
 	if err != nil {
 		return fmt.Errorf("recovering from %q: %w", cause.Error(), err)
 	}
-	s.team = team
+	s.team, s.passes, s.ledger.Wrong = team, int(counts[0]), int64(counts[1])
 	s.ledger.Recoveries++
 	return nil
 }

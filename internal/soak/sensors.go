@@ -21,6 +21,9 @@ type sensors struct {
 	first, last health.Sample
 	readAt      time.Time
 	seen        result.SoakGPU
+	// untold counts the kinds of error and throttling seen since the others last heard. They are told at once, as the
+	// soak may not reach its end.
+	untold int
 }
 
 func openSensors(rank result.Rank) *sensors {
@@ -59,13 +62,14 @@ func (s *sensors) read() (temperature, throttles int) {
 }
 
 func (s *sensors) take(sample health.Sample) {
+	before := s.seen.NewErrors
 	s.last, s.seen.NewErrors = sample, map[string]uint64{}
 	if sample.TemperatureC != nil {
 		s.seen.MaxTemperatureC = max(s.seen.MaxTemperatureC, int(*sample.TemperatureC))
 	}
 	for _, reason := range sample.Throttles {
 		if !slices.Contains(s.seen.Throttling, reason) {
-			s.seen.Throttling = append(s.seen.Throttling, reason)
+			s.seen.Throttling, s.untold = append(s.seen.Throttling, reason), s.untold+1
 		}
 	}
 	for name, counts := range map[string][2]*int64{
@@ -75,10 +79,13 @@ func (s *sensors) take(sample health.Sample) {
 		if counts[0] != nil && counts[1] != nil {
 			s.seen.NewErrors[name] = uint64(max(0, *counts[1]-*counts[0]))
 		}
+		if s.seen.NewErrors[name] > 0 && before[name] == 0 {
+			s.untold++
+		}
 	}
 }
 
-func (s *soak) reportSensors(ctx context.Context) error {
+func (s *soak) gatherSensors(ctx context.Context) error {
 	var mine []byte
 	s.sensors.readAt = time.Time{}
 	if s.sensors.read(); s.sensors.nvml != nil {
@@ -88,6 +95,7 @@ func (s *soak) reportSensors(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.ledger.GPUs, s.sensors.untold = []result.SoakGPU{}, 0
 	for _, text := range all {
 		var gpu result.SoakGPU
 		if json.Unmarshal(text, &gpu) == nil {
@@ -97,11 +105,12 @@ func (s *soak) reportSensors(ctx context.Context) error {
 	if len(s.ledger.GPUs) < len(all) && s.sensors.uuid != "" {
 		s.Job.Note("NVML could not be read for every GPU, so temperatures, throttling and error counts are unchecked there.")
 	}
-	for _, finding := range judge(&s.ledger.Soak, s.Ranks) {
-		s.Job.Find(finding)
-	}
+	s.publish()
 	return nil
 }
+
+// judged lists the kinds of finding that judge gives.
+var judged = []string{"memory_errors", "link_errors", "throttled", "stalls"}
 
 func judge(soak *result.Soak, ranks []result.Rank) (findings []result.Finding) {
 	blame := func(severity result.Severity, kind, what string, afflicts func(result.SoakGPU) bool) {

@@ -3,6 +3,7 @@ package soak
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/backend"
@@ -81,7 +82,11 @@ func Run(j *job.Job, p plan.Plan, options Options, printer bench.Printer) error 
 
 func (s *soak) publish() {
 	section := s.ledger.section(time.Since(s.started))
-	s.Job.Update(func(report *result.Report) { report.Soak = section })
+	findings := judge(section, s.Ranks)
+	s.Job.Update(func(report *result.Report) {
+		others := slices.DeleteFunc(report.Findings, func(f result.Finding) bool { return slices.Contains(judged, f.Kind) })
+		report.Soak, report.Findings = section, append(others, findings...)
+	})
 }
 
 // mix lists one pass for the ranks that are left. Roots and placements change from pass to pass.
@@ -98,7 +103,7 @@ func (s *soak) mix() (cases []plan.Case, asked []int64) {
 				if c.InPlace = s.passes%2 == 1; c.Races() {
 					c.InPlace = false
 				}
-				if bench.Checkable(c) {
+				if bench.Checkable(c) && c.Bytes() > 0 {
 					cases, asked = append(cases, c), append(asked, bytes)
 				}
 			}
@@ -131,12 +136,17 @@ func (s *soak) runToEnd() error {
 			op.asked, op.connects = asked[i], first
 			s.ledger.add(op)
 			over = op.at >= s.Duration || op.wrong && s.OnFault == Abort
+			if op.news {
+				if err := s.gatherSensors(ctx); err != nil {
+					return err
+				}
+			}
 		}
 		if s.passes++; s.ledger.endPass() {
 			s.publish()
 		}
 	}
-	return s.reportSensors(ctx)
+	return s.gatherSensors(ctx)
 }
 
 // operate runs and verifies one operation, and gives all processes the same account of it.
@@ -146,12 +156,12 @@ func (s *soak) operate(ctx context.Context, meter *bench.Meter, c plan.Case) (op
 		return operation{}, err
 	}
 	temperature, throttles := s.sensors.read()
-	worst := []float64{us, float64(len(wrong)), float64(time.Since(s.started)), float64(temperature), float64(throttles)}
+	worst := []float64{us, float64(len(wrong)), float64(time.Since(s.started)), float64(temperature), float64(throttles), float64(s.sensors.untold)}
 	meter.Watcher.Enter(job.Exchanging, c)
 	if err := s.team.Max(ctx, worst); err != nil {
 		return operation{}, err
 	}
-	op := operation{c: c, us: worst[0], wrong: worst[1] > 0, at: time.Duration(worst[2]), temperature: int(worst[3]), throttled: worst[4] > 0}
+	op := operation{c: c, us: worst[0], wrong: worst[1] > 0, at: time.Duration(worst[2]), temperature: int(worst[3]), throttled: worst[4] > 0, news: worst[5] > 0}
 	s.Job.Reached(int64(op.at/time.Millisecond), int64(s.Duration/time.Millisecond))
 	const spelledOut = 10
 	if op.wrong && s.ledger.Wrong < spelledOut {

@@ -72,6 +72,9 @@ func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) erro
 	if err := t.searchAll(cases, end.Add(-options.Budget/5)); err != nil {
 		return err
 	}
+	if !slices.ContainsFunc(t.section.Sizes, func(size result.TunedSize) bool { return size.Tried > 0 }) {
+		return j.Agree(fault.New(fault.Usage, "nothing could be tried: raise --budget or -e, or tune fewer sizes"))
+	}
 	if err := comm.Close(context.Background()); err != nil {
 		return err
 	}

@@ -33,17 +33,17 @@ func (l *lane) collective() (func(context.Context, int) error, error) {
 	}
 	switch l.c.Collective {
 	case plan.SendRecv:
-		return l.taped(l.onEachRank(true, ring))
+		return l.onEachRank(true, ring), nil
 	case plan.AllToAllV:
 		for _, r := range l.ranks {
 			r.pairs = pairsOf(l.c, r.number)
 		}
-		return l.taped(l.onEachRank(true, uneven))
+		return l.onEachRank(true, uneven), nil
 	case plan.Hypercube:
 		return l.hypercube()
 	}
 	if do := oneCall(l.c.Collective, l.c.Root); do != nil {
-		return l.taped(l.onEachRank(false, do))
+		return l.onEachRank(false, do), nil
 	}
 	return nil, fault.New(fault.Unsupported, "the nccl back end has no %s", l.c.Collective)
 }
@@ -128,10 +128,11 @@ func (l *lane) hypercube() (func(context.Context, int) error, error) {
 			return r.swap(recv.Slice(mine*chunk, (mine+held)*chunk), partner, recv.Slice(theirs*chunk, (theirs+held)*chunk), partner)
 		}))
 	}
-	exchange, err := l.taped(inTurn(swaps...))
 	if l.c.InPlace {
-		return exchange, err
+		return inTurn(swaps...), nil
 	}
+	// The copy is not NCCL's, so only the swaps can go on a tape.
+	exchange, err := l.record(inTurn(swaps...))
 	return inTurn(func(_ context.Context, shift int) (err error) {
 		for _, r := range l.ranks {
 			if err == nil {
@@ -139,5 +140,5 @@ func (l *lane) hypercube() (func(context.Context, int) error, error) {
 			}
 		}
 		return err
-	}, exchange), err
+	}, func(ctx context.Context, shift int) error { return exchange.repeat(ctx, shift, 0, 1) }), err
 }

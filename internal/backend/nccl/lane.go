@@ -3,17 +3,13 @@ package nccl
 import (
 	"cmp"
 	"context"
-	"math"
 	"sync"
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend"
-	"github.com/ncclrun/ncclrun/internal/calltrace"
 	"github.com/ncclrun/ncclrun/internal/devicekernels"
-	"github.com/ncclrun/ncclrun/internal/pattern"
 	"github.com/ncclrun/ncclrun/internal/plan"
-	raw "github.com/ncclrun/ncclrun/internal/sys/nccl"
 )
 
 // rank is a device as a member of one communicator.
@@ -47,9 +43,8 @@ type lane struct {
 	options plan.Comm
 	graphs  sync.Map // the set of those not yet closed
 
-	c plan.Case
-	// enqueue is chosen by Prepare.
-	enqueue func(ctx context.Context, shift int) error
+	c         plan.Case
+	operation operation
 }
 
 func newLane(ranks []*rank, options plan.Comm) *lane {
@@ -67,13 +62,17 @@ func (l *lane) Ranks() (devices []backend.Device, first int) {
 	return devices, l.ranks[0].number
 }
 
-func (l *lane) Prepare(c plan.Case) (err error) {
+func (l *lane) Prepare(c plan.Case) error {
 	l.c = c
 	for _, r := range l.ranks {
 		send, recv := c.Buffers(r.number, 0)
 		r.send, r.recv, r.op = r.operand(send, c.Type), r.operand(recv, c.Type), operator(c, r.number)
 	}
-	l.enqueue, err = l.collective()
+	enqueue, err := l.collective()
+	copies := c.Collective == plan.Hypercube && !c.InPlace
+	if l.operation = (operation{enqueue: enqueue}); err == nil && !copies && !c.Collective.OneSided() && l.options.Kernel == 0 {
+		l.operation, err = l.record(enqueue)
+	}
 	return err
 }
 
@@ -81,7 +80,7 @@ func (r *rank) operand(span plan.Span, t gpu.DataType) operand {
 	return operand{r.buffers[span.Buffer].As(t), int(span.Offset), int(span.Offset + span.Count)}
 }
 
-func (l *lane) Enqueue(ctx context.Context, shift int64) error { return l.enqueue(ctx, int(shift)) }
+func (l *lane) Enqueue(ctx context.Context, shift int64) error { return l.Repeat(ctx, shift, 0, 1) }
 
 // step is one rank's part in an operation.
 type step func(r *rank, send, recv gpu.View) error
@@ -104,22 +103,8 @@ func (l *lane) onEachRank(severalCalls bool, do step) func(context.Context, int)
 	}
 }
 
-// taped gives the same operation with less work between NCCL's calls, where it is nothing but plain calls.
-func (l *lane) taped(operation func(context.Context, int) error) (func(context.Context, int) error, error) {
-	if l.options.NonBlocking || l.c.Op == pattern.MulSum || calltrace.On() {
-		return operation, nil
-	}
-	room, width := math.MaxInt, l.c.Type.Size()
-	for _, r := range l.ranks {
-		room = min(room, r.send.buffer.Len()-r.send.to, r.recv.buffer.Len()-r.recv.to)
-	}
-	tape, err := raw.Record(func() error { return operation(context.Background(), 0) })
-	return func(ctx context.Context, shift int) error {
-		if shift < 0 || shift > room {
-			return operation(ctx, shift) // which says what is wrong
-		}
-		return tape.Replay(shift * width)
-	}, err
+func (l *lane) Repeat(ctx context.Context, shift, stride int64, times int) error {
+	return l.operation.repeat(ctx, int(shift), int(stride), times)
 }
 
 func (l *lane) Group(ctx context.Context, queue func() error) error {

@@ -142,7 +142,7 @@ func writeTune(table io.Writer, tune *result.Tune) {
 // TuneAdvice says how to put a table, saved at path, to use.
 func (t *Table) TuneAdvice(tune *result.Tune, path string) {
 	if tune.Rules == 0 {
-		t.Printf("NCCL's defaults are best at every size, so %s has no rules.\n", path)
+		t.Printf("NCCL's defaults are best of all that was tried, so %s has no rules.\n", path)
 		return
 	}
 	t.Printf("To use the %s in any NCCL program, put these lines in /etc/nccl.conf or the environment of every rank:\n  NCCL_TUNER_PLUGIN=%s\n  NCCL_TUNER_CONFIG_FILE=%s\n",

@@ -6,6 +6,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/ncclrun/ncclrun/internal/human"
+	"github.com/ncclrun/ncclrun/internal/plan"
 	"github.com/ncclrun/ncclrun/internal/result"
 )
 
@@ -36,6 +37,13 @@ func (t *Table) Conclude(report *result.Report) error {
 		fmt.Fprintln(text, t.verdict(report))
 	})
 	return t.err
+}
+
+// Retract takes back a verdict.
+func (t *Table) Retract() {
+	if t.begun {
+		t.Printf("%s after the measurements: see the error\n", t.paint(red, "FAILED"))
+	}
 }
 
 // Remarks prints only the notes and findings.
@@ -75,7 +83,7 @@ func (t *Table) verdict(report *result.Report) string {
 	}
 	checked := 0
 	for _, row := range report.Results {
-		if row.Wrong != nil {
+		if row.Wrong != nil && !movesNothing(row) {
 			checked++
 		}
 	}
@@ -86,6 +94,11 @@ func (t *Table) verdict(report *result.Report) string {
 		return t.paint(yellow, "UNCHECKED") + ": it ran, but no result was verified"
 	}
 	return fmt.Sprintf("%s: %d of %s verified", t.paint(green, "PASSED"), checked, human.Count(len(report.Results), "result"))
+}
+
+// movesNothing is true of a size that was too small to share among the ranks.
+func movesNothing(row result.Row) bool {
+	return row.Bytes == 0 && row.Collective != plan.SignalBarrier.String()
 }
 
 // writePeaks gives each collective's best bandwidth and small-message latency, out of place.
@@ -103,8 +116,7 @@ func writePeaks(table *tabwriter.Writer, report *result.Report) {
 			if !seen || !row.InPlace && row.AlgBW > peak.AlgBW {
 				peaks[name] = row
 			}
-			// A size of 0 moves nothing, unless the collective has no size at all.
-			if least, seen := smallest[name]; (row.Bytes > 0 || len(curve.Points) == 1) && row.Bytes <= smallMessage && (!seen || row.Bytes < least.Bytes) {
+			if least, seen := smallest[name]; !movesNothing(row) && row.Bytes <= smallMessage && (!seen || row.Bytes < least.Bytes) {
 				smallest[name] = row
 			}
 		}

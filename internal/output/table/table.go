@@ -114,6 +114,8 @@ func (t *Table) writeFigures(text *bytes.Buffer, row result.Row, enqueueUS float
 		text.WriteString(" unchecked")
 	case row.IsWrong():
 		text.WriteString(t.paint(red, "     WRONG"))
+	case movesNothing(row):
+		text.WriteString("     empty")
 	default:
 		text.WriteString("        ok")
 	}

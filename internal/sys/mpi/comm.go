@@ -104,7 +104,7 @@ func await(ctx context.Context, count int, requests *C.MPI_Request) error {
 		if err := check(testall, testall.Begin(), C.shim_testall(C.int(count), requests, &done)); err != nil || done != 0 {
 			return err
 		}
-		if err := ctx.Err(); err != nil {
+		if err := context.Cause(ctx); err != nil {
 			return err
 		}
 	}

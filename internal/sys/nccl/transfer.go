@@ -1,8 +1,8 @@
 package nccl
 
 /*
-#cgo noescape replay
-#cgo nocallback replay
+#cgo noescape replayMany
+#cgo nocallback replayMany
 #include <pthread.h>
 #include "shim.h"
 
@@ -42,6 +42,12 @@ static Reply replay(const Step *steps, int count, uintptr_t shift) {
     if (status && !first.status) first = (Reply){status, s - steps};
   }
   return first;
+}
+
+static Reply replayMany(const Step *steps, int count, uintptr_t shift, uintptr_t stride, int times) {
+  Reply reply = {0, 0};
+  for (int i = 0; i < times && !reply.status; i++) reply = replay(steps, count, shift + i * stride);
+  return reply;
 }
 
 static uintptr_t thread(void) { return (uintptr_t)pthread_self(); }
@@ -181,11 +187,12 @@ func (t *Tape) add(f *Function, context uintptr, comm C.uintptr_t, step C.Step, 
 	return err
 }
 
-// Replay makes the calls, untraced, with every buffer moved along by shift bytes. All that they use must still be open.
-func (t *Tape) Replay(shift int) error {
+// Replay makes the calls so many times, untraced, with every buffer moved along by shift bytes and then by stride more
+// each time. All that they use must still be open.
+func (t *Tape) Replay(shift, stride, times int) error {
 	if len(t.steps) == 0 {
 		return nil
 	}
-	reply := C.replay(&t.steps[0], C.int(len(t.steps)), C.uintptr_t(shift))
+	reply := C.replayMany(&t.steps[0], C.int(len(t.steps)), C.uintptr_t(shift), C.uintptr_t(stride), C.int(times))
 	return t.library.check(t.functions[reply.value], reply.status)
 }

@@ -1,0 +1,40 @@
+package nccl
+
+import (
+	"context"
+	"math"
+
+	"github.com/ncclrun/ncclrun/internal/calltrace"
+	"github.com/ncclrun/ncclrun/internal/pattern"
+	raw "github.com/ncclrun/ncclrun/internal/sys/nccl"
+)
+
+// operation is what a lane has prepared. Its tape, if it has one, does what enqueue does, for shifts up to room.
+type operation struct {
+	enqueue     func(ctx context.Context, shift int) error
+	tape        *raw.Tape
+	room, width int
+}
+
+// record takes an enqueue that makes no calls but NCCL's transfers and groups.
+func (l *lane) record(enqueue func(context.Context, int) error) (o operation, err error) {
+	o = operation{enqueue: enqueue, room: math.MaxInt, width: l.c.Type.Size()}
+	if l.c.Op == pattern.MulSum || l.options.NonBlocking || calltrace.On() {
+		return o, nil
+	}
+	for _, r := range l.ranks {
+		o.room = min(o.room, r.send.buffer.Len()-r.send.to, r.recv.buffer.Len()-r.recv.to)
+	}
+	o.tape, err = raw.Record(func() error { return enqueue(context.Background(), 0) })
+	return o, err
+}
+
+func (o *operation) repeat(ctx context.Context, shift, stride, times int) (err error) {
+	if o.tape != nil && min(shift, stride) >= 0 && shift+stride*(times-1) <= o.room {
+		return o.tape.Replay(shift*o.width, stride*o.width, times)
+	}
+	for i := 0; i < times && err == nil; i++ {
+		err = o.enqueue(ctx, shift+i*stride)
+	}
+	return err
+}
