@@ -47,6 +47,7 @@ func statusCommand() command {
 			client, interval := ras.Client{Timeout: 5 * time.Second}, 3*time.Second
 			address := in.flags.String("address", "", "`host[:port]` of any process of the job; otherwise NCCL_RAS_ADDR, then localhost:28028")
 			watch := in.flags.Bool("watch", false, "keep looking until the job ends")
+			in.flags.BoolVar(&client.Text, "text", false, "ask for RAS's text, which is shorter than its JSON but has counts only where they differ")
 			in.flags.Var((*seconds)(&interval), "interval", "`seconds` between looks")
 			in.flags.VarP((*seconds)(&client.Timeout), "timeout", "T", "`seconds` that RAS waits for ranks that do not answer")
 			in.commonFlags()

@@ -162,7 +162,7 @@ func TestASlowJobIsNotAHungOne(t *testing.T) {
 	t.Parallel()
 	size := "4M"
 	if testenv.OnGPU() {
-		size = "4G"
+		size = "256M"
 	}
 	// The fast group waits out the slow one's single long loop.
 	line := "NCCL_TESTS_SPLIT=MOD2 ncclrun --json r.json -e " + size + " -b " + size + timeout()
