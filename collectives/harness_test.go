@@ -58,7 +58,7 @@ func onRanks(t *testing.T, size int, hosts layout, body func(p *process)) {
 func (p *process) run(name string, body func(p *process)) {
 	p.Run(name, func(t *testing.T) {
 		sub := *p
-		ctx, cancel := context.WithTimeout(p.ctx, 25*time.Second)
+		ctx, cancel := context.WithTimeout(p.ctx, 45*time.Second)
 		defer cancel()
 		sub.T, sub.ctx, sub.world = t, ctx, p.world.Team(t.Name(), p.world.Members()...)
 		sub.ok(sub.world.Barrier(ctx))

@@ -98,6 +98,7 @@ func TestCancellation(t *testing.T) {
 		p.run("abort ends another goroutine's wait", func(p *process) {
 			c, b := p.connect(Config{NonBlocking: true}), p.blank(1)
 			p.sumOfProcesses(c, 11)
+			p.ok(p.world.Barrier(p.ctx)) // an abort would fail a peer that is still in the sum
 			if p.rank == 0 {
 				p.ok(AllReduce(c, b, b, Sum, p.stream))
 				waited := make(chan error)
@@ -111,6 +112,7 @@ func TestCancellation(t *testing.T) {
 		p.run("a lost peer is an async error", func(p *process) {
 			c, b := p.connect(Config{NonBlocking: true}), p.blank(1)
 			p.sumOfProcesses(c, 11)
+			p.ok(p.world.Barrier(p.ctx))
 			if p.rank == 1 {
 				p.ok(c.Abort())
 			}

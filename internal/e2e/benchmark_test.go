@@ -57,7 +57,8 @@ func TestEveryCollective(t *testing.T) {
 func TestEveryTypeAndOperator(t *testing.T) {
 	t.Parallel()
 	each(t, []int{1, 2, 3, 4}, func(t *testing.T, ranks int) {
-		o, series := run(t, ranks, "ncclrun all_reduce,reduce_scatter,alltoallv -b 40001 -e 40001 -d all -o all -n 1 -w 0 -u 1 --json r.json"), (2*6+1)*12
+		bytes := 13001 * ranks
+		o, series := run(t, ranks, fmt.Sprint("ncclrun all_reduce,reduce_scatter,alltoallv -e ", bytes)+" -d all -o all -n 1 -w 0 -u 1 --json r.json"), (2*6+1)*12
 		if ranks == 1 && testenv.OnGPU() {
 			o.says("NCCL has no avg of f8e4m3 for a single rank")
 			series -= 2 * 2 * 2

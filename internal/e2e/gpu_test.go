@@ -71,6 +71,16 @@ func TestCountsPastFourBillion(t *testing.T) {
 	}
 }
 
+// Before 2.29.7, NCCL's scaled sum on one rank rounds each block's share down, and so leaves the last elements unwritten.
+func TestARealFaultOfNCCLIsCaught(t *testing.T) {
+	mended := gpuWith(t, 22907)
+	if o := run(t, 0, "ncclrun -e 40000 -d double -o mulsum -n 1 --json r.json"); mended {
+		o.verified(2)
+	} else {
+		o.exits(7).says("2 wrong elements, first at index 4998")
+	}
+}
+
 func TestOneSided(t *testing.T) {
 	const line = "ncclrun put_pingpong,put_alltoall,signal_barrier -b 8 -e 2M -f 512 -n 3 -c 2 --json r.json"
 	if !gpuWith(t, 22900) {

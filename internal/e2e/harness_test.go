@@ -139,10 +139,17 @@ func (o *outcome) path(name string) string { return filepath.Join(o.dir, name) }
 
 func (o *outcome) fail(format string, args ...any) {
 	o.t.Helper()
-	o.t.Fatalf("%s\n--- stdout\n%s\n--- stderr\n%s", fmt.Sprintf(format, args...), tail(o.stdout), tail(o.stderr))
+	o.t.Fatalf("%s\n--- stdout\n%s\n--- stderr\n%s", fmt.Sprintf(format, args...), ends(o.stdout), ends(o.stderr))
 }
 
-func tail(text string) string { return text[max(0, len(text)-2500):] }
+// ends keeps the start too, where a crash gives its cause.
+func ends(text string) string {
+	const each = 2000
+	if len(text) <= 2*each {
+		return text
+	}
+	return text[:each] + "\n...\n" + text[len(text)-each:]
+}
 
 func (o *outcome) exits(code int) *outcome {
 	o.t.Helper()

@@ -53,7 +53,8 @@ func TestLaunchersPlaceRanks(t *testing.T) {
 					want = append(want, fmt.Sprintf("%d node%c a b", rank, host))
 				}
 				c := New(t, 3)
-				got := output(t, c.MPIRun(find(t), job, "sh", "-c", `echo $OMPI_COMM_WORLD_RANK$PMI_RANK $(uname -n) "$WORDS"`))
+				// Open MPI 5's mpirun can hang if some ranks end before all have started.
+				got := output(t, c.MPIRun(find(t), job, "sh", "-c", `echo $OMPI_COMM_WORLD_RANK$PMI_RANK $(uname -n) "$WORDS"; sleep 1`))
 				if diff := cmp.Diff(want, sortedLines(got)); diff != "" {
 					t.Error(diff)
 				}

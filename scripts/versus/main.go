@@ -20,9 +20,9 @@ const usage = `usage: versus --peer NCCL_TESTS_BUILD [flags] COMPARISON...
 
   output     everything but the timings, over all programs and options
   allreduce  all_reduce's time per operation at four sizes
-  each       every collective's, and all_reduce's with -G and -R 2
+  each       a sweep of ten collectives; every collective's time, and all_reduce's with -G and -R 2
   kernels    the tuned all-reduce kernel against the better of the peer's
-  wall       whole runs, check rounds and start-up
+  wall       all types and operators, check rounds, start-up, and the largest size
   tuned      the peer alone, with and without the table that ncclrun tune writes
 
 It exits 1 if outputs differ, or a time per operation is worse than 1.03 times the peer's and outside the peer's spread.

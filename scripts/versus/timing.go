@@ -11,6 +11,8 @@ import (
 
 	"github.com/ncclrun/ncclrun/internal/human"
 	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/runfile"
 )
 
 // times has out-of-place times in microseconds, by size: one for each run.
@@ -63,16 +65,63 @@ func compareAllReduce() bool {
 	return perOperation("all_reduce, large", "all_reduce_perf -b 8M -e 256M -f 32") && small
 }
 
+// compareEach times the whole sweep of ten collectives, and judges each at four of its sizes.
 func compareEach() bool {
-	const sweep = " -b 8 -e 1G -f 512 -N 7"
-	ok := true
-	for _, c := range plan.Standard() {
-		ok = perOperation(c.String(), c.String()+"_perf"+sweep) && ok
+	const sweep = " -b 8 -e 1G -f 2"
+	ten := names(slices.DeleteFunc(plan.Standard(), func(c plan.Collective) bool { return c == plan.AllToAllV }))
+	sizes, byName := []int64{32, 8 << 10, 8 << 20, 1 << 30}, map[string][2]times{}
+	for _, name := range ten {
+		byName[name] = [2]times{{}, {}}
 	}
-	for _, option := range []string{"-G 3", "-R 2"} {
-		ok = perOperation("all_reduce "+option, "all_reduce_perf "+option+sweep) && ok
+	wall("ten collectives", func(s side) (total float64) {
+		if s == peer {
+			for _, name := range ten {
+				o := succeed(peer, *ranks, name+"_perf"+sweep)
+				byName[name][peer].add(o)
+				total += o.took.Seconds()
+			}
+			return total
+		}
+		rows, took := ourRows("ncclrun " + strings.Join(ten, ",") + sweep)
+		for _, row := range rows {
+			if t := byName[row.Collective][ours]; !row.InPlace {
+				t[row.Bytes] = append(t[row.Bytes], row.TimeUS)
+			}
+		}
+		return took
+	})
+	ok := true
+	for _, name := range ten {
+		both := byName[name]
+		var ratios []float64
+		for bytes, us := range both[peer] {
+			if bytes > 0 && bytes <= 64<<10 {
+				ratios = append(ratios, median(both[ours][bytes])/median(us))
+			}
+		}
+		maps.DeleteFunc(both[peer], func(bytes int64, _ []float64) bool { return !slices.Contains(sizes, bytes) })
+		if ok = judge(name, both[peer], both[ours], 1.03) && ok; len(ratios) > 0 {
+			fmt.Printf("%-22s median ratio over all sizes to 64 KiB %.3f\n", name, median(ratios))
+		}
+	}
+	for name, program := range map[string]string{"alltoallv": "alltoallv_perf", "all_reduce -G 3": "all_reduce_perf -G 3", "all_reduce -R 2": "all_reduce_perf -R 2"} {
+		ok = perOperation(name, program+" -b 32 -e 1G -f 32") && ok
 	}
 	return ok
+}
+
+func ourRows(line string) (rows []result.Row, seconds float64) {
+	dir, err := os.MkdirTemp("", "versus")
+	if err != nil {
+		fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	o := succeed(ours, *ranks, line+" --json "+dir+"/run.json")
+	file, err := runfile.Load(dir + "/run.json")
+	if err != nil {
+		fatal(err)
+	}
+	return file.Rows(), o.took.Seconds()
 }
 
 func compareKernels() bool {
@@ -106,7 +155,7 @@ func compareTuned() bool {
 	with := func(table string) string {
 		return fmt.Sprintf("NCCL_TUNER_PLUGIN=%s NCCL_TUNER_CONFIG_FILE=%s/%s ", plugin, dir, table)
 	}
-	fmt.Print(succeed(ours, *ranks, "ncclrun tune --budget 30 -o "+dir+"/best"+sweep).stdout)
+	fmt.Print(succeed(ours, *ranks, "ncclrun tune --budget 20 -o "+dir+"/best"+sweep).stdout)
 	both, prefixes := [...]times{{}, {}}, [...]string{peer: "", ours: with("best")}
 	alternate(func(s side) {
 		both[s].add(succeed(peer, *ranks, prefixes[s]+"all_reduce_perf -b 16K -e 256M -f 2 -N 3 -n 50"))
@@ -130,17 +179,6 @@ func compareTuned() bool {
 
 func compareWall() bool {
 	seconds := func(s side, processes int, line string) float64 { return succeed(s, processes, line).took.Seconds() }
-	ten := names(slices.DeleteFunc(plan.Standard(), func(c plan.Collective) bool { return c == plan.AllToAllV }))
-	wall("ten collectives", func(s side) (total float64) {
-		const sweep = " -b 8 -e 1G -f 2"
-		if s == ours {
-			return seconds(s, *ranks, "ncclrun "+strings.Join(ten, ",")+sweep)
-		}
-		for _, name := range ten {
-			total += seconds(s, *ranks, name+"_perf"+sweep)
-		}
-		return total
-	})
 	wall("types and operators", func(s side) float64 {
 		return seconds(s, *ranks, "all_reduce_perf -b 8 -e 256M -f 32 -d all -o all -n 5")
 	})

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
@@ -28,6 +29,8 @@ const (
 	hasRanksSharing collectives.Version = 23000
 )
 
+const queues = "CUDA_DEVICE_MAX_CONNECTIONS"
+
 type ncclBackend struct {
 	world     backend.Team
 	library   collectives.Library
@@ -41,6 +44,11 @@ type ncclBackend struct {
 // Open loads NCCL and opens this process's GPUs.
 func Open(ctx context.Context, world backend.Team, devices plan.Devices) (backend.Backend, error) {
 	b := &ncclBackend{world: world, perThread: devices.PerThread}
+	// Ranks of one process on one GPU wait for each other, so their streams must not share a hardware queue.
+	// CUDA has 8 of those, and 2 under MPS.
+	if _, set := os.LookupEnv(queues); !set && devices.Share && devices.PerProcess() > 1 {
+		_ = os.Setenv(queues, "32") // the name is valid
+	}
 	loaded := make(chan error, 1)
 	go func() { // CUDA takes longer to start
 		var err error

@@ -8,6 +8,7 @@ import "C"
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	empi "github.com/emer/empi/mpi"
@@ -127,5 +128,6 @@ func Gather(all, mine []byte) error {
 // AllReduce combines values, which is not empty, in place.
 func AllReduce(op Op, values []float64) error {
 	defer allreduce.Begin().End()
-	return world.AllReduceF64([...]empi.Op{Sum: empi.OpSum, Max: empi.OpMax}[op], values, nil)
+	// Not empi's in-place form: it holds MPI_IN_PLACE, which is 1, as a Go pointer, and that is fatal if the stack moves.
+	return world.AllReduceF64([...]empi.Op{Sum: empi.OpSum, Max: empi.OpMax}[op], values, slices.Clone(values))
 }
