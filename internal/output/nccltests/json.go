@@ -66,7 +66,11 @@ func (w *Writer) WriteJSON(out io.Writer, report *result.Report) error {
 			"average_bus_bandwidth", object{"bandwidth", decimal(w.meanBus()), "okay", fastEnough},
 			"errors", []string{w.LastError()}, "end_time", report.Finished.Format(time.DateTime))
 	}
-	return json.NewEncoder(out).Encode(document)
+	text, err := json.Marshal(document)
+	if err == nil {
+		_, err = out.Write(text)
+	}
+	return err
 }
 
 func (w *Writer) config(report *result.Report) object {
