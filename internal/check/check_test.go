@@ -39,7 +39,7 @@ func TestVerdicts(t *testing.T) {
 		"a failing path":     {fleet: fleet{6, 1, only(onRail, 0, 2, 3)}, want: []string{"error failed_path [] []"}, says: "between n2 and n3"},
 		"a slow path unseen": {fleet: fleet{8, 1, only(onRail, 0.5, 2, 5)}},
 		"a slow path": {fleet: fleet{8, 1, only(onRail, 0.5, 2, 5)}, options: Options{AllPairs: true},
-			want: []string{"error slow_path [] []"}, says: "between n2 and n5 reached 50.00 GB/s at best in 4 tries"},
+			want: []string{"error slow_path [] []"}, says: "between n2 and n5 reached 50.00 GB/s at best in 6 tries"},
 		"evenly under the minimum": {fleet: fleet{4, 1, healthy}, options: Options{MinBusBW: 101}, want: []string{"error slow_fleet [] []"}, says: "--min-busbw"},
 		"one under the minimum": {fleet: fleet{6, 1, slowed(onRail, speeds{2: 0.9})}, options: Options{MinBusBW: 95},
 			want: []string{"error slow_link [n2] [2]"}},

@@ -9,7 +9,7 @@ const (
 	// maxRounds bounds a rail's rounds, unless every pair is wanted.
 	maxRounds = 6
 	// maxTries bounds the measurements of one GPU, host or path that stays slow.
-	maxTries = 4
+	maxTries = 6
 )
 
 type pair [2]int

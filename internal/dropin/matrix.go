@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -66,6 +67,9 @@ func readMatrix(r io.Reader, scale float64) ([][]int64, error) {
 	return matrix, nil
 }
 
+// grouped is a number such as 1.024, which is far likelier to be a thousand bytes than one.
+var grouped = regexp.MustCompile(`^"?[1-9]\d{0,2}\.\d{3}"?$`)
+
 func readRow(line string, scale float64) ([]int64, error) {
 	cells, err := splitCells(line)
 	if err != nil {
@@ -77,7 +81,7 @@ func readRow(line string, scale float64) ([]int64, error) {
 	row := make([]int64, len(cells))
 	for i, cell := range cells {
 		bytes, found := wholeReal(strings.Trim(cell, `"`))
-		if !found || bytes < 0 {
+		if !found || bytes < 0 || grouped.MatchString(cell) {
 			return nil, fmt.Errorf("value %d, %.40q, is not a count of bytes: write plain numbers from 0, such as 1048576, "+
 				"with no headings, units or thousands separators", i+1, cell)
 		}
@@ -91,6 +95,9 @@ func readRow(line string, scale float64) ([]int64, error) {
 
 // splitCells cuts a line at one kind of separator only, so that "1,5;2" and "1,024 2,048" are refused and not misread.
 func splitCells(line string) ([]string, error) {
+	if strings.Contains(line, "\r") {
+		return nil, errors.New("it ends in a bare CR: save the file with LF or CRLF line endings")
+	}
 	line, _, _ = strings.Cut(line, "#")
 	line = strings.TrimRight(line, " \t,;")
 	for _, separator := range ";," {

@@ -40,6 +40,8 @@ func TestBadMatricesAreRefusedByLine(t *testing.T) {
 		"1,024 2,048\n3 4\n":         `"024 2"`,
 		"1,\"1,024\"\n3,4\n":         `"1,024"`,
 		"1,5;2\n3;4\n":               `"1,5"`,
+		"0;1.024\n3;4\n":             `"1.024"`,
+		"1 2\r3 4\r":                 "bare CR",
 		"1e30\n":                     "no GPU holds",
 		strings.Repeat("0 ", 9000):   "limit of 8192",
 		strings.Repeat("0", 2<<20-1): "limit of 1 MiB",
