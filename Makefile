@@ -59,6 +59,8 @@ test: build
 	@scripts/setup.sh test
 	RAPID_SEED=$${RAPID_SEED:-1} NCCLRUN_BIN="$$(realpath "$(BIN)/ncclrun")" go run ./internal/testenv/runtests -tags mpi -timeout 18m $(TESTFLAGS) $(PACKAGES)
 
+# A cache shared with another checkout gives that one's paths, which the exclusions do not match.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/build/lint-cache
 lint:
 	@scripts/setup.sh lint
 	go vet $(PACKAGES)

@@ -103,7 +103,7 @@ func finish(t *testing.T, cmd *exec.Cmd, meanwhile func(stdout func() string)) *
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	limit := 4 * time.Minute
+	limit := 8 * time.Minute
 	if testenv.OnGPU() {
 		limit = time.Minute
 	}

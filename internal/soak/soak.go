@@ -85,7 +85,7 @@ func (s *soak) publish() {
 	findings := judge(section, s.Ranks)
 	s.Job.Update(func(report *result.Report) {
 		others := slices.DeleteFunc(report.Findings, func(f result.Finding) bool { return slices.Contains(judged, f.Kind) })
-		report.Soak, report.Findings = section, append(others, findings...)
+		report.Soak, report.Findings = section, slices.Concat(others, findings)
 	})
 }
 
