@@ -45,6 +45,10 @@ func (f *failure) kind() string {
 	return f.Code.Kind()
 }
 
+func (f *failure) finding() result.Finding {
+	return result.Finding{Severity: result.Error, Kind: f.kind(), Message: f.Message}
+}
+
 // agreedError is one that every process has, so the job can still end in good order.
 type agreedError struct {
 	code     fault.Code

@@ -119,7 +119,7 @@ func (j *Job) runAlone(command func(*Job) error) int {
 	}
 	if err != nil {
 		f := failureOf(err)
-		return j.conclude(f.Code, []result.Finding{{Severity: result.Error, Kind: f.kind(), Message: f.Message}})
+		return j.conclude(f.Code, []result.Finding{f.finding()})
 	}
 	return j.conclude(fault.OK, nil)
 }
@@ -131,7 +131,7 @@ func (j *Job) failBeforeJoining(err error) int {
 		time.Sleep(2 * time.Second) // a launcher ends the job at the first exit, and would cut the speaker off
 		return int(f.Code)
 	}
-	return j.conclude(f.Code, []result.Finding{{Severity: result.Error, Kind: f.kind(), Message: f.Message}})
+	return j.conclude(f.Code, []result.Finding{f.finding()})
 }
 
 // meet settles, before any long work, that the command can run at all.

@@ -85,6 +85,18 @@ func (r rollCall) lowerRankAnswers(alarm, hurry bool) bool {
 	return false
 }
 
+// statesOf leaves out the processes that do not answer.
+func (r rollCall) statesOf(processes []int) map[int]state {
+	states := map[int]state{}
+	for rank, reply := range r.ask(processes, waitForAll, askState) {
+		var s state
+		if json.Unmarshal(reply, &s) == nil {
+			states[rank] = s
+		}
+	}
+	return states
+}
+
 // take gives the state of every process that answers. outranked says that a lower one did after all.
 func (r rollCall) take(own func() state) (states map[int]state, outranked bool) {
 	present := slices.Sorted(maps.Keys(r.ask(r.live, waitForAll, askPresent)))
@@ -92,13 +104,7 @@ func (r rollCall) take(own func() state) (states map[int]state, outranked bool) 
 		return nil, true
 	}
 	// Asked apart, since the states would have aged during the wait for the missing.
-	states = map[int]state{}
-	for rank, reply := range r.ask(present, waitForAll, askState) {
-		var s state
-		if json.Unmarshal(reply, &s) == nil {
-			states[rank] = s
-		}
-	}
+	states = r.statesOf(present)
 	states[r.world.Rank()] = own()
 	return states, false
 }
@@ -141,9 +147,8 @@ func (j *Job) Exclude(processes []int) {
 // InPhase takes a roll call, and lists in order those of processes that answer from a phase. This one counts as there.
 func (j *Job) InPhase(processes []int, phase Phase) []int {
 	there := []int{j.World.Rank()}
-	for rank, reply := range (rollCall{world: j.World}).ask(processes, waitForAll, askState) {
-		var s state
-		if json.Unmarshal(reply, &s) == nil && s.Phase == phase {
+	for rank, s := range (rollCall{world: j.World}).statesOf(processes) {
+		if s.Phase == phase {
 			there = append(there, rank)
 		}
 	}

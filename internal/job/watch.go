@@ -102,10 +102,7 @@ func (j *Job) endUnheard(own state) {
 		finding.Fix = "No roll call is possible here: a rank that prints no such line is the one that holds the others up."
 	}
 	finding.Kind, finding.Message = f.kind(), f.Message
-	if j.ending.Swap(true) {
-		select {}
-	}
-	exitAfter(lastResort, f.Code)
+	j.beginEnding(f.Code)
 	if j.launch.Rank == 0 {
 		j.conclude(f.Code, []result.Finding{finding})
 	} else if !f.interrupted() {
