@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# usage: pack.sh BIN OUT
+# usage: pack.sh BIN DESTINATION
 # Packs the programs in BIN, the examples and every package's GPU tests, to run where there is a GPU and no Go.
 set -euo pipefail
 bin=$(realpath "$1")
 mkdir -p "$2"
-out=$(realpath "$2")
+destination=$(realpath "$2")
 cd "$(dirname "$0")/../.."
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
@@ -28,6 +28,6 @@ while read -r package; do
 done <"$stage/packages"
 
 # The programs share most of their code, which a dictionary that spans them all finds.
-tar -C "$stage" --sort=name -c . | xz --x86 --lzma2=preset=3,dict=256MiB >"$out/suite.tar.xz"
-install packaging/gpu-suite/run.sh "$out/run"
-du -h "$out/suite.tar.xz"
+tar -C "$stage" --sort=name -c . | xz --x86 --lzma2=preset=3,dict=256MiB >"$destination/suite.tar.xz"
+install packaging/gpu-suite/run.sh "$destination/run"
+du -h "$destination/suite.tar.xz"
