@@ -10,6 +10,7 @@ import (
 
 	"github.com/ncclrun/ncclrun/internal/fault"
 	"github.com/ncclrun/ncclrun/internal/human"
+	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/plan"
 	"github.com/ncclrun/ncclrun/internal/result"
 )
@@ -144,8 +145,7 @@ func (r *Rig) MustBeRight(ctx context.Context, m *Meter, c plan.Case) error {
 	if err != nil {
 		return err
 	}
-	anyWrong := []float64{float64(len(wrong))}
-	if err := m.team.Max(ctx, anyWrong); err != nil || anyWrong[0] == 0 {
+	if anyWrong, err := job.OnAny(ctx, m.team, len(wrong) > 0); err != nil || !anyWrong {
 		return err
 	}
 	finding, err := r.BlameWrongData(ctx, m.team, c, wrong)

@@ -169,6 +169,13 @@ func (r *Rig) Register(comm backend.Comm) error {
 	return r.Job.Agree(comm.Register(context.Background()))
 }
 
+// Begin has the leading process print what comes before the results.
+func (r *Rig) Begin(printer Printer) {
+	if r.Job.Leads() {
+		r.Job.Update(func(report *result.Report) { printer.Begin(report, r.Capacity) })
+	}
+}
+
 // Close closes the communicators, then the devices.
 func (r *Rig) Close(comms ...backend.Comm) error {
 	r.Job.Enter(job.TearingDown, nil)

@@ -73,7 +73,7 @@ func Run(j *job.Job, p plan.Plan, options Options, printer Printer) error {
 	for _, s := range series {
 		r.total += s.SweepOf(sweep).Len() * int64(p.Cycles)
 	}
-	r.print(func(report *result.Report) { printer.Begin(report, rig.Capacity) })
+	rig.Begin(printer)
 	for _, s := range series {
 		if err := r.sweep(s, s.SweepOf(sweep)); err != nil {
 			return err
@@ -83,12 +83,6 @@ func Run(j *job.Job, p plan.Plan, options Options, printer Printer) error {
 		return err
 	}
 	return rig.Close(comm)
-}
-
-func (r *run) print(do func(*result.Report)) {
-	if r.Job.Leads() {
-		r.Job.Update(do)
-	}
 }
 
 func (r *run) groupRanks(group int) int { return len(r.groups[group]) * r.Plan.Devices.PerProcess() }
@@ -245,5 +239,7 @@ func (r *run) record(m result.Measurement, cycle int) {
 			report.Note(fmt.Sprintf("Only the first %d cases of wrong data are spelt out.", maxWrongFindings))
 		}
 	})
-	r.print(func(*result.Report) { r.printer.Print(m) })
+	if r.Job.Leads() {
+		r.Job.Update(func(*result.Report) { r.printer.Print(m) })
+	}
 }

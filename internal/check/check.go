@@ -126,10 +126,5 @@ func (s standard) limit(reference float64) float64 {
 
 // median is the upper median of the scores that are not failures, so that of two the better sets the standard.
 func median(scores []float64) float64 {
-	working := slices.DeleteFunc(slices.Clone(scores), func(score float64) bool { return score <= 0 })
-	if len(working) == 0 {
-		return 0
-	}
-	slices.Sort(working)
-	return working[len(working)/2]
+	return result.Median(slices.DeleteFunc(slices.Clone(scores), func(score float64) bool { return score <= 0 }))
 }

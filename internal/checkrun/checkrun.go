@@ -47,9 +47,7 @@ func Run(j *job.Job, p plan.Plan, options check.Options, printer bench.Printer) 
 	}
 	options.GPUs = p.Devices.Backend == plan.NCCL
 	options.Contended = !options.GPUs || rig.Shared
-	if j.Leads() {
-		j.Update(func(report *result.Report) { printer.Begin(report, rig.Capacity) })
-	}
+	rig.Begin(printer)
 	r, published := &runner{Rig: rig}, 0
 	err = check.Run(rig.Ranks, options, r.measure, func(verdict *check.Verdict) {
 		section := &result.Check{Tolerance: options.Tolerance, Bytes: rig.Capacity, Stages: slices.Clone(verdict.Stages)}
@@ -76,13 +74,10 @@ func Run(j *job.Job, p plan.Plan, options check.Options, printer bench.Printer) 
 
 // hasErrors is the same on every process.
 func hasErrors(j *job.Job) bool {
-	flag := []float64{0}
-	j.Update(func(report *result.Report) {
-		if report.HasErrors() {
-			flag[0] = 1
-		}
-	})
-	return j.World.Max(context.Background(), flag) != nil || flag[0] > 0
+	var here bool
+	j.Update(func(report *result.Report) { here = report.HasErrors() })
+	anywhere, err := job.OnAny(context.Background(), j.World, here)
+	return anywhere || err != nil
 }
 
 func shareBaseline(j *job.Job, stages []result.Stage) (shared []result.Stage, err error) {
@@ -175,8 +170,5 @@ func ceiling(name string, hosts []result.ExaminedHost) float64 {
 			all = append(all, slices.Max(speeds))
 		}
 	}
-	if slices.Sort(all); len(all) == 0 {
-		return 0
-	}
-	return all[len(all)/2]
+	return result.Median(all)
 }

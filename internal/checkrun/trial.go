@@ -64,12 +64,9 @@ func (r *runner) meterTrial(ctx context.Context, meter *bench.Meter, team bench.
 		}
 		return least
 	}
-	alg, bus := large.Bandwidth(best(large, largeIters) / 1e6)
-	if team.Size() == 1 {
-		bus = alg
-	}
+	bandwidth := large.Throughput(best(large, largeIters) / 1e6)
 	if latency := best(r.allReduce(team.Size(), min(r.Plan.Sweep.Min, r.Capacity)), smallIters); err == nil {
-		outcome = check.Outcome{Bandwidth: bus, LatencyUS: latency}
+		outcome = check.Outcome{Bandwidth: bandwidth, LatencyUS: latency}
 	}
 	return outcome, err
 }

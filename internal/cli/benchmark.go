@@ -101,7 +101,7 @@ func (b *benchmark) start(operands []string) (work, error) {
 	}
 	variables, err := dropin.ReadVariables(&b.plan, os.LookupEnv)
 	if err != nil {
-		return nil, fileError(err)
+		return nil, fileError{err}
 	}
 	if err := b.plan.Validate(); err != nil {
 		return nil, err

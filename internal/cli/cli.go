@@ -56,16 +56,16 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		do, err = start(in.flags.Args())
 	}
-	if err != nil && fault.CodeOf(err) == fault.Internal && !errors.Is(err, errFile) {
+	if _, inFile := errors.AsType[fileError](err); fault.CodeOf(err) == fault.Internal && !inFile {
 		err = fault.New(fault.Usage, "%w", err)
 	}
 	return job.Run(in.finish(err), do)
 }
 
-// errFile marks an input file's fault, which is not one of usage.
-var errFile = errors.New("")
+// fileError marks an input file's fault, which is not one of usage.
+type fileError struct{ error }
 
-func fileError(err error) error { return fmt.Errorf("%w%w", errFile, err) }
+func (e fileError) Unwrap() error { return e.error }
 
 func choose(args []string) (command, []string) {
 	all, rest := commands(), args[1:]

@@ -56,13 +56,12 @@ func reportCommand() command {
 		examples: []string{"ncclrun report run.json", "ncclrun report before.log after.json -o upgrade.html"},
 		define: func(in *invocation) func([]string) (work, error) {
 			var files []runfile.File
-			html := in.outputFlag("output", "o", "the `file` to write", func(out io.Writer, _ *result.Report) error {
+			html := in.mainOutputFlag("report.html", "the `file` to write", func(out io.Writer, _ *result.Report) error {
 				if files == nil {
 					return job.ErrNothingToWrite
 				}
 				return page.Write(out, files)
 			})
-			html.path, in.flags.Lookup("output").DefValue = "report.html", "report.html"
 			in.commonFlags()
 			return func(paths []string) (work, error) {
 				if len(paths) == 0 || html.path == "" {

@@ -32,7 +32,7 @@ func (g *gate) load(in *invocation) error {
 	}
 	file, err := runfile.Load(g.path)
 	if err != nil {
-		return fileError(err)
+		return fileError{err}
 	}
 	g.Baseline = &file
 	return nil

@@ -73,6 +73,13 @@ func (in *invocation) outputFlag(name, short, usage string, write func(io.Writer
 	return o
 }
 
+// mainOutputFlag adds -o, for a file that is written even if it is not given.
+func (in *invocation) mainOutputFlag(path, usage string, write func(io.Writer, *result.Report) error) *output {
+	o := in.outputFlag("output", "o", usage, write)
+	o.path, in.flags.Lookup("output").DefValue = path, path
+	return o
+}
+
 // commonFlags come last in every command's help.
 func (in *invocation) commonFlags() {
 	in.outputFlag("json", "", "write everything to this `file`, also if the run fails", records.JSON)

@@ -30,14 +30,13 @@ func defineTune(in *invocation) func([]string) (work, error) {
 	in.sizeFlags("the smallest size", "the largest size")
 	in.factorFlag()
 	in.flags.Var((*seconds)(&options.Budget), "budget", "about how long to search, such as 30s or 10m")
-	table := in.outputFlag("output", "o", "the `file` for the table", func(out io.Writer, report *result.Report) error {
+	table := in.mainOutputFlag("nccl-tuner.conf", "the `file` for the table", func(out io.Writer, report *result.Report) error {
 		if report.Tune == nil || report.Status != result.OK {
 			return job.ErrNothingToWrite
 		}
 		_, err := io.WriteString(out, report.Tune.Table)
 		return err
 	})
-	table.path, in.flags.Lookup("output").DefValue = "nccl-tuner.conf", "nccl-tuner.conf"
 	in.flags.StringVar(&options.Plugin, "plugin", "", "the `path` of "+plugin.FileName+"; otherwise beside ncclrun or in ../lib")
 	in.flags.IntVarP(&in.plan.Devices.PerThread, "ngpus", "g", 1, "GPUs for each process")
 	in.shareFlag()

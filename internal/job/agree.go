@@ -57,18 +57,30 @@ type agreedError struct {
 
 func (e *agreedError) Error() string { return e.findings[0].Message }
 
+// OnAny reports whether something holds on any process of team, which all call it.
+func OnAny(ctx context.Context, team interface {
+	Max(context.Context, []float64) error
+}, holds bool) (bool, error) {
+	flag := []float64{0}
+	if holds {
+		flag[0] = 1
+	}
+	err := team.Max(ctx, flag)
+	return flag[0] > 0, err
+}
+
 // Agree is called by every process with the outcome of a step. If any failed, all get an error to return from the command.
 func (j *Job) Agree(outcome error) error {
 	ctx := context.Background()
-	own, failed := j.state(), []float64{0}
+	own := j.state()
 	if outcome != nil {
-		own.Failure, failed[0] = failureOf(j.Explain(outcome)), 1
+		own.Failure = failureOf(j.Explain(outcome))
 		// The others may be waiting for this process in some other call, and the watchdog must then know why.
 		j.pending.Store(own.Failure)
 		defer j.pending.Store(nil)
 	}
 	j.Enter(own.Phase, j.progress.currentDetail())
-	if err := j.World.Max(ctx, failed); err != nil || failed[0] == 0 {
+	if failed, err := OnAny(ctx, j.World, outcome != nil); err != nil || !failed {
 		return err
 	}
 	var mine []byte

@@ -49,12 +49,12 @@ func (d *drills) read(text string, rank int) error {
 			var err error
 			one.rank, err = strconv.Atoi(parts[1])
 			one.remaining, _ = strconv.Atoi(parts[3])
-			if err == nil && one.remaining > 0 && slices.Contains(Phases(), one.phase) && slices.Contains([]Drill{stop, kill, hang, Fail, Corrupt}, one.action) {
+			if err == nil && one.remaining > 0 && slices.Contains(phases, one.phase) && slices.Contains([]Drill{stop, kill, hang, Fail, Corrupt}, one.action) {
 				d.all = append(d.all, one)
 				continue
 			}
 		}
-		return fault.New(fault.Usage, "%s has %q: write ACTION:RANK:PHASE[:NTH], with stop, kill, hang, fail or corrupt, and one of %v", drillVariable, item, Phases())
+		return fault.New(fault.Usage, "%s has %q: write ACTION:RANK:PHASE[:NTH], with stop, kill, hang, fail or corrupt, and one of %v", drillVariable, item, phases)
 	}
 	return nil
 }

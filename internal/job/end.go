@@ -19,8 +19,8 @@ func exitAfter(wait time.Duration, code fault.Code) {
 	time.AfterFunc(wait, func() { os.Exit(int(code)) })
 }
 
-// Fail ends the job from any process, whatever the others are doing. It does not return.
-func (j *Job) Fail(err error) {
+// fail ends the job from any process, whatever the others are doing. It does not return.
+func (j *Job) fail(err error) {
 	j.failure.CompareAndSwap(nil, failureOf(j.Explain(err)))
 	select {}
 }
@@ -105,7 +105,7 @@ func (j *Job) conclude(code fault.Code, fatal []result.Finding) int {
 			code = j.failToWrite(code, err)
 		} else if wrote && !j.concluded && j.launch.Rank != 0 {
 			host, _ := os.Hostname()
-			j.config.Log.WithLevel(max(zerolog.WarnLevel, j.config.Log.GetLevel())).
+			j.Log.WithLevel(max(zerolog.WarnLevel, j.Log.GetLevel())).
 				Msgf("rank %d wrote %s on %s, in place of rank 0", j.launch.Rank, output.Path, human.Line(host))
 		}
 	}
@@ -145,9 +145,9 @@ func (j *Job) announce(f result.Finding) {
 		j.config.Announce(f)
 		return
 	}
-	event := j.config.Log.Error()
+	event := j.Log.Error()
 	if f.Severity == result.Warning {
-		event = j.config.Log.Warn()
+		event = j.Log.Warn()
 	}
 	if f.Fix != "" {
 		f.Message += "\n" + f.Fix

@@ -100,9 +100,6 @@ func Run(config Config, command func(*Job) error) int {
 	j.World = world
 	world.Answer(j.answer)
 	j.joined.Store(world)
-	if world.Rank() != 0 {
-		j.Log = j.Log.With().Int("rank", world.Rank()).Logger()
-	}
 	if err = j.meet(); err == nil {
 		err = command(j)
 	}
@@ -157,15 +154,12 @@ func (j *Job) finish(err error) int {
 	if err == nil {
 		agreed = &agreedError{}
 	} else if !inStep {
-		j.Fail(err)
+		j.fail(err)
 	}
 	j.Enter(TearingDown, nil)
 	// Only rank 0 knows the agreed code, and ranks given different arguments may not all have a Collect.
-	skip := []float64{0}
-	if j.config.Collect == nil || agreed.code == fault.Usage {
-		skip[0] = 1
-	}
-	if j.must(j.World.Max(ctx, skip)); skip[0] == 0 {
+	skip, err := OnAny(ctx, j.World, j.config.Collect == nil || agreed.code == fault.Usage)
+	if j.must(err); !skip {
 		j.must(j.config.Collect(j))
 	}
 	code := []byte{0}
@@ -181,7 +175,7 @@ func (j *Job) finish(err error) int {
 
 func (j *Job) must(err error) {
 	if err != nil {
-		j.Fail(err)
+		j.fail(err)
 	}
 }
 

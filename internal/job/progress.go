@@ -27,10 +27,7 @@ const (
 	FinishingMPI Phase = "mpi-finish"
 )
 
-// Phases lists them all.
-func Phases() []Phase {
-	return []Phase{StartingMPI, Exchanging, Opening, Connecting, Allocating, Running, Checking, Recovering, TearingDown, FinishingMPI}
-}
+var phases = []Phase{StartingMPI, Exchanging, Opening, Connecting, Allocating, Running, Checking, Recovering, TearingDown, FinishingMPI}
 
 type progress struct {
 	ticks atomic.Uint64
@@ -137,7 +134,7 @@ func (j *Job) logProgress() {
 	if total > 0 {
 		text = fmt.Sprintf("%d%% done; %s", 100*done/total, text)
 	}
-	j.config.Log.Info().Msg(text)
+	j.Log.Info().Msg(text)
 }
 
 func (p *progress) currentDetail() fmt.Stringer {

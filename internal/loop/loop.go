@@ -64,9 +64,7 @@ func Run(j *job.Job, p plan.Plan, options Options, printer bench.Printer) error 
 		return err
 	}
 	r.x, r.totals, r.reference = make([]uint32, r.Rows*r.Columns), make([]uint32, r.Rows), newReference(len(rig.Ranks), r.Columns, r.Steps)
-	if j.Leads() {
-		j.Update(func(report *result.Report) { printer.Begin(report, 0) })
-	}
+	rig.Begin(printer)
 	for _, run := range []func() error{func() error { return r.time("launches", r.solver.launch) }, r.graph, r.persistent} {
 		if err := run(); err != nil {
 			return err
@@ -95,18 +93,16 @@ func (r *runner) graph() error {
 
 func (r *runner) persistent() error {
 	r.Job.Enter(job.Allocating, nil)
-	err := r.solver.openInboxes(context.Background())
-	unable := []float64{0}
-	if errors.Is(err, errors.ErrUnsupported) {
-		unable[0] = 1
-	} else if err != nil {
+	refusal := r.solver.openInboxes(context.Background())
+	if refusal != nil && !errors.Is(refusal, errors.ErrUnsupported) {
+		return refusal
+	}
+	unable, err := job.OnAny(context.Background(), r.Job.World, refusal != nil)
+	if err != nil {
 		return err
 	}
-	if err := r.Job.World.Max(context.Background(), unable); err != nil {
-		return err
-	}
-	if unable[0] > 0 {
-		r.Job.Note(fmt.Sprintf("Left out the persistent kernel: %v.", cmp.Or(err, errors.New("some rank cannot reach the others' windows"))))
+	if unable {
+		r.Job.Note(fmt.Sprintf("Left out the persistent kernel: %v.", cmp.Or(refusal, errors.New("some rank cannot reach the others' windows"))))
 		return nil
 	}
 	return r.time("persistent", r.solver.persist)

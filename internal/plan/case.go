@@ -69,6 +69,15 @@ func (c Case) Bandwidth(seconds float64) (alg, bus float64) {
 	return alg, alg * c.Collective.BusFactor(c.Ranks)
 }
 
+// Throughput is the bus bandwidth or, for one rank, which has no bus, the algorithm bandwidth.
+func (c Case) Throughput(seconds float64) float64 {
+	alg, bus := c.Bandwidth(seconds)
+	if c.Ranks == 1 {
+		return alg
+	}
+	return bus
+}
+
 // Races reports whether the case overwrites its own input, so that no result is the right one.
 func (c Case) Races() bool { return c.InPlace && collectiveTraits[c.Collective].racesInPlace }
 

@@ -99,8 +99,5 @@ func (s Stage) LatencyUS() float64 {
 			all = append(all, score.LatencyUS)
 		}
 	}
-	if slices.Sort(all); len(all) == 0 {
-		return 0
-	}
-	return all[len(all)/2]
+	return Median(all)
 }

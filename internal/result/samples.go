@@ -26,6 +26,14 @@ func SpreadOf(samples []float64) Spread {
 	return s
 }
 
+// Median is the middle value, or the higher of the two in the middle. That of none is 0.
+func Median(values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	return slices.Sorted(slices.Values(values))[len(values)/2]
+}
+
 // VariationPercent is the deviation as a share of the mean.
 func (s Spread) VariationPercent() float64 {
 	if s.Mean == 0 {

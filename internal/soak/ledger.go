@@ -73,11 +73,7 @@ func (l *ledger) add(op operation) {
 		l.event(op.at, "stall", fmt.Sprintf("%s took %s, and usually takes %s", op.c, human.Microseconds(op.us), human.Microseconds(times.Quantile(0.5)/1e3)), nil)
 	}
 	times.Add(int64(op.us * 1e3))
-	alg, bus := op.c.Bandwidth(1)
-	if op.c.Ranks == 1 {
-		bus = alg
-	}
-	l.busBytes, l.busyUS = l.busBytes+bus*1e9, l.busyUS+op.us
+	l.busBytes, l.busyUS = l.busBytes+op.c.Throughput(1)*1e9, l.busyUS+op.us
 	p.Operations, p.MaxUS, p.TemperatureC, p.Throttled = p.Operations+1, max(p.MaxUS, op.us), max(p.TemperatureC, op.temperature), p.Throttled || op.throttled
 }
 
@@ -127,5 +123,5 @@ func medianBus(points []result.SoakPoint) float64 {
 	for i, point := range points {
 		rates[i] = point.BusBW
 	}
-	return result.SpreadOf(rates).P50
+	return result.Median(rates)
 }

@@ -57,9 +57,7 @@ func Run(j *job.Job, p plan.Plan, options Options, printer bench.Printer) error 
 	if err := rig.Allocate(p.Sweep.Max); err != nil {
 		return err
 	}
-	if j.Leads() {
-		j.Update(func(report *result.Report) { printer.Begin(report, rig.Capacity) })
-	}
+	rig.Begin(printer)
 	if options.OnFault != Abort { // the world's own exchanges cannot be given up
 		if s.team, err = j.World.Group(j.World.Members(), 0); err != nil {
 			return err

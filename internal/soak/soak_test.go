@@ -52,3 +52,16 @@ func TestOnlyNewErrorsAndRealThrottlingCount(t *testing.T) {
 		t.Errorf("%+v", f)
 	}
 }
+
+func TestEachKindOfTroubleIsToldOnce(t *testing.T) {
+	s := sensors{first: health.Sample{ECCUncorrected: new(int64(2))}}
+	for i, step := range []struct {
+		errors    int64
+		throttles []string
+		untold    int
+	}{{2, nil, 0}, {3, nil, 1}, {4, nil, 1}, {4, []string{"too hot"}, 2}, {4, []string{"too hot"}, 2}} {
+		if s.take(health.Sample{ECCUncorrected: &step.errors, Throttles: step.throttles}); s.untold != step.untold {
+			t.Errorf("after sample %d there are %d things to tell, want %d", i, s.untold, step.untold)
+		}
+	}
+}

@@ -78,7 +78,7 @@ func duel(b bench, choice plugin.Choice, bytes int64, pairs int) (defaultUS, cho
 			wins++
 		}
 	}
-	return result.SpreadOf(times[0]).P50, result.SpreadOf(times[1]).P50, wins
+	return result.Median(times[0]), result.Median(times[1]), wins
 }
 
 // tuneSize searches at bytes. A winner's rule reaches out to low and to high only if it is no slower there.

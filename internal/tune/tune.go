@@ -63,9 +63,7 @@ func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) erro
 	if err := t.Allocate(p.Sweep.Max); err != nil {
 		return err
 	}
-	if j.Leads() {
-		j.Update(func(report *result.Report) { printer.Begin(report, t.Capacity) })
-	}
+	t.Begin(printer)
 	t.meter = t.Meter(comm, j.World)
 	end := time.Now().Add(options.Budget)
 	cases := t.cases(series)
@@ -171,14 +169,10 @@ func (t *tuner) offeredToAll(offered []plugin.Choice) []plugin.Choice {
 }
 
 func (t *tuner) onAnyRank(holds bool) bool {
-	flag := []float64{0}
-	if holds {
-		flag[0] = 1
-	}
 	if t.err == nil {
-		t.err = t.Job.World.Max(context.Background(), flag)
+		holds, t.err = job.OnAny(context.Background(), t.Job.World, holds)
 	}
-	return flag[0] > 0 || t.err != nil
+	return holds || t.err != nil
 }
 
 func (t *tuner) setIters(bytes int64) {

@@ -120,5 +120,3 @@ func alternate(measure func(s side)) {
 		measure(side(1 - run%2))
 	}
 }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

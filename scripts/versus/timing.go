@@ -35,7 +35,7 @@ func (t times) add(o outcome) {
 		fatal(fmt.Errorf("no rows in:\n%s", o.stdout))
 	}
 	for bytes, us := range cycles {
-		t[bytes] = append(t[bytes], median(us))
+		t[bytes] = append(t[bytes], result.Median(us))
 	}
 }
 
@@ -43,10 +43,10 @@ func judge(name string, theirs, mine times, limit float64) (ok bool) {
 	ok = true
 	for _, bytes := range slices.Sorted(maps.Keys(theirs)) {
 		a, b, verdict := theirs[bytes], mine[bytes], "ok"
-		if median(b) > limit*median(a) && median(b) > slices.Max(a) {
+		if result.Median(b) > limit*result.Median(a) && result.Median(b) > slices.Max(a) {
 			ok, verdict = false, "SLOWER"
 		}
-		fmt.Printf("%-22s %8s  peer %9.2f us (%.2f to %.2f)  ours %9.2f us  ratio %.3f  %s\n", name, human.Bytes(bytes), median(a), slices.Min(a), slices.Max(a), median(b), median(b)/median(a), verdict)
+		fmt.Printf("%-22s %8s  peer %9.2f us (%.2f to %.2f)  ours %9.2f us  ratio %.3f  %s\n", name, human.Bytes(bytes), result.Median(a), slices.Min(a), slices.Max(a), result.Median(b), result.Median(b)/result.Median(a), verdict)
 	}
 	return ok
 }
@@ -96,12 +96,12 @@ func compareEach() bool {
 		var ratios []float64
 		for bytes, us := range both[peer] {
 			if bytes > 0 && bytes <= 64<<10 {
-				ratios = append(ratios, median(both[ours][bytes])/median(us))
+				ratios = append(ratios, result.Median(both[ours][bytes])/result.Median(us))
 			}
 		}
 		maps.DeleteFunc(both[peer], func(bytes int64, _ []float64) bool { return !slices.Contains(sizes, bytes) })
 		if ok = judge(name, both[peer], both[ours], 1.03) && ok; len(ratios) > 0 {
-			fmt.Printf("%-22s median ratio over all sizes to 64 KiB %.3f\n", name, median(ratios))
+			fmt.Printf("%-22s median ratio over all sizes to 64 KiB %.3f\n", name, result.Median(ratios))
 		}
 	}
 	for name, program := range map[string]string{"alltoallv": "alltoallv_perf", "all_reduce -G 3": "all_reduce_perf -G 3", "all_reduce -R 2": "all_reduce_perf -R 2"} {
@@ -136,7 +136,7 @@ func compareKernels() bool {
 		tuned.add(succeed(peer, *ranks, line+"2"))
 	})
 	for bytes := range tuned {
-		if median(plain[bytes]) < median(tuned[bytes]) {
+		if result.Median(plain[bytes]) < result.Median(tuned[bytes]) {
 			tuned[bytes] = plain[bytes]
 		}
 	}
@@ -172,7 +172,7 @@ func compareTuned() bool {
 		text, _ := os.ReadFile(path)
 		return strings.Contains(string(text), "16777216 Bytes -> Algo RING proto LL channel{Lo..Hi}={0..0}")
 	})
-	ratio := slowTimes[16<<20][0] / median(both[peer][16<<20])
+	ratio := slowTimes[16<<20][0] / result.Median(both[peer][16<<20])
 	fmt.Printf("a table of ring, LL and 1 channel: %.1f times slower at 16 MiB; in NCCL's log: %v\n", ratio, logged)
 	return ok && logged && ratio > 2
 }
@@ -208,7 +208,7 @@ func wall(name string, measure func(side) float64) {
 	}
 	var both [2][]float64
 	alternate(func(s side) { both[s] = append(both[s], measure(s)) })
-	fmt.Printf("%-22s peer %.4f s %.4f  ours %.4f s %.4f  %.2f times faster\n", name, median(both[peer]), both[peer], median(both[ours]), both[ours], median(both[peer])/median(both[ours]))
+	fmt.Printf("%-22s peer %.4f s %.4f  ours %.4f s %.4f  %.2f times faster\n", name, result.Median(both[peer]), both[peer], result.Median(both[ours]), both[ours], result.Median(both[peer])/result.Median(both[ours]))
 }
 
 func names(collectives []plan.Collective) (all []string) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ncclrun/ncclrun/hosthash"
 	"github.com/ncclrun/ncclrun/internal/dropin"
 	"github.com/ncclrun/ncclrun/internal/fault"
 	"github.com/ncclrun/ncclrun/internal/human"
@@ -287,8 +288,9 @@ var failureNames = map[string]string{fault.NCCL.Kind(): "NCCL failure", fault.CU
 
 // Announce prints a failure on stdout, under the name of the host at fault.
 func (w *Writer) Announce(f result.Finding) {
-	host, _ := os.Hostname()
-	if host, _, _ = strings.Cut(host, "."); len(f.Hosts) > 0 {
+	local, _ := hosthash.Local()
+	host := local.ShortName()
+	if len(f.Hosts) > 0 {
 		host = f.Hosts[0]
 	}
 	text, message := "", human.Line(strings.ReplaceAll(strings.TrimSpace(f.Message+"\n"+f.Fix), "\n", " / "))
