@@ -194,6 +194,7 @@ default_ranks() {
 		return
 	fi
 	if ((gpus == 0)) && [[ $1 != localhost ]]; then # this may be a login node
+		! $dry_run || die "there is no GPU here, and a dry run starts nothing on $1 to count those there: give --per-host N"
 		gpus=$(count_gpus "$1") || exit
 	fi
 	((gpus > 0)) || die "nvidia-smi shows no GPU on $1: give --per-host N, or run with no GPU by --backend host" 5

@@ -94,6 +94,7 @@ func TestWrapperRefusesBadOptions(t *testing.T) {
 		message string
 	}{
 		{"GPUS=0", 5, "shows no GPU on localhost"},
+		{"GPUS=0 MPIRUN=true --hosts a,b", 255, "a dry run starts nothing on a"},
 		{"CUDA_VISIBLE_DEVICES=", 5, "shows no GPU on localhost"},
 		{"-g 3", 255, "8 GPUs do not divide into processes of 3"},
 		{"--np 0", 255, "'0' is not a number of ranks"},
