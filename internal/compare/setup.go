@@ -50,7 +50,7 @@ func setUp(run *result.Report) map[string]string {
 		"program": "ncclrun " + run.Version, "back end": run.Backend, "shared GPU": fmt.Sprint(run.SharedGPU),
 		"NCCL": run.Software.NCCL, "CUDA driver": run.Software.CUDADriver, "MPI": run.Software.MPI,
 	}
-	if run.Command == runfile.Peer {
+	if run.Command == runfile.Peer && run.Version == "" {
 		facts["program"], facts["shared GPU"] = runfile.Peer, ""
 	}
 	var models []string

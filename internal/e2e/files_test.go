@@ -50,12 +50,18 @@ func TestSavedRunsAreComparedAndGated(t *testing.T) {
 
 func TestTheDropInsTextCanBeReadBack(t *testing.T) {
 	hostOnly(t)
-	o := run(t, 2, "all_gather_perf -b 1K -e 4K -f 2 -I 1 -S 1").exits(0)
+	o := run(t, 2, "all_gather_perf -b 1K -e 4K -f 2 -I 1 -S 1 -J peer.json --json r.json").exits(0)
 	log := o.path("log")
 	if err := os.WriteFile(log, []byte(o.stdout), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	run(t, 0, "ncclrun compare "+log+" "+log).exits(0).says("all_gather float, in place")
+	for path, unknown := range map[string]string{log: "", o.path("peer.json"): "program"} {
+		same := run(t, 0, "ncclrun compare --tolerance 50 "+path+" "+o.path("r.json")).exits(0)
+		if strings.Contains(same.stdout, "back end") || strings.Contains(same.stdout, "program") != (unknown == "program") {
+			same.fail("one run differs from itself")
+		}
+	}
 	if page := run(t, 0, "ncclrun report "+log).exits(0); !strings.Contains(read(t, page.path("report.html")), "<svg") {
 		page.fail("no chart")
 	}

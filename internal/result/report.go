@@ -102,6 +102,12 @@ type Device struct {
 	PCIAddress string `json:"pci_address"` // such as 0000:1b:00.0
 }
 
+// In nccl-tests' layouts a device's name is all that can tell of the host back end, or of a shared GPU.
+const (
+	HostDeviceName = "host memory (no GPU)"
+	SharedSuffix   = " (shared)"
+)
+
 // Severity is how much a finding matters.
 type Severity string
 

@@ -102,6 +102,10 @@ func (r *textReader) readComment(text string) {
 	case strings.HasPrefix(text, "nccl-tests version"):
 		r.enter(versionLine)
 		r.readVersion(text)
+	case strings.HasPrefix(text, "ncclrun version "):
+		r.enter(versionLine)
+		r.readVersion(text)
+		r.run.Version = strings.Fields(text)[2]
 	case strings.HasPrefix(text, "Collective test starting"):
 		r.enter(startingLine)
 		r.run.program = value

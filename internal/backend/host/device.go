@@ -28,7 +28,7 @@ type device struct {
 }
 
 func (*device) Info() result.Device {
-	return result.Device{GPUIndex: -1, GPUName: "host memory (no GPU)"}
+	return result.Device{GPUIndex: -1, GPUName: result.HostDeviceName}
 }
 
 // Room leaves half of this process's share to MPI, whose collectives make copies of their own. MPI counts in 32 bits.

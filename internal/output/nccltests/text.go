@@ -90,7 +90,7 @@ func busID(r result.Rank) string {
 
 func deviceName(r result.Rank, report *result.Report) string {
 	if report.SharedGPU {
-		return r.GPUName + " (shared)"
+		return r.GPUName + result.SharedSuffix
 	}
 	return r.GPUName
 }
