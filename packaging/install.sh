@@ -27,4 +27,4 @@ generate zsh/site-functions/_ncclrun completion zsh
 generate fish/vendor_completions.d/ncclrun.fish completion fish
 
 mkdir -p "$prefix/share/doc/ncclrun"
-cp -R --no-preserve=mode LICENSE NOTICE README.md docs deploy "$prefix/share/doc/ncclrun"
+cp -R --no-preserve=mode LICENSE NOTICE README.md CONTRIBUTING.md docs deploy examples "$prefix/share/doc/ncclrun"
