@@ -50,7 +50,7 @@ func Run(j *job.Job, p plan.Plan, options check.Options, printer bench.Printer) 
 	rig.Begin(printer)
 	r, published := &runner{Rig: rig}, 0
 	err = check.Run(rig.Ranks, options, r.measure, func(verdict *check.Verdict) {
-		section := &result.Check{Tolerance: options.Tolerance, Bytes: rig.Capacity, Stages: slices.Clone(verdict.Stages)}
+		section := &result.Check{Tolerance: options.Tolerance, Bytes: rig.Capacity, Stages: append([]result.Stage{}, verdict.Stages...)}
 		for i := range section.Stages {
 			section.Stages[i].Ceiling = ceiling(section.Stages[i].Name, exam.Hosts)
 		}

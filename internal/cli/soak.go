@@ -23,6 +23,7 @@ func soakCommand() command {
 func defineSoak(in *invocation) func([]string) (work, error) {
 	options := soak.Options{Duration: 10 * time.Minute, OnFault: soak.Abort}
 	in.plan.Sweep = plan.Sweep{Min: 16 << 10, Max: 64 << 20, Factor: 64}
+	in.plan.Timing.Iters, in.plan.Timing.Warmup = 1, 0
 	in.plan.Collectives = []plan.Collective{plan.AllReduce, plan.AllGather, plan.ReduceScatter, plan.Broadcast, plan.AllToAll, plan.SendRecv}
 	in.flags.Var((*seconds)(&options.Duration), "duration", "how long to run, such as 90s or 1h")
 	in.flags.Var(&oneOf{&options.OnFault, []string{soak.Abort, soak.Restart, soak.Shrink}}, "on-fault", "the `response`: abort, restart the communicator, or shrink to the ranks that are not stuck")

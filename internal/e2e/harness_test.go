@@ -178,6 +178,8 @@ func (o *outcome) saysOnce(pattern string) *outcome {
 	return o
 }
 
+var nullKey = regexp.MustCompile(`"(\w+)": null`)
+
 // report reads r.json.
 func (o *outcome) report() *result.Report {
 	o.t.Helper()
@@ -185,6 +187,11 @@ func (o *outcome) report() *result.Report {
 	text, err := os.ReadFile(o.path("r.json"))
 	if err = cmp.Or(err, json.Unmarshal(text, &report)); err != nil {
 		o.fail("%v", err)
+	}
+	for _, match := range nullKey.FindAllSubmatch(text, -1) {
+		if key := string(match[1]); !slices.Contains([]string{"wrong", "drift_percent", "winner"}, key) {
+			o.fail("%s is null, where a script expects a list or an object", key)
+		}
 	}
 	return &report
 }

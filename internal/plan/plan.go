@@ -122,7 +122,7 @@ type Comm struct {
 	Kernel     int `json:"device_implementation,omitzero"`
 	KernelCTAs int `json:"device_cta_count"`
 	// NonBlocking lets a context cancel every call, at some cost in time per operation.
-	NonBlocking bool `json:"non_blocking"`
+	NonBlocking bool `json:"comm_non_blocking"`
 	// RingOnly promises that each rank talks to its two neighbours alone, which lets NCCL give them more channels.
 	RingOnly bool `json:"-"`
 	// BySplit makes the communicator a child of one over the whole job. Every process must then connect at once.

@@ -7,7 +7,7 @@ type Doctor struct {
 
 // ExaminedHost is one host's checks. Settings are those of its first rank.
 type ExaminedHost struct {
-	Name     string      `json:"name"`
+	Name     string      `json:"host"`
 	Ranks    []int       `json:"ranks"`
 	Checks   []HostCheck `json:"checks"`
 	Settings []Variable  `json:"settings"`

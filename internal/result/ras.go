@@ -5,7 +5,7 @@ type RAS struct {
 	Address   string       `json:"address"`
 	Format    string       `json:"format"` // in which NCCL answered: json or text
 	NCCL      string       `json:"nccl"`
-	Nodes     int          `json:"nodes"`
+	Nodes     int          `json:"hosts"`
 	Processes int          `json:"processes"`
 	GPUs      int          `json:"gpus"`
 	Groups    []RASGroup   `json:"communicators"`
@@ -27,7 +27,7 @@ const (
 // RASGroup is the communicators of one size and state.
 type RASGroup struct {
 	Count  int    `json:"count"`
-	Nodes  int    `json:"nodes"` // of each
+	Nodes  int    `json:"hosts"` // of each
 	Ranks  int    `json:"ranks"` // of each
 	State  string `json:"state"`
 	Errors string `json:"errors"`

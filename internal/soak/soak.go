@@ -3,6 +3,7 @@ package soak
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -83,7 +84,8 @@ func (s *soak) publish() {
 	findings := judge(section, s.Ranks)
 	s.Job.Update(func(report *result.Report) {
 		others := slices.DeleteFunc(report.Findings, func(f result.Finding) bool { return slices.Contains(judged, f.Kind) })
-		report.Soak, report.Findings = section, slices.Concat(others, findings)
+		others = append(others, findings...)
+		report.Soak, report.Findings = section, others
 	})
 }
 
@@ -91,6 +93,7 @@ func (s *soak) publish() {
 func (s *soak) mix() (cases []plan.Case, asked []int64) {
 	ranks := s.team.Size()
 	for _, collective := range s.Plan.Collectives {
+		before := len(cases)
 		for _, series := range s.Plan.Series(collective, ranks, 1) {
 			if collective.Unfit(ranks) != "" || s.Backend.Refuses(series, s.Plan.Comm) != nil {
 				continue
@@ -105,6 +108,9 @@ func (s *soak) mix() (cases []plan.Case, asked []int64) {
 					cases, asked = append(cases, c), append(asked, bytes)
 				}
 			}
+		}
+		if len(cases) == before && collective.Unfit(ranks) == "" {
+			s.Job.Note(fmt.Sprintf("Left out: %s, which has no size that %d ranks can share and verify.", collective, ranks))
 		}
 	}
 	return cases, asked

@@ -43,7 +43,7 @@ func CSV(out io.Writer, report *result.Report) error {
 		line("backend", "stage", "rail", "host", "ranks", "bandwidth", "latency_us", "reference", "grade")
 		for _, stage := range report.Check.Stages {
 			for _, s := range stage.Scores {
-				line(report.Backend, stage.Name, stage.Rail, s.Host, human.Ranks(s.Ranks), s.Bandwidth, s.LatencyUS, s.Reference, s.Grade)
+				line(report.Backend, stage.Name, stage.Rail, s.Host, strings.Trim(fmt.Sprint(s.Ranks), "[]"), s.Bandwidth, s.LatencyUS, s.Reference, s.Grade)
 			}
 		}
 		w.Flush()
