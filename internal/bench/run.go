@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/backend"
+	"github.com/ncclrun/ncclrun/internal/human"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/nccllog"
 	"github.com/ncclrun/ncclrun/internal/plan"
@@ -55,6 +56,9 @@ func Run(j *job.Job, p plan.Plan, options Options, printer Printer) error {
 		return err
 	}
 	r := &run{Rig: rig, Options: options, printer: printer, groups: p.Split.Groups(j.World.Size())}
+	if s := p.Sweep; s.Min < s.Max && s.Factor <= 1 && s.Len() == 1 {
+		j.Note(fmt.Sprintf("One step of %s passes -e, so only -b is measured: give -f 2 for a sweep.", human.Bytes(s.Step)))
+	}
 	r.own = slices.IndexFunc(r.groups, func(group []int) bool { return slices.Contains(group, j.World.Rank()) })
 	sizes := make([]int, len(r.groups))
 	for group := range sizes {

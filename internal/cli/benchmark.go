@@ -38,6 +38,16 @@ func benchmarkCommand() command {
 	}
 }
 
+// aliasCommand is the benchmark under the name of one of nccl-tests' programs.
+func aliasCommand(program string, collective plan.Collective) command {
+	return command{
+		program: program, summary: "run, verify and time " + collective.String() + ", as nccl-tests' program of this name does",
+		about:    "This is ncclrun with the options, output and exit codes of nccl-tests. As there, words that are not options are ignored. See ncclrun --help for the other commands.",
+		examples: []string{"mpirun -np 8 " + program + " -b 8 -e 8G -f 2"},
+		define:   defineBenchmark,
+	}
+}
+
 const peerFormat = "nccl-tests"
 
 type benchmark struct {
@@ -77,6 +87,9 @@ func defineBenchmark(in *invocation) func([]string) (work, error) {
 	in.commonFlags()
 	in.commFlags()
 	return func(operands []string) (work, error) {
+		if f.Changed("tolerance") && b.gate.path == "" {
+			return nil, errors.New("--tolerance applies to a baseline: add --baseline FILE")
+		}
 		if err := b.gate.load(in); err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ type work func(*job.Job) error
 // command is one of the things that ncclrun does.
 type command struct {
 	name, operands, summary string
+	program                 string // its own name, if that is not ncclrun
 	about                   string
 	examples                []string
 	alone                   bool // it needs no MPI
@@ -69,7 +71,10 @@ func (e fileError) Unwrap() error { return e.error }
 
 func choose(args []string) (command, []string) {
 	all, rest := commands(), args[1:]
-	if _, isAlias := dropin.CollectiveOf(args[0]); isAlias || len(rest) == 0 {
+	if collective, isAlias := dropin.CollectiveOf(args[0]); isAlias {
+		return aliasCommand(filepath.Base(args[0]), collective), rest
+	}
+	if len(rest) == 0 {
 		return all[0], rest
 	}
 	switch rest[0] {

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/ncclrun/ncclrun/internal/compare"
+	"github.com/ncclrun/ncclrun/internal/human"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/output/page"
 	"github.com/ncclrun/ncclrun/internal/result"
@@ -67,8 +68,10 @@ func reportCommand() command {
 				if len(paths) == 0 || html.path == "" {
 					return nil, errors.New("give the files to draw: ncclrun report FILE... -o report.html")
 				}
-				return func(*job.Job) (err error) {
-					files, err = loadAll(paths)
+				return func(j *job.Job) (err error) {
+					if files, err = loadAll(paths); err == nil {
+						j.Log.Info().Msgf("drawing %s in %s", human.Count(len(files), "file"), html.path)
+					}
 					return err
 				}, in.spareInputs(paths)
 			}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -44,7 +45,7 @@ func writeVersion(out *strings.Builder, operands []string) error {
 }
 
 func (c command) usage() string {
-	return strings.Join(strings.Fields("ncclrun "+c.name+" "+c.operands+" [flags]"), " ")
+	return strings.Join(strings.Fields(cmp.Or(c.program, "ncclrun")+" "+c.name+" "+c.operands+" [flags]"), " ")
 }
 
 func (c command) description() string {
@@ -62,7 +63,7 @@ func writeHelp(out io.Writer, c command, flags *pflag.FlagSet) {
 	if len(c.examples) > 0 {
 		fmt.Fprintf(out, "\nExamples:\n  %s\n", strings.Join(c.examples, "\n  "))
 	}
-	if c.name == "" {
+	if c.name == "" && c.program == "" {
 		fmt.Fprintln(out, "\nOther commands, each with its own --help:")
 		for _, other := range commands()[1:] {
 			fmt.Fprintf(out, "  %-11s %s\n", other.name, other.summary)
@@ -88,10 +89,22 @@ func wrap(text string) string {
 	return strings.Join(lines, "\n")
 }
 
+var variables = [][2]string{
+	{"NCCLRUN_BACKEND", "the default of --backend"},
+	{"NCCLRUN_DRILL", "stages a fault, as ACTION:RANK:PHASE[:NTH]; see docs/faults.md"},
+	{"NCCL_HOME", "where to look for NCCL before the loader's path"},
+	{"NCCL_TESTS_*", "as in nccl-tests; see docs/migrating.md"},
+	{"NO_COLOR", "turns colour off"},
+}
+
 var roff = strings.NewReplacer(`\`, `\e`, "-", `\-`, "\n\n", "\n.PP\n").Replace
 
 func writeManual(out *strings.Builder, operands []string) error {
-	fmt.Fprintf(out, ".TH NCCLRUN 1 \"\" \"ncclrun %s\"\n.SH NAME\nncclrun \\- run, verify and time NCCL collectives across a cluster\n.SH COMMANDS\n", roff(version()))
+	fmt.Fprintf(out, ".TH NCCLRUN 1 \"\" \"ncclrun %s\"\n.SH NAME\nncclrun \\- run, verify and time NCCL collectives across a cluster\n.SH SYNOPSIS\n.nf\n", roff(version()))
+	for _, c := range commands() {
+		fmt.Fprintln(out, roff(c.usage()))
+	}
+	out.WriteString(".fi\n.SH COMMANDS\n")
 	for _, c := range commands() {
 		fmt.Fprintf(out, ".SS %s\n%s\n", roff(c.usage()), roff(c.description()))
 		if len(c.examples) > 0 {
@@ -108,6 +121,10 @@ func writeManual(out *strings.Builder, operands []string) error {
 			}
 			fmt.Fprintf(out, ".TP\n\\fB%s\\fR %s\n\\&%s\n", roff(name), roff(value), roff(usage))
 		})
+	}
+	out.WriteString(".SH ENVIRONMENT\n")
+	for _, variable := range variables {
+		fmt.Fprintf(out, ".TP\n.B %s\n%s\n", variable[0], roff(variable[1]))
 	}
 	fmt.Fprintf(out, ".SH EXIT STATUS\n%s\n", exitCodes)
 	return noOperands(operands)

@@ -87,7 +87,7 @@ func (in *invocation) commonFlags() {
 		in.config.Timeout = 120 * time.Second
 		in.flags.VarP((*seconds)(&in.config.Timeout), "timeout", "T", "end the job, naming who holds it up, after this many `seconds` without progress; 0 is never")
 		in.plan.Devices.Backend = cmp.Or(os.Getenv("NCCLRUN_BACKEND"), plan.NCCL)
-		in.flags.StringVar(&in.plan.Devices.Backend, "backend", in.plan.Devices.Backend, "`nccl` on GPUs, or host for MPI on host memory; also NCCLRUN_BACKEND")
+		in.flags.StringVar(&in.plan.Devices.Backend, "backend", in.plan.Devices.Backend, "the back end's `name`: nccl on GPUs, or host for MPI on host memory (not in tune or loop); also NCCLRUN_BACKEND")
 		in.flags.StringVar(&in.plan.Devices.Library, "nccl-lib", "", "the `path` of libnccl or its install; otherwise NCCL_HOME, then the loader's path")
 	}
 	in.trace.flags(in)
@@ -95,7 +95,20 @@ func (in *invocation) commonFlags() {
 	in.flags.Var(&oneOf{&in.logFormat, []string{"console", "json"}}, "log-format", "their `format`: console or json")
 }
 
+// acceptEitherSeparator spares users knowing which flags are nccl-tests', with _, and which are ncclrun's, with -.
+func (in *invocation) acceptEitherSeparator() {
+	hyphenate, declared := strings.NewReplacer("_", "-").Replace, map[string]string{}
+	in.flags.VisitAll(func(flag *pflag.Flag) { declared[hyphenate(flag.Name)] = flag.Name })
+	in.flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(cmp.Or(declared[hyphenate(name)], name))
+	})
+}
+
 func (in *invocation) parse(args []string) (err error) {
+	if slices.Contains(args, "-np") {
+		return errors.New("-np is the launcher's: write mpirun -np N before the program's name")
+	}
+	in.acceptEitherSeparator()
 	if in.dropIn {
 		in.warnings, err = dropin.Parse(in.flags, args)
 	} else {
@@ -127,6 +140,10 @@ func (in *invocation) finish(refusal error) job.Config {
 	written := map[string]string{}
 	for _, o := range in.outputs {
 		if o.path == "" {
+			continue
+		}
+		if strings.HasPrefix(o.path, "-") {
+			refusal = cmp.Or(refusal, fault.New(fault.Usage, "--%s needs a file, not %s: give /dev/stdout to print it, or ./%[2]s for a file of that name", o.flag, o.path))
 			continue
 		}
 		full, _ := filepath.Abs(o.path)

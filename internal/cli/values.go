@@ -60,7 +60,7 @@ func (s *seconds) Set(text string) error {
 }
 
 func (s *seconds) String() string {
-	return strconv.FormatFloat(time.Duration(*s).Seconds(), 'f', -1, 64)
+	return strconv.FormatFloat(time.Duration(*s).Seconds(), 'f', -1, 64) + "s"
 }
 func (*seconds) Type() string { return "time" }
 

@@ -60,6 +60,11 @@ func TestBadInputGetsOneMessage(t *testing.T) {
 		{"ncclrun --json a --csv a", 255, "both name a"},
 		{"NCCLRUN_BACKEND=gpu ncclrun", 255, "no back end"},
 		{"NCCLRUN_DRILL=explode ncclrun", 255, "ACTION:RANK:PHASE"},
+		{"NCCLRUN_DRILL=stop:1:check ncclrun", 255, "names rank 1: give one from 0 to 0"},
+		{"ncclrun --json -", 255, "give /dev/stdout"},
+		{"ncclrun --json --csv", 255, "needs a file, not --csv"},
+		{"ncclrun --tolerance 5", 255, "add --baseline"},
+		{"ncclrun -np 2", 255, "mpirun -np N"},
 		{"ncclrun put_pingpong -m 2", 255, "leave out -m"},
 		{"ncclrun signal_barrier", 5, "needs a GPU"},
 		{"ncclrun all --format nccl-tests", 255, "one of its eleven"},
@@ -73,6 +78,26 @@ func TestBadInputGetsOneMessage(t *testing.T) {
 		{"all_reduce_perf --bogus", 255, "unknown flag"},
 		{"all_reduce_perf -D 1", 255, "add -R 2"},
 	}, func(t *testing.T, r refusal) { refused(t, 0, r) })
+}
+
+func TestWhatWasNotDoneIsSaid(t *testing.T) {
+	hostOnly(t)
+	each(t, [][2]string{
+		{"NCCLRUN_DRILL=fail:1:collective ncclrun soak --duration 0.1 -e 16K", "warning: the drill never struck"},
+		{"NCCLRUN_DRILL=corrupt:1:teardown ncclrun -e 1K", "warning: the drill never struck"},
+		{"ncclrun soak --duration 0.1 -e 8", "Left out: all_gather, which has no size"},
+		{"ncclrun -b 8 -e 64K", "only -b is measured"},
+	}, func(t *testing.T, c [2]string) { run(t, 2, c[0]).exits(0).saysOnce(c[1]) })
+}
+
+func TestFlagsTakeEitherSeparator(t *testing.T) {
+	hostOnly(t)
+	each(t, []string{"ncclrun", "all_reduce_perf"}, func(t *testing.T, name string) {
+		o := run(t, 0, name+" -b 1K -e 1K --warmup-iters 3 --log_level error --json r.json").exits(0)
+		if warmup := o.report().Settings.Warmup; warmup != 3 {
+			o.fail("%d warm-up iterations", warmup)
+		}
+	})
 }
 
 func TestRanksGivenDifferentArguments(t *testing.T) {
@@ -111,6 +136,9 @@ func TestEveryCommandHasHelpWhoseExamplesParse(t *testing.T) {
 	examples := regexp.MustCompile(`(?m)^  (?:\S+ .*)?(ncclrun .*)$`).FindAllStringSubmatch(strings.Join(helps, ""), -1)
 	for _, example := range examples {
 		run(t, 0, example[1]+" --help").exits(0) // flags are read in order, so a bad one comes first
+	}
+	if alias := run(t, 0, "gather_perf -h").exits(0).says(`^Usage: gather_perf \[flags\]`, "time gather,"); strings.Contains(alias.stdout, "doctor") {
+		alias.fail("it offers commands that this name does not have")
 	}
 	if len(helps) < 12 || len(examples) < 15 {
 		t.Errorf("%d commands and %d examples", len(helps), len(examples))

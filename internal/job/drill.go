@@ -1,15 +1,18 @@
 package job
 
 import (
+	"context"
 	"os"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/ncclrun/ncclrun/internal/fault"
+	"github.com/ncclrun/ncclrun/internal/result"
 )
 
 // drillVariable stages faults, as ACTION:RANK:PHASE[:NTH], so that a site can see what each looks like.
@@ -37,7 +40,9 @@ type drill struct {
 type drills struct {
 	all  []drill
 	rank int
-	due  sync.Map // the set of actions that have struck, and that the work has yet to ask about
+	due  sync.Map // the set of actions whose time has come, and that the work has yet to ask about
+	// struck says that a drill took effect in this process, or will once the results are out.
+	struck atomic.Bool
 }
 
 func (d *drills) read(text string, rank int) error {
@@ -50,7 +55,9 @@ func (d *drills) read(text string, rank int) error {
 			one.rank, err = strconv.Atoi(parts[1])
 			one.remaining, _ = strconv.Atoi(parts[3])
 			if err == nil && one.remaining > 0 && slices.Contains(phases, one.phase) && slices.Contains([]Drill{stop, kill, hang, Fail, Corrupt}, one.action) {
-				d.all = append(d.all, one)
+				if d.all = append(d.all, one); one.phase == FinishingMPI {
+					d.struck.Store(true)
+				}
 				continue
 			}
 		}
@@ -70,6 +77,7 @@ func (d *drills) enter(phase Phase, fallBehind func()) {
 		}
 		switch one.action {
 		case stop:
+			d.struck.Store(true)
 			raise(syscall.SIGSTOP)
 		case kill:
 			raise(syscall.SIGKILL)
@@ -95,5 +103,30 @@ func (j *Job) Drilled(action Drill) bool {
 		return false
 	}
 	_, due := j.drills.due.LoadAndDelete(action)
+	if due {
+		j.drills.struck.Store(true)
+	}
 	return due
+}
+
+// fit refuses a drill for a process that the job does not have.
+func (d *drills) fit(processes int) error {
+	for _, one := range d.all {
+		if one.rank < 0 || one.rank >= processes {
+			return fault.New(fault.Usage, "%s names rank %d: give one from 0 to %d", drillVariable, one.rank, processes-1)
+		}
+	}
+	return nil
+}
+
+// warnOfIdleDrills is called by every process, since a pass would otherwise suggest that the fault went unnoticed.
+func (j *Job) warnOfIdleDrills() error {
+	struck, err := OnAny(context.Background(), j.World, j.drills.struck.Load())
+	if err == nil && !struck && len(j.drills.all) > 0 {
+		j.Find(result.Finding{
+			Severity: result.Warning, Kind: "idle_drill", Message: "the drill never struck, so no fault was staged",
+			Fix: "Name a phase that this command enters that often, and an action that applies in it.",
+		})
+	}
+	return err
 }

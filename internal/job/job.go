@@ -3,6 +3,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -134,7 +135,7 @@ func (j *Job) failBeforeJoining(err error) int {
 // meet settles, before any long work, that the command can run at all.
 func (j *Job) meet() error {
 	j.Enter(Exchanging, nil)
-	if err := j.Agree(j.config.Refusal); err != nil {
+	if err := j.Agree(cmp.Or(j.config.Refusal, j.drills.fit(j.World.Size()))); err != nil {
 		return err
 	}
 	err := j.compareArguments()
@@ -157,6 +158,9 @@ func (j *Job) finish(err error) int {
 		j.fail(err)
 	}
 	j.Enter(TearingDown, nil)
+	if err == nil {
+		j.must(j.warnOfIdleDrills())
+	}
 	// Only rank 0 knows the agreed code, and ranks given different arguments may not all have a Collect.
 	skip, err := OnAny(ctx, j.World, j.config.Collect == nil || agreed.code == fault.Usage)
 	if j.must(err); !skip {

@@ -109,6 +109,9 @@ func writePeaks(table *tabwriter.Writer, report *result.Report) {
 		name := result.Series{Collective: curve.Collective, Root: result.NoRoot, Group: curve.Group}.String()
 		for _, point := range curve.Points {
 			row := point.Typical()
+			if movesNothing(row) {
+				continue
+			}
 			peak, seen := peaks[name]
 			if !seen {
 				names = append(names, name)
@@ -116,7 +119,7 @@ func writePeaks(table *tabwriter.Writer, report *result.Report) {
 			if !seen || !row.InPlace && row.AlgBW > peak.AlgBW {
 				peaks[name] = row
 			}
-			if least, seen := smallest[name]; !movesNothing(row) && row.Bytes <= smallMessage && (!seen || row.Bytes < least.Bytes) {
+			if least, seen := smallest[name]; row.Bytes <= smallMessage && (!seen || row.Bytes < least.Bytes) {
 				smallest[name] = row
 			}
 		}

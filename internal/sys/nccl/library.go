@@ -78,7 +78,7 @@ type Library struct {
 type NotFoundError struct{ Tried []string }
 
 func (e *NotFoundError) Error() string {
-	return "cannot load NCCL: " + strings.Join(e.Tried, "; ") + ". Install NCCL, or set NCCL_HOME to the folder that holds lib/" + soname
+	return "cannot load NCCL (" + soname + "). Tried " + strings.Join(e.Tried, "; ") + ". Install NCCL, or set NCCL_HOME to the folder that holds lib/" + soname
 }
 
 func (e *NotFoundError) Unwrap() error { return errors.ErrUnsupported }
