@@ -44,8 +44,13 @@ func writeVersion(out *strings.Builder, operands []string) error {
 	return noOperands(operands)
 }
 
+// title is what a user types to run the command.
+func (c command) title() string {
+	return strings.TrimSpace(cmp.Or(c.program, "ncclrun") + " " + c.name)
+}
+
 func (c command) usage() string {
-	return strings.Join(strings.Fields(cmp.Or(c.program, "ncclrun")+" "+c.name+" "+c.operands+" [flags]"), " ")
+	return strings.Join(strings.Fields(c.title()+" "+c.operands+" [flags]"), " ")
 }
 
 func (c command) description() string {

@@ -49,7 +49,7 @@ type output struct {
 
 func newInvocation(c command, args []string, stdout, stderr io.Writer) *invocation {
 	in := &invocation{
-		args: args, stdout: stdout, stderr: stderr, flags: pflag.NewFlagSet(c.name, pflag.ContinueOnError), plan: plan.Default(),
+		args: args, stdout: stdout, stderr: stderr, flags: pflag.NewFlagSet(c.title(), pflag.ContinueOnError), plan: plan.Default(),
 		table: &table.Table{Out: stdout, Colour: wantsColour(stdout)}, logLevel: "info", logFormat: "console",
 	}
 	in.config = job.Config{Command: cmp.Or(c.name, "benchmark"), Version: version(), Alone: c.alone, Conclude: in.table.Conclude, Retract: in.table.Retract}
@@ -115,7 +115,7 @@ func (in *invocation) parse(args []string) (err error) {
 		err = in.flags.Parse(args)
 	}
 	if err != nil && !errors.Is(err, pflag.ErrHelp) {
-		return fmt.Errorf("%w (see %s --help)", err, strings.TrimSpace("ncclrun "+in.flags.Name()))
+		return fmt.Errorf("%w (see %s --help)", err, in.flags.Name())
 	}
 	if backend := in.plan.Devices.Backend; err == nil && backend != plan.NCCL && backend != plan.Host {
 		return fmt.Errorf("there is no back end %q: give --backend or NCCLRUN_BACKEND nccl or host", backend)

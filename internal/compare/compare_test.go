@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -204,5 +205,18 @@ func TestRunsOfOtherSizesInOneFileAreNotRepeats(t *testing.T) {
 	}
 	if slower := mustCompare(t, study(100, 200, 300), study(150, 200, 300), 0).With(Slower); len(slower) != 1 || slower[0].Series != "2 ranks: all_reduce float sum" {
 		t.Errorf("got %+v", slower)
+	}
+}
+
+func TestSharingShowsInEveryLayout(t *testing.T) {
+	on := func(command, gpu string, shared bool) runfile.File {
+		return runfile.File{Runs: []*result.Report{{Command: command, SharedGPU: shared, Ranks: []result.Rank{{Device: result.Device{GPUName: gpu}}}}}}
+	}
+	differInGPU := func(a, b runfile.File) bool {
+		return slices.ContainsFunc(Differences(a, b), func(d Difference) bool { return d.What == "GPU" })
+	}
+	alone, dropIn, own := on(runfile.Peer, "H100", false), on(runfile.Peer, "H100 (shared)", true), on("benchmark", "H100", true)
+	if !differInGPU(alone, dropIn) || !differInGPU(alone, own) || differInGPU(dropIn, own) {
+		t.Error(Differences(alone, dropIn), Differences(alone, own), Differences(dropIn, own))
 	}
 }

@@ -55,7 +55,12 @@ func setUp(run *result.Report) map[string]string {
 	}
 	var models []string
 	for _, rank := range run.Ranks {
-		models = append(models, rank.GPUName)
+		// The name shows sharing also beside a file of nccl-tests, which cannot say whether there was any.
+		name := strings.TrimSuffix(rank.GPUName, result.SharedSuffix)
+		if run.SharedGPU {
+			name += result.SharedSuffix
+		}
+		models = append(models, name)
 	}
 	if slices.Sort(models); len(models) > 0 {
 		facts["ranks"], facts["GPU"] = fmt.Sprint(len(models)), human.List(slices.Compact(models))

@@ -9,26 +9,25 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/result"
 	"github.com/ncclrun/ncclrun/internal/testenv"
 )
 
 // soakUntil runs ever longer soaks until one has come far enough, since how far that is depends on the machine's load.
-func soakUntil(t *testing.T, ranks int, line string, seconds int, farEnough func(*result.Soak) bool) *outcome {
+func soakUntil(t *testing.T, ranks int, line string, seconds int, farEnough func(*outcome) bool) *outcome {
 	t.Helper()
 	for tries := 1; ; tries, seconds = tries+1, 3*seconds {
 		o := run(t, ranks, fmt.Sprint(line, " --json r.json --duration ", seconds))
-		if soak := o.report().Soak; soak != nil && farEnough(soak) {
+		if farEnough(o) {
 			return o
-		} else if o.code != 0 || tries == 3 {
-			o.fail("it ended too soon: %+v", soak)
+		} else if tries == 3 {
+			o.fail("it ended too soon")
 		}
 	}
 }
 
 func TestSoak(t *testing.T) {
 	t.Parallel()
-	o := soakUntil(t, 2, "ncclrun soak all -e 1M -d float,bfloat16 -o sum,avg", 4, func(s *result.Soak) bool { return len(s.Timeline) > 0 })
+	o := soakUntil(t, 2, "ncclrun soak all -e 1M -d float,bfloat16 -o sum,avg", 4, func(o *outcome) bool { return len(o.exits(0).report().Soak.Timeline) > 0 })
 	soak := o.exits(0).says(`p99\.9`, "0 wrong", "PASSED").report().Soak
 	if len(soak.Cases) != 22 || soak.Operations < 100 || soak.Seconds < soak.PlannedSeconds || testenv.OnGPU() && soak.GPUs[1].MaxTemperatureC == 0 {
 		o.fail("%+v", soak)
@@ -63,9 +62,9 @@ func TestFaultSoakRecovers(t *testing.T) {
 		limit := map[bool]int{false: 6, true: 16}[testenv.OnGPU()]
 		const before = 19 // operations, of three steps each, that end before the drill strikes
 		line := fmt.Sprintf("NCCLRUN_DRILL=%s ncclrun soak -e 16K -T %d --on-fault %s", r.drill, limit, r.onFault)
-		o := soakUntil(t, 3, line, limit+3, func(s *result.Soak) bool { return s.Operations > before || s.Operations == before && !r.goesOn })
+		o := soakUntil(t, 3, line, limit+3, func(o *outcome) bool { return o.code != 0 })
 		soak := o.exits(r.code).blames(r.blamed...).leavesNoProcess().report().Soak
-		if r.goesOn && (soak.Recoveries != 1 || soak.Wrong != 0) || !r.goesOn && soak.Operations != before {
+		if r.goesOn && (soak.Recoveries != 1 || soak.Operations <= before || soak.Wrong != 0) || !r.goesOn && soak.Operations != before {
 			o.fail("%+v", soak)
 		}
 	})

@@ -75,7 +75,7 @@ func TestBadInputGetsOneMessage(t *testing.T) {
 		{"ncclrun loop --rows 0", 255, "1 or more"},
 		{"ncclrun compare a", 255, "give two files"},
 		{"ncclrun completion csh", 255, "name a shell"},
-		{"all_reduce_perf --bogus", 255, "unknown flag"},
+		{"all_reduce_perf --bogus", 255, "unknown flag.*see all_reduce_perf --help"},
 		{"all_reduce_perf -D 1", 255, "add -R 2"},
 	}, func(t *testing.T, r refusal) { refused(t, 0, r) })
 }
@@ -85,6 +85,7 @@ func TestWhatWasNotDoneIsSaid(t *testing.T) {
 	each(t, [][2]string{
 		{"NCCLRUN_DRILL=fail:1:collective ncclrun soak --duration 0.1 -e 16K", "warning: the drill never struck"},
 		{"NCCLRUN_DRILL=corrupt:1:teardown ncclrun -e 1K", "warning: the drill never struck"},
+		{"NCCLRUN_DRILL=fail:0:mpi-finish,stop:0:mpi-finish:2 ncclrun -e 1K", "warning: the drill never struck"},
 		{"ncclrun soak --duration 0.1 -e 8", "Left out: all_gather, which has no size"},
 		{"ncclrun -b 8 -e 64K", "only -b is measured"},
 	}, func(t *testing.T, c [2]string) { run(t, 2, c[0]).exits(0).saysOnce(c[1]) })

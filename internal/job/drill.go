@@ -55,7 +55,7 @@ func (d *drills) read(text string, rank int) error {
 			one.rank, err = strconv.Atoi(parts[1])
 			one.remaining, _ = strconv.Atoi(parts[3])
 			if err == nil && one.remaining > 0 && slices.Contains(phases, one.phase) && slices.Contains([]Drill{stop, kill, hang, Fail, Corrupt}, one.action) {
-				if d.all = append(d.all, one); one.phase == FinishingMPI {
+				if d.all = append(d.all, one); one.phase == FinishingMPI && one.remaining == 1 && one.action != Fail && one.action != Corrupt {
 					d.struck.Store(true)
 				}
 				continue

@@ -32,8 +32,7 @@ func (run *peerRun) setNCCL(code int) {
 }
 
 func (run *peerRun) addRank(host, gpu string) {
-	gpu, shared := strings.CutSuffix(gpu, result.SharedSuffix)
-	if run.SharedGPU = run.SharedGPU || shared; gpu == result.HostDeviceName {
+	if run.SharedGPU = run.SharedGPU || strings.HasSuffix(gpu, result.SharedSuffix); gpu == result.HostDeviceName {
 		run.Backend = plan.Host
 	}
 	run.Ranks = append(run.Ranks, result.Rank{Rank: len(run.Ranks), Host: host, Device: result.Device{GPUName: gpu}})

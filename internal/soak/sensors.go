@@ -27,7 +27,7 @@ type sensors struct {
 }
 
 func openSensors(rank result.Rank) *sensors {
-	s := &sensors{uuid: rank.GPUUUID, seen: result.SoakGPU{Rank: rank.Rank, Throttling: []string{}}}
+	s := &sensors{uuid: rank.GPUUUID, seen: result.SoakGPU{Rank: rank.Rank, Throttling: []string{}, NewErrors: map[string]uint64{}}}
 	if s.uuid == "" {
 		return s
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/bench"
+	"github.com/ncclrun/ncclrun/internal/human"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/plan"
 	"github.com/ncclrun/ncclrun/internal/result"
@@ -110,7 +111,7 @@ func (s *soak) mix() (cases []plan.Case, asked []int64) {
 			}
 		}
 		if len(cases) == before && collective.Unfit(ranks) == "" {
-			s.Job.Note(fmt.Sprintf("Left out: %s, which has no size that %d ranks can share and verify.", collective, ranks))
+			s.Job.Note(fmt.Sprintf("Left out: %s, which has no size that %s can share and verify.", collective, human.Count(ranks, "rank")))
 		}
 	}
 	return cases, asked
