@@ -102,7 +102,8 @@ func (l *ledger) event(at time.Duration, kind, message string, ranks []int) {
 
 func (l *ledger) section(elapsed time.Duration) *result.Soak {
 	s := l.Soak
-	s.Seconds, s.Events, s.Cases = elapsed.Seconds(), slices.Clone(s.Events), []result.SoakCase{}
+	// Operations are dated by the clock that is furthest on, which need not be this process's.
+	s.Seconds, s.Events, s.Cases = max(elapsed.Seconds(), l.now), slices.Clone(s.Events), []result.SoakCase{}
 	for _, key := range l.order {
 		times := l.times[key]
 		us := func(q float64) float64 { return math.Round(times.Quantile(q)) / 1e3 }

@@ -65,3 +65,11 @@ func TestEachKindOfTroubleIsToldOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestASoakLastsAtLeastUntilItsLastOperation(t *testing.T) {
+	l := newLedger(Options{Duration: 12 * time.Second})
+	l.add(operation{at: 12 * time.Second, connects: true})
+	if behind, ahead := l.section(11*time.Second).Seconds, l.section(13*time.Second).Seconds; behind != 12 || ahead != 13 {
+		t.Errorf("%v and %v seconds", behind, ahead)
+	}
+}
