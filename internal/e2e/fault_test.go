@@ -146,6 +146,19 @@ func TestFaultInterruptionSavesTheRows(t *testing.T) {
 	})
 }
 
+// A launcher signals the ranks that are left as soon as one has exited with a failure.
+func TestFaultALateSignalLeavesAFailureAsItWas(t *testing.T) {
+	hostOnly(t)
+	cmd := command(t, 0, "NCCLRUN_DRILL=hang:0:mpi-finish ncclrun -e 1K --min-busbw 1e6 -T 0 --json r.json")
+	o := finish(t, cmd, func(stdout func() string) {
+		await(t, "the verdict", func() bool { return strings.Contains(stdout(), "FAILED") })
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+	})
+	if report := o.exits(7).report(); report.Status != result.Failed || report.ExitCode != 7 || o.stderr != "" {
+		o.fail("status %s and code %d, or more was said", report.Status, report.ExitCode)
+	}
+}
+
 func TestFaultAFullDisk(t *testing.T) {
 	t.Parallel()
 	run(t, 2, "ncclrun -e 1K -n 2 --csv /dev/full --json r.json").exits(1).saysOnce("cannot write /dev/full: no space left").says("FAILED after")

@@ -59,6 +59,14 @@ func (j *Job) endInterrupted(roll rollCall, own state) {
 	j.abort(int(code))
 }
 
+// keepFailure ends a job that is signaled after it has failed, as a launcher does once the first rank has exited.
+// The results stay as they are.
+func (j *Job) keepFailure(code fault.Code) {
+	exitAfter(lastResort, code)
+	j.mutex.Lock() // until they are written
+	os.Exit(int(code))
+}
+
 func (j *Job) beginEnding(code fault.Code) {
 	if j.ending.Swap(true) {
 		select {}
@@ -92,7 +100,7 @@ func (j *Job) conclude(code fault.Code, fatal []result.Finding) int {
 		code = fault.BadVerdict
 	}
 	passed := j.concluded && r.Status == result.OK
-	settle(r, code)
+	j.settle(code)
 	if !j.concluded && j.config.Conclude != nil {
 		passed = code == fault.OK
 		if err := j.config.Conclude(r); err != nil {
@@ -116,7 +124,9 @@ func (j *Job) conclude(code fault.Code, fatal []result.Finding) int {
 	return int(code)
 }
 
-func settle(r *result.Report, code fault.Code) {
+func (j *Job) settle(code fault.Code) {
+	r := &j.report
+	j.verdict.Store(int32(code))
 	r.Finished, r.ExitCode = time.Now(), int(code)
 	switch {
 	case code == fault.OK:
@@ -136,7 +146,7 @@ func (j *Job) failToWrite(code fault.Code, err error) fault.Code {
 		code = fault.Internal
 	}
 	j.report.Findings = append(j.report.Findings, finding)
-	settle(&j.report, code)
+	j.settle(code)
 	return code
 }
 

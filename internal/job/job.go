@@ -68,6 +68,7 @@ type Job struct {
 	pending  atomic.Pointer[failure] // brought to Agree
 	alarmed  atomic.Bool
 	ending   atomic.Bool
+	verdict  atomic.Int32 // the exit code, once it is settled
 
 	mutex     sync.Mutex
 	report    result.Report
@@ -171,6 +172,7 @@ func (j *Job) finish(err error) int {
 		code[0] = byte(j.conclude(agreed.code, agreed.findings))
 	}
 	j.must(j.World.Broadcast(ctx, 0, code))
+	j.verdict.Store(int32(code[0]))
 	j.joined.Store(nil)
 	j.Enter(FinishingMPI, nil)
 	j.must(j.World.Close())

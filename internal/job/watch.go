@@ -38,6 +38,9 @@ func (j *Job) watch(signals <-chan os.Signal) {
 		}
 		select {
 		case s := <-signals:
+			if code := fault.Code(j.verdict.Load()); code != fault.OK && !j.ending.Load() {
+				j.keepFailure(code)
+			}
 			number := s.(syscall.Signal)
 			if j.failure.CompareAndSwap(nil, &failure{Code: fault.Code(128 + number), Message: signalNames[number]}) {
 				quietUntil = time.Time{}
