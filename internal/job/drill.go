@@ -37,11 +37,16 @@ type drill struct {
 	remaining int // entries into the phase before it strikes
 }
 
+// strikesAfterResults is true of a drill that can only take effect once the results are out.
+func (d drill) strikesAfterResults() bool {
+	return d.phase == FinishingMPI && d.remaining == 1 && d.action != Fail && d.action != Corrupt
+}
+
 type drills struct {
 	all  []drill
 	rank int
 	due  sync.Map // the set of actions whose time has come, and that the work has yet to ask about
-	// struck says that a drill took effect in this process, or will once the results are out.
+	// struck says that a drill took effect in this process.
 	struck atomic.Bool
 }
 
@@ -55,9 +60,7 @@ func (d *drills) read(text string, rank int) error {
 			one.rank, err = strconv.Atoi(parts[1])
 			one.remaining, _ = strconv.Atoi(parts[3])
 			if err == nil && one.remaining > 0 && slices.Contains(phases, one.phase) && slices.Contains([]Drill{stop, kill, hang, Fail, Corrupt}, one.action) {
-				if d.all = append(d.all, one); one.phase == FinishingMPI && one.remaining == 1 && one.action != Fail && one.action != Corrupt {
-					d.struck.Store(true)
-				}
+				d.all = append(d.all, one)
 				continue
 			}
 		}
@@ -121,7 +124,7 @@ func (d *drills) fit(processes int) error {
 
 // warnOfIdleDrills is called by every process, since a pass would otherwise suggest that the fault went unnoticed.
 func (j *Job) warnOfIdleDrills() error {
-	struck, err := OnAny(context.Background(), j.World, j.drills.struck.Load())
+	struck, err := OnAny(context.Background(), j.World, j.drills.struck.Load() || slices.ContainsFunc(j.drills.all, drill.strikesAfterResults))
 	if err == nil && !struck && len(j.drills.all) > 0 {
 		j.Find(result.Finding{
 			Severity: result.Warning, Kind: "idle_drill", Message: "the drill never struck, so no fault was staged",

@@ -98,14 +98,14 @@ func (r *textReader) endRun() {
 
 func (r *textReader) readComment(text string) {
 	_, value, _ := strings.Cut(text, ": ")
+	ownVersion, isOwn := strings.CutPrefix(text, "ncclrun version ")
 	switch {
-	case strings.HasPrefix(text, "nccl-tests version"):
+	case strings.HasPrefix(text, "nccl-tests version"), isOwn:
 		r.enter(versionLine)
 		r.readVersion(text)
-	case strings.HasPrefix(text, "ncclrun version "):
-		r.enter(versionLine)
-		r.readVersion(text)
-		r.run.Version = strings.Fields(text)[2]
+		if isOwn {
+			r.run.Version, _, _ = strings.Cut(ownVersion, " ")
+		}
 	case strings.HasPrefix(text, "Collective test starting"):
 		r.enter(startingLine)
 		r.run.program = value
