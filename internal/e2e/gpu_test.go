@@ -57,7 +57,7 @@ func TestGPURefusals(t *testing.T) {
 	each(t, []refusal{
 		{"ncclrun -g 64", 5, "--share-gpu"},
 		{"CUDA_VISIBLE_DEVICES=none ncclrun", 5, "CUDA_VISIBLE_DEVICES"},
-		{"ncclrun --nccl-lib /no/such", 5, "cannot load NCCL.*Tried /no/such"},
+		{"ncclrun --nccl-lib /no/such", 5, `cannot load NCCL \(libnccl\.so\.2\)\. Tried /no/such`},
 		{"ncclrun gather -R 2 -D 1", 5, "no device kernel 1"},
 		{"ncclrun tune", 5, "one rank"},
 		{"NCCL_SOCKET_IFNAME=nosuch ncclrun", 3, "NCCL_SOCKET_IFNAME"},
