@@ -10,6 +10,9 @@ import (
 	"github.com/ncclrun/ncclrun/internal/job"
 )
 
+// NoProgress starts the error of work that only stood still, perhaps in waiting for another rank.
+const NoProgress = "no progress"
+
 // Patience is a watcher for work that the job can outlive. Its context ends once the work has stood still for a while.
 type Patience struct {
 	*job.Job
@@ -31,7 +34,7 @@ func NewPatience(j *job.Job) *Patience {
 			if p.moved.Swap(false) {
 				still = 0
 			} else if still >= looks {
-				cancel(fault.New(fault.Timeout, "no progress for %s", p.limit))
+				cancel(fault.New(fault.Timeout, "%s for %s", NoProgress, p.limit))
 			}
 			time.Sleep(p.limit / looks)
 		}

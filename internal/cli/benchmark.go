@@ -34,7 +34,7 @@ func benchmarkCommand() command {
 			"srun --mpi=pmix ncclrun all -b 1M -e 1G -f 4 --json run.json", "ncclrun all_gather,reduce_scatter -g 8 -d bfloat16",
 			"mpirun -np 2 ncclrun --backend host",
 		},
-		define: defineBenchmark,
+		define: func(in *invocation) func([]string) (work, error) { return defineBenchmark(in, "", plan.AllReduce) },
 	}
 }
 
@@ -44,7 +44,7 @@ func aliasCommand(program string, collective plan.Collective) command {
 		program: program, summary: "run, verify and time " + collective.String() + ", as nccl-tests' program of this name does",
 		about:    "This is ncclrun with the options, output and exit codes of nccl-tests. As there, words that are not options are ignored. See ncclrun --help for the other commands.",
 		examples: []string{"mpirun -np 8 " + program + " -b 8 -e 8G -f 2"},
-		define:   defineBenchmark,
+		define:   func(in *invocation) func([]string) (work, error) { return defineBenchmark(in, program, collective) },
 	}
 }
 
@@ -58,10 +58,11 @@ type benchmark struct {
 	peerJSON *output
 }
 
-func defineBenchmark(in *invocation) func([]string) (work, error) {
+// defineBenchmark takes the name of nccl-tests' program that was called, if one was, and its collective.
+func defineBenchmark(in *invocation, alias string, collective plan.Collective) func([]string) (work, error) {
 	b := &benchmark{invocation: in}
-	format := "table"
-	collective, isAlias := dropin.CollectiveOf(in.args[0])
+	b.peer.Program = alias
+	format, isAlias := "table", alias != ""
 	if at := slices.Index(in.args, "--format"); isAlias || slices.Contains(in.args, "--format="+peerFormat) || at >= 0 && slices.Index(in.args[at:], peerFormat) == 1 {
 		in.dropIn, format = true, peerFormat
 		in.plan.Sweep.Min, in.plan.Sweep.Max = dropin.DefaultBytes, dropin.DefaultBytes
@@ -145,10 +146,8 @@ func (b *benchmark) start(operands []string) (work, error) {
 // setUpPeer serves the table's format too, where it prints nothing but keeps -J and NCCL_TESTS_MIN_BW.
 func (b *benchmark) setUpPeer(variables dropin.Variables) {
 	w := &b.peer
-	w.Plan, w.Variables, w.Args, w.Program, w.LastError = b.plan, variables, b.args, dropin.Program(b.plan.Collectives[0]), collectives.LastWarning
-	if _, isAlias := dropin.CollectiveOf(b.args[0]); isAlias {
-		w.Program = filepath.Base(b.args[0])
-	}
+	w.Plan, w.Variables, w.Args, w.LastError = b.plan, variables, b.args, collectives.LastWarning
+	w.Program = cmp.Or(w.Program, dropin.Program(b.plan.Collectives[0]))
 	if !b.dropIn {
 		w.Out = io.Discard
 	}

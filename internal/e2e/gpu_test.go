@@ -142,6 +142,11 @@ func TestTune(t *testing.T) {
 	}
 }
 
+func TestTuningNothingIsNoPass(t *testing.T) {
+	gpuWith(t, 0)
+	refused(t, 2, refusal{"ncclrun tune all_gather -b 8 -e 8", 255, "nothing could be tried"})
+}
+
 func TestFaultStatusNamesAStoppedRank(t *testing.T) {
 	gpuWith(t, 0)
 	const address = "NCCL_RAS_ADDR=localhost:28471 "

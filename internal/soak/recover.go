@@ -18,9 +18,6 @@ import (
 
 var errNothingToRun = fault.New(fault.Unsupported, "none of the chosen collectives can be run and verified on these ranks: choose others, or raise -e")
 
-// echo marks the error of a rank that only waited for another.
-const echo = "no progress"
-
 // recoverFrom gives the soak a new communicator, over the same ranks or over those that are not stuck.
 func (s *soak) recoverFrom(cause error) error {
 	if errors.Is(cause, errNothingToRun) {
@@ -102,7 +99,7 @@ func (s *soak) restart(ctx context.Context, team bench.Team, cause error) error 
 	var culprits []result.Rank
 	message, members := "every rank stood still", team.Members()
 	for _, failure := range slices.Backward(failures) {
-		if !strings.Contains(failure.Message, echo) {
+		if !strings.Contains(failure.Message, bench.NoProgress) {
 			culprits, message = slices.Insert(culprits, 0, s.Ranks[members[failure.Process]]), failure.Message
 		}
 	}
