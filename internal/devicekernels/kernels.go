@@ -21,6 +21,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/pattern"
 	"github.com/ncclrun/ncclrun/internal/plan"
 	"github.com/ncclrun/ncclrun/internal/sys/cuda"
+	"github.com/ncclrun/ncclrun/internal/sys/tape"
 )
 
 var (
@@ -104,7 +105,7 @@ type Loaded struct {
 	shape    gpu.Shape
 	operands Operands
 	stream   *gpu.Stream
-	recorded *cuda.Recorded
+	recorded *tape.Tape
 }
 
 // Load is called by every rank of comm. What it makes is closed with the communicator and the device.
@@ -157,7 +158,7 @@ func (l *Loaded) Prepare(c plan.Case, stream *gpu.Stream, operands Operands) (er
 		l.kernels[name], err = l.module.Kernel(name)
 	}
 	if l.kernel, l.stream = l.kernels[name], stream; err == nil {
-		l.recorded, err = cuda.Record(func() error { return l.kernel.Launch(stream, l.shape, l.argument, l.operands) })
+		l.recorded, err = tape.Record(func() error { return l.kernel.Launch(stream, l.shape, l.argument, l.operands) })
 	}
 	return err
 }
@@ -169,6 +170,6 @@ func (l *Loaded) Launch(shift int) error {
 	if calltrace.On() {
 		return l.kernel.Launch(l.stream, l.shape, l.argument, o)
 	}
-	*(*Operands)(l.recorded.LastParam()) = o
-	return l.recorded.Replay()
+	*(*Operands)(cuda.LastParam(l.recorded)) = o
+	return l.recorded.Replay(0, 0, 1)
 }

@@ -40,7 +40,7 @@ func (l *lane) collective() (func(context.Context, int) error, error) {
 		}
 		return l.onEachRank(true, uneven), nil
 	case plan.Hypercube:
-		return l.hypercube()
+		return l.hypercube(), nil
 	}
 	if do := oneCall(l.c.Collective, l.c.Root); do != nil {
 		return l.onEachRank(false, do), nil
@@ -118,27 +118,20 @@ func uneven(r *rank, send, recv gpu.View) (err error) {
 
 // hypercube doubles what each rank holds by swapping it with a partner, once for each bit of the rank. Each swap needs
 // the one before, so each is a group of its own.
-func (l *lane) hypercube() (func(context.Context, int) error, error) {
+func (l *lane) hypercube() func(context.Context, int) error {
 	chunk := int(l.c.Count)
-	var swaps []func(context.Context, int) error
+	var parts []func(context.Context, int) error
+	if !l.c.InPlace {
+		parts = append(parts, l.onEachRank(false, func(r *rank, send, recv gpu.View) error {
+			return r.chunk(recv, r.number).CopyFrom(r.stream, send)
+		}))
+	}
 	for held := 1; held < l.c.Ranks; held *= 2 {
-		swaps = append(swaps, l.onEachRank(true, func(r *rank, _, recv gpu.View) error {
+		parts = append(parts, l.onEachRank(true, func(r *rank, _, recv gpu.View) error {
 			mine, partner := r.number/held*held, r.number^held
 			theirs := mine ^ held
 			return r.swap(recv.Slice(mine*chunk, (mine+held)*chunk), partner, recv.Slice(theirs*chunk, (theirs+held)*chunk), partner)
 		}))
 	}
-	if l.c.InPlace {
-		return inTurn(swaps...), nil
-	}
-	// The copy is not NCCL's, so only the swaps can go on a tape.
-	exchange, err := l.record(inTurn(swaps...))
-	return inTurn(func(_ context.Context, shift int) (err error) {
-		for _, r := range l.ranks {
-			if err == nil {
-				err = r.recv.at(shift).Slice(r.number*chunk, (r.number+1)*chunk).CopyFrom(r.stream, r.send.at(shift))
-			}
-		}
-		return err
-	}, func(ctx context.Context, shift int) error { return exchange.repeat(ctx, shift, 0, 1) }), err
+	return inTurn(parts...)
 }

@@ -85,6 +85,37 @@ func TestTheTimedCallsAllocateNothing(t *testing.T) {
 	})
 }
 
+// On one rank each of these only copies: the first by NCCL, the second by CUDA.
+func TestARepeatedOperationReachesEverySlot(t *testing.T) {
+	testenv.NeedGPU(t)
+	testranks.Run(t, 1, time.Minute, func(world *testranks.World) {
+		const shift, stride, slots = 3, 2048, 4
+		b, ctx := open(t, world, 1, 1<<20), t.Context()
+		comm, err := b.Connect(ctx, world, plan.Default().Comm)
+		ok(t, err)
+		l, device := comm.Lanes()[0], b.Devices()[0]
+		for round, collective := range []plan.Collective{plan.AllGather, plan.Hypercube} {
+			c := plan.Series{Collective: collective, Type: gpu.Int32, Ranks: 1}.At(4096)
+			spec := func(slot int64) pattern.Spec {
+				return pattern.Spec{Kind: pattern.Input, Type: c.Type, Ranks: 1, Round: uint64(round*slots) + uint64(slot)}
+			}
+			for slot := range int64(slots) {
+				send, _ := c.Buffers(0, shift+slot*stride)
+				ok(t, device.Fill(send, spec(slot)))
+			}
+			ok(t, l.Prepare(c))
+			ok(t, errors.Join(l.(backend.Repeater).Repeat(ctx, shift, stride, slots-1), l.Wait(ctx)))
+			for slot := range int64(slots) {
+				_, recv := c.Buffers(0, shift+slot*stride)
+				if wrong, err := device.Check(recv, spec(slot)); err != nil || (wrong.Count == 0) != (slot < slots-1) {
+					t.Errorf("%s, slot %d of %d written: %+v, %v", c, slot, slots-1, wrong, err)
+				}
+			}
+		}
+		ok(t, errors.Join(comm.Close(ctx), b.Close()))
+	})
+}
+
 func TestACountAbove32Bits(t *testing.T) {
 	testenv.NeedGPU(t)
 	testranks.Run(t, 1, time.Minute, func(world *testranks.World) {

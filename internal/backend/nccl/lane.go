@@ -69,8 +69,7 @@ func (l *lane) Prepare(c plan.Case) error {
 		r.send, r.recv, r.op = r.operand(send, c.Type), r.operand(recv, c.Type), operator(c, r.number)
 	}
 	enqueue, err := l.collective()
-	copies := c.Collective == plan.Hypercube && !c.InPlace
-	if l.operation = (operation{enqueue: enqueue}); err == nil && !copies && !c.Collective.OneSided() && l.options.Kernel == 0 {
+	if err == nil {
 		l.operation, err = l.record(enqueue)
 	}
 	return err

@@ -6,26 +6,26 @@ import (
 
 	"github.com/ncclrun/ncclrun/internal/calltrace"
 	"github.com/ncclrun/ncclrun/internal/pattern"
-	raw "github.com/ncclrun/ncclrun/internal/sys/nccl"
+	"github.com/ncclrun/ncclrun/internal/sys/tape"
 )
 
 // operation is what a lane has prepared. Its tape, if it has one, does what enqueue does, for shifts up to room.
 type operation struct {
 	enqueue     func(ctx context.Context, shift int) error
-	tape        *raw.Tape
+	tape        *tape.Tape
 	room, width int
 }
 
-// record takes an enqueue that makes no calls but NCCL's transfers and groups.
+// record gives an operation a tape if all its calls can go on one. A device kernel keeps its own.
 func (l *lane) record(enqueue func(context.Context, int) error) (o operation, err error) {
 	o = operation{enqueue: enqueue, room: math.MaxInt, width: l.c.Type.Size()}
-	if l.c.Op == pattern.MulSum || l.options.NonBlocking || calltrace.On() {
+	if l.c.Op == pattern.MulSum || l.c.Collective.OneSided() || l.options.Kernel > 0 || l.options.NonBlocking || calltrace.On() {
 		return o, nil
 	}
 	for _, r := range l.ranks {
 		o.room = min(o.room, r.send.buffer.Len()-r.send.to, r.recv.buffer.Len()-r.recv.to)
 	}
-	o.tape, err = raw.Record(func() error { return enqueue(context.Background(), 0) })
+	o.tape, err = tape.Record(func() error { return enqueue(context.Background(), 0) })
 	return o, err
 }
 

@@ -3,8 +3,6 @@ package cuda
 /*
 #cgo noescape launch
 #cgo nocallback launch
-#cgo noescape launchIn
-#cgo nocallback launchIn
 #include <stdlib.h>
 #include "table.h"
 
@@ -17,27 +15,27 @@ typedef struct {
 } Params;
 
 // The driver wants a pointer to each parameter, and Go may not hand C pointers to pointers.
-static CUresult launch(int id, CUfunction f, unsigned blocks, unsigned threads, unsigned shared, CUstream s, Params *p) {
+static CUresult launch(int id, CUfunction f, unsigned blocks, unsigned threads, unsigned shared, CUstream s, const Params *p) {
   void *params[MAX_PARAMS];
-  for (int i = 0; i < p->count; i++) params[i] = p->words + p->starts[i];
+  for (int i = 0; i < p->count; i++) params[i] = (void *)(p->words + p->starts[i]);
   if (id == id_cuLaunchKernel) return call_cuLaunchKernel(f, blocks, 1, 1, threads, 1, 1, shared, s, params, 0);
   return call_cuLaunchCooperativeKernel(f, blocks, 1, 1, threads, 1, 1, shared, s, params);
 }
 
-static CUresult launchIn(CUcontext context, CUfunction f, unsigned blocks, unsigned threads, unsigned shared, CUstream s, Params *p) {
-  CUresult result = call_cuCtxSetCurrent(context);
-  return result ? result : launch(id_cuLaunchKernel, f, blocks, threads, shared, s, p);
+typedef struct { CUcontext context; CUfunction function; CUstream stream; unsigned blocks, threads, shared; Params params; } Launch;
+
+int ncclrun_replay_launch(const void *arguments, uintptr_t shift) {
+  const Launch *l = arguments;
+  CUresult result = call_cuCtxSetCurrent(l->context);
+  return result ? result : launch(id_cuLaunchKernel, l->function, l->blocks, l->threads, l->shared, l->stream, &l->params);
 }
 */
 import "C"
 
 import (
-	"runtime"
-	"sync"
-	"sync/atomic"
 	"unsafe"
 
-	"golang.org/x/sys/unix"
+	"github.com/ncclrun/ncclrun/internal/sys/tape"
 )
 
 type (
@@ -129,9 +127,11 @@ func (p *Params) Add(value []byte) bool {
 }
 
 func (f Function) Launch(s Stream, cooperative bool, blocks, threads, sharedBytes int, params *Params) error {
-	if r := recording.launch.Load(); r != nil && r.thread == unix.Gettid() {
-		r.context, r.function, r.stream, r.params = Current(), f, s, *params
-		r.blocks, r.threads, r.sharedBytes = C.uint(blocks), C.uint(threads), C.uint(sharedBytes)
+	if t := tape.Recording(); t != nil {
+		tape.Add(t, C.ncclrun_replay_launch, C.Launch{
+			context: C.CUcontext(Current()), function: C.CUfunction(f), stream: C.CUstream(s),
+			blocks: C.uint(blocks), threads: C.uint(threads), shared: C.uint(sharedBytes), params: params.c,
+		}, explain(C.id_cuLaunchKernel))
 		return nil
 	}
 	id := C.id_cuLaunchKernel
@@ -141,39 +141,8 @@ func (f Function) Launch(s Stream, cooperative bool, blocks, threads, sharedByte
 	return begin(id).end(C.launch(C.int(id), C.CUfunction(f), C.uint(blocks), C.uint(threads), C.uint(sharedBytes), C.CUstream(s), &params.c))
 }
 
-// Recorded is a plain launch that was checked once, and can then be made again and again by one call into C.
-type Recorded struct {
-	thread                       int
-	context                      Context
-	function                     Function
-	stream                       Stream
-	blocks, threads, sharedBytes C.uint
-	params                       Params
-}
-
-var recording struct {
-	sync.Mutex
-	launch atomic.Pointer[Recorded]
-}
-
-// Record keeps the one launch that queue makes on its own goroutine, and does not make it.
-func Record(queue func() error) (*Recorded, error) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	recording.Lock()
-	defer recording.Unlock()
-	r := &Recorded{thread: unix.Gettid()}
-	recording.launch.Store(r)
-	defer recording.launch.Store(nil)
-	return r, queue()
-}
-
-// LastParam is where the last argument is kept, to be changed between launches.
-func (r *Recorded) LastParam() unsafe.Pointer {
-	return unsafe.Pointer(&r.params.c.words[r.params.c.starts[r.params.c.count-1]])
-}
-
-// Replay launches, untraced. All that the launch uses must still be open.
-func (r *Recorded) Replay() error {
-	return call{id: C.id_cuLaunchKernel}.end(C.launchIn(C.CUcontext(r.context), C.CUfunction(r.function), r.blocks, r.threads, r.sharedBytes, C.CUstream(r.stream), &r.params.c))
+// LastParam is where the launch that ends a tape keeps its last argument, to be changed between replays.
+func LastParam(t *tape.Tape) unsafe.Pointer {
+	params := &tape.Last[C.Launch](t).params
+	return unsafe.Pointer(&params.words[params.starts[params.count-1]])
 }

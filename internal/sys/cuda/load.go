@@ -131,3 +131,8 @@ func (c call) endQuery(result C.CUresult) (done bool, err error) {
 	}
 	return result == 0, c.end(result)
 }
+
+// explain words the failure of a call on a tape.
+func explain(id int) func(status int) error {
+	return func(status int) error { return &Error{symbols[id].Name, Result(status)} }
+}

@@ -1,12 +1,24 @@
 package cuda
 
-// #include "table.h"
+/*
+#include "table.h"
+
+typedef struct { CUcontext context; CUdeviceptr to, from; size_t bytes; CUstream stream; } Copy;
+
+int ncclrun_replay_copy(const void *arguments, uintptr_t shift) {
+  const Copy *c = arguments;
+  CUresult result = call_cuCtxSetCurrent(c->context);
+  return result ? result : call_cuMemcpyAsync(c->to + shift, c->from + shift, c->bytes, c->stream);
+}
+*/
 import "C"
 
 import (
 	"cmp"
 	"runtime"
 	"unsafe"
+
+	"github.com/ncclrun/ncclrun/internal/sys/tape"
 )
 
 func MemoryInfo() (free, total int64, err error) {
@@ -38,6 +50,11 @@ func FreeHost(at unsafe.Pointer) error {
 }
 
 func (s Stream) Copy(to, from uintptr, bytes int) error {
+	if t := tape.Recording(); t != nil {
+		arguments := C.Copy{context: C.CUcontext(Current()), to: C.CUdeviceptr(to), from: C.CUdeviceptr(from), bytes: C.size_t(bytes), stream: C.CUstream(s)}
+		tape.Add(t, C.ncclrun_replay_copy, arguments, explain(C.id_cuMemcpyAsync))
+		return nil
+	}
 	return begin(C.id_cuMemcpyAsync).end(C.call_cuMemcpyAsync(C.CUdeviceptr(to), C.CUdeviceptr(from), C.size_t(bytes), C.CUstream(s)))
 }
 

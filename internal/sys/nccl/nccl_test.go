@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ncclrun/ncclrun/internal/sys/tape"
 	"github.com/ncclrun/ncclrun/internal/testenv"
 )
 
@@ -145,6 +146,27 @@ func TestAnErrorCarriesNCCLsLastWarning(t *testing.T) {
 	err = l.GroupEnd()
 	if failed, ok := errors.AsType[*Error](err); !ok || failed.Code != 5 || err.Error() != "ncclGroupEnd: invalid usage: ncclGroupEnd: not in a group call." {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestATapeMakesItsCallsOnlyWhenReplayed(t *testing.T) {
+	library, err := Open(release(t, "cuda"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	recorded, err := tape.Record(func() error {
+		elsewhere := make(chan error)
+		go func() { elsewhere <- library.GroupEnd() }()
+		if <-elsewhere == nil {
+			t.Error("another goroutine's call was kept, not made")
+		}
+		return errors.Join(library.GroupStart(), library.GroupEnd(), library.GroupEnd()) // the last has no group to end
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if failed, ok := errors.AsType[*Error](recorded.Replay(0, 0, 2)); !ok || failed.Call != "ncclGroupEnd" {
+		t.Errorf("the replay gave %v", failed)
 	}
 }
 

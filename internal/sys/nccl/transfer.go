@@ -1,8 +1,6 @@
 package nccl
 
 /*
-#cgo noescape replayMany
-#cgo nocallback replayMany
 #include <pthread.h>
 #include "shim.h"
 
@@ -30,35 +28,21 @@ static Reply createPreMulSum(Target t, uint64_t scalar, int type, int residence)
 static int destroyOp(Target t, int op) { return CALL(ncclRedOpDestroy, op, COMM); }
 static int groupStart(Target t) { return CALL(ncclGroupStart); }
 static int groupEnd(Target t) { return CALL(ncclGroupEnd); }
+
 // Step is a call on a tape. Both ends of a group have the shape GROUPING.
 typedef struct { Target target; int shape, type, op, peer; uintptr_t from, to, queue; size_t n; } Step;
 
-// replay makes every call even after a failure, since a group must end. It gives the first that failed.
-static Reply replay(const Step *steps, int count, uintptr_t shift) {
-  Reply first = {0, 0};
-  for (const Step *s = steps; s < steps + count; s++) {
-    int status = s->shape == GROUPING ? groupEnd(s->target)
-                                      : transfer(s->target, s->shape, s->from + shift, s->to + shift, s->n, s->type, s->op, s->peer, s->queue);
-    if (status && !first.status) first = (Reply){status, s - steps};
-  }
-  return first;
-}
-
-static Reply replayMany(const Step *steps, int count, uintptr_t shift, uintptr_t stride, int times) {
-  Reply reply = {0, 0};
-  for (int i = 0; i < times && !reply.status; i++) reply = replay(steps, count, shift + i * stride);
-  return reply;
+int ncclrun_replay_nccl(const void *step, uintptr_t shift) {
+  const Step *s = step;
+  if (s->shape == GROUPING) return groupEnd(s->target);
+  return transfer(s->target, s->shape, s->from + shift, s->to + shift, s->n, s->type, s->op, s->peer, s->queue);
 }
 
 static uintptr_t thread(void) { return (uintptr_t)pthread_self(); }
 */
 import "C"
 
-import (
-	"runtime"
-	"sync"
-	"sync/atomic"
-)
+import "github.com/ncclrun/ncclrun/internal/sys/tape"
 
 // Operation is a function that moves data, with the shape of its parameters.
 type Operation struct {
@@ -97,11 +81,11 @@ type Transfer struct {
 
 // Enqueue queues an operation.
 func (c *Comm) Enqueue(o *Operation, a *Transfer) error {
-	if tape := recorder(); tape != nil {
-		return tape.add(o.Function, c.context, C.uintptr_t(uintptr(c.cells.handle)), C.Step{
+	if t := tape.Recording(); t != nil {
+		return c.record(t, o.Function, c.context, C.uintptr_t(uintptr(c.cells.handle)), C.Step{
 			shape: o.shape, _type: C.int(a.Type), op: C.int(a.Op), peer: C.int(a.Peer),
 			from: C.uintptr_t(a.Send), to: C.uintptr_t(a.Recv), queue: C.uintptr_t(a.Stream), n: C.size_t(a.Count),
-		}, c.Library)
+		})
 	}
 	return c.call(o.Function, func(t C.Target) C.int {
 		return C.transfer(t, o.shape, C.uintptr_t(a.Send), C.uintptr_t(a.Recv), C.size_t(a.Count),
@@ -129,16 +113,16 @@ func (c *Comm) DestroyOp(op int32) error {
 
 // GroupStart opens a group on this thread, to which the goroutine must be locked.
 func (l *Library) GroupStart() error {
-	if tape := recorder(); tape != nil {
-		return tape.add(groupStart, 0, 0, C.Step{shape: C.GROUPING}, l)
+	if t := tape.Recording(); t != nil {
+		return l.record(t, groupStart, 0, 0, C.Step{shape: C.GROUPING})
 	}
 	return l.call(groupStart, 0, func(t C.Target) C.int { return C.groupStart(t) })
 }
 
 // GroupEnd closes the group. The thread still has the context of the group's last call, so NCCL opens no other GPU.
 func (l *Library) GroupEnd() error {
-	if tape := recorder(); tape != nil {
-		return tape.add(groupEnd, 0, 0, C.Step{shape: C.GROUPING}, l)
+	if t := tape.Recording(); t != nil {
+		return l.record(t, groupEnd, 0, 0, C.Step{shape: C.GROUPING})
 	}
 	return l.call(groupEnd, 0, func(t C.Target) C.int { return C.groupEnd(t) })
 }
@@ -146,53 +130,9 @@ func (l *Library) GroupEnd() error {
 // Thread tells the calling thread from all others now alive.
 func Thread() uintptr { return uintptr(C.thread()) }
 
-// Tape is transfers and groups that were checked once, and can then be made again and again by one call into C.
-// The checks on the way down cost most of a microsecond each time, which shows in the timing of a small message.
-type Tape struct {
-	library   *Library
-	thread    uintptr
-	steps     []C.Step
-	functions []*Function
-}
-
-var recording struct {
-	sync.Mutex
-	tape atomic.Pointer[Tape]
-}
-
-func recorder() *Tape {
-	if tape := recording.tape.Load(); tape != nil && tape.thread == Thread() {
-		return tape
-	}
-	return nil
-}
-
-// Record keeps the transfers and groups that queue makes on its own goroutine, and does not make them.
-// They must be on blocking communicators, with built-in operators.
-func Record(queue func() error) (*Tape, error) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	recording.Lock()
-	defer recording.Unlock()
-	tape := &Tape{thread: Thread()}
-	recording.tape.Store(tape)
-	defer recording.tape.Store(nil)
-	return tape, queue()
-}
-
-func (t *Tape) add(f *Function, context uintptr, comm C.uintptr_t, step C.Step, l *Library) (err error) {
+func (l *Library) record(t *tape.Tape, f *Function, context uintptr, comm C.uintptr_t, step C.Step) (err error) {
 	step.target, err = l.target(f, context)
 	step.target.comm = comm
-	t.library, t.steps, t.functions = l, append(t.steps, step), append(t.functions, f)
+	tape.Add(t, C.ncclrun_replay_nccl, step, func(status int) error { return l.check(f, C.int(status)) })
 	return err
-}
-
-// Replay makes the calls so many times, untraced, with every buffer moved along by shift bytes and then by stride more
-// each time. All that they use must still be open.
-func (t *Tape) Replay(shift, stride, times int) error {
-	if len(t.steps) == 0 {
-		return nil
-	}
-	reply := C.replayMany(&t.steps[0], C.int(len(t.steps)), C.uintptr_t(shift), C.uintptr_t(stride), C.int(times))
-	return t.library.check(t.functions[reply.value], reply.status)
 }
