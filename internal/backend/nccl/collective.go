@@ -122,9 +122,12 @@ func (l *lane) hypercube() func(context.Context, int) error {
 	chunk := int(l.c.Count)
 	var parts []func(context.Context, int) error
 	if !l.c.InPlace {
-		parts = append(parts, l.onEachRank(false, func(r *rank, send, recv gpu.View) error {
-			return r.chunk(recv, r.number).CopyFrom(r.stream, send)
-		}))
+		parts = append(parts, func(_ context.Context, shift int) (err error) { // CUDA's call, so it needs no group
+			for _, r := range l.ranks {
+				err = cmp.Or(err, r.chunk(r.recv.at(shift), r.number).CopyFrom(r.stream, r.send.at(shift)))
+			}
+			return err
+		})
 	}
 	for held := 1; held < l.c.Ranks; held *= 2 {
 		parts = append(parts, l.onEachRank(true, func(r *rank, _, recv gpu.View) error {

@@ -100,10 +100,14 @@ func TestARepeatedOperationReachesEverySlot(t *testing.T) {
 				return pattern.Spec{Kind: pattern.Input, Type: c.Type, Ranks: 1, Round: uint64(round*slots) + uint64(slot)}
 			}
 			for slot := range int64(slots) {
-				send, _ := c.Buffers(0, shift+slot*stride)
-				ok(t, device.Fill(send, spec(slot)))
+				send, recv := c.Buffers(0, shift+slot*stride)
+				unwritten := spec(slot)
+				unwritten.Inverted = true
+				ok(t, errors.Join(device.Fill(send, spec(slot)), device.Fill(recv, unwritten)))
 			}
-			ok(t, l.Prepare(c))
+			if ok(t, l.Prepare(c)); l.(*lane).operation.tape == nil {
+				t.Errorf("%s has no tape", c)
+			}
 			ok(t, errors.Join(l.(backend.Repeater).Repeat(ctx, shift, stride, slots-1), l.Wait(ctx)))
 			for slot := range int64(slots) {
 				_, recv := c.Buffers(0, shift+slot*stride)

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -160,13 +161,18 @@ func TestATapeMakesItsCallsOnlyWhenReplayed(t *testing.T) {
 		if <-elsewhere == nil {
 			t.Error("another goroutine's call was kept, not made")
 		}
-		return errors.Join(library.GroupStart(), library.GroupEnd(), library.GroupEnd()) // the last has no group to end
+		return errors.Join(library.GroupEnd(), library.GroupStart()) // the first has no group to end
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	if failed, ok := errors.AsType[*Error](recorded.Replay(0, 0, 2)); !ok || failed.Call != "ncclGroupEnd" {
 		t.Errorf("the replay gave %v", failed)
+	}
+	if err := library.GroupEnd(); err != nil {
+		t.Errorf("the pass stopped at its failure: %v", err)
 	}
 }
 
