@@ -120,9 +120,14 @@ func (m *Meter) WarmUp(ctx context.Context, series plan.Series, sweep plan.Sweep
 	})
 }
 
-// Once runs the case one time, neither timed nor checked.
-func (m *Meter) Once(ctx context.Context, c plan.Case) error {
-	return m.step(ctx, job.Running, c, func(l *lane, ctx context.Context) error { return l.getReady(ctx, c) })
+// Rehearse runs the case one time as the timed loop will, neither timed nor checked.
+func (m *Meter) Rehearse(ctx context.Context, c plan.Case) error {
+	return m.step(ctx, job.Running, c, func(l *lane, ctx context.Context) error {
+		if err := l.prepare(c); err != nil {
+			return err
+		}
+		return l.operate(ctx)
+	})
 }
 
 // Timed is this process's times for one case, in microseconds per operation.
@@ -134,7 +139,7 @@ type Timed struct {
 
 // Time runs one untimed operation, then the timed loop.
 func (m *Meter) Time(ctx context.Context, c plan.Case) (Timed, error) {
-	err := m.Once(ctx, c)
+	err := m.step(ctx, job.Running, c, func(l *lane, ctx context.Context) error { return l.getReady(ctx, c) })
 	if err == nil {
 		err = m.step(ctx, job.Running, c, (*lane).time)
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/human"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/nccllog"
 	"github.com/ncclrun/ncclrun/internal/plan"
 	"github.com/ncclrun/ncclrun/internal/result"
 )
@@ -126,16 +125,24 @@ func (r *run) setUp(series []plan.Series, memory *memoryGauge) (backend.Comm, er
 }
 
 func (r *run) sweep(series plan.Series, sweep plan.Sweep) error {
-	if _, err := r.overhear(func() error { return r.meter.WarmUp(context.Background(), series, sweep) }); err != nil {
+	_, err := r.overhear(func() error { return r.meter.WarmUp(context.Background(), series, sweep) })
+	if err != nil {
 		return err
 	}
+	var heard choices
 	for cycle := 0; cycle < r.Plan.Cycles || r.Plan.Cycles == 0; cycle++ {
 		for bytes := range sweep.Sizes() {
+			if _, known := heard[bytes]; r.Choices && !known {
+				if heard, err = r.hearChoices(series, sweep, bytes); err != nil {
+					return err
+				}
+			}
 			for _, inPlace := range series.Collective.Placements() {
 				m, err := r.measure(series, bytes, inPlace)
 				if err != nil {
 					return err
 				}
+				m.Groups[0].Choice = heard[bytes]
 				r.record(m, cycle)
 			}
 			r.done++
@@ -158,17 +165,11 @@ func (r *run) measure(series plan.Series, bytes int64, inPlace bool) (m result.M
 	}
 	m.Case = cases[r.own]
 	var wrong []Wrong
-	choice, err := r.overhear(func() (err error) {
-		if checked {
-			wrong, err = r.meter.Verify(ctx, m.Case, timing.Checks)
-		} else if r.Choices {
-			err = r.meter.Once(ctx, m.Case)
+	if checked {
+		if wrong, err = r.meter.Verify(ctx, m.Case, timing.Checks); err != nil {
+			return m, err
 		}
-		return err
-	})
-	if err != nil {
-		return m, err
-	} else if !checked && timing.Checks > 0 {
+	} else if timing.Checks > 0 {
 		r.Job.Note(whyUnchecked(m.Case))
 	}
 	timed, err := r.meter.Time(ctx, m.Case)
@@ -189,7 +190,6 @@ func (r *run) measure(series plan.Series, bytes int64, inPlace bool) (m result.M
 		row.Group = r.Plan.Split.Group(r.groups[group][0])
 		m.Groups = append(m.Groups, row)
 	}
-	m.Groups[0].Choice = choice
 	if err == nil && m.FailedThreads > 0 {
 		m.WrongData, err = r.BlameWrongData(ctx, world, m.Case, wrong)
 	}
@@ -197,20 +197,6 @@ func (r *run) measure(series plan.Series, bytes int64, inPlace bool) (m result.M
 		m.ProcessSamplesUS, err = r.gatherSamples(timed.SamplesUS)
 	}
 	return m, err
-}
-
-// overhear runs untimed work, and learns from NCCL's log on rank 0 how it was done.
-func (r *run) overhear(work func() error) (result.Choice, error) {
-	if !r.Choices || r.Plan.Devices.Backend != plan.NCCL || r.Job.World.Rank() != 0 {
-		return result.Choice{}, work()
-	}
-	choice, transports, err := nccllog.Active().Overhear(work)
-	r.Job.Update(func(report *result.Report) {
-		all := slices.Concat(report.Software.Transports, transports)
-		slices.Sort(all)
-		report.Software.Transports = slices.Compact(all)
-	})
-	return choice, err
 }
 
 func whyUnchecked(c plan.Case) string {

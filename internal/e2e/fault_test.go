@@ -25,6 +25,10 @@ func timeout() string {
 	return " -T 4"
 }
 
+// secondSize is where drill's job first times its second size: after the warm-up, a rehearsal of each of its four
+// sizes, and two steps in each placement of the first.
+const secondSize = "collective:10"
+
 func drill(t *testing.T, drill string) *outcome {
 	t.Helper()
 	return run(t, 3, "NCCLRUN_DRILL="+drill+" ncclrun -b 1K -e 8K -f 2 -n 2 --json r.json"+timeout())
@@ -49,11 +53,11 @@ type struck struct {
 
 func TestFaultARankStandsStill(t *testing.T) {
 	t.Parallel()
-	cases := []struck{{"stop", 0, "init"}, {"hang", 1, "init"}, {"stop", 2, "check:4"}, {"hang", 0, "collective:6"}, {"stop", 1, "teardown"}}
+	cases := []struck{{"stop", 0, "init"}, {"hang", 1, "init"}, {"stop", 2, "check:4"}, {"hang", 0, secondSize}, {"stop", 1, "teardown"}}
 	if !testenv.OnGPU() {
 		cases = append(cases, []struck{
 			{"stop", 1, "exchange:3"}, {"hang", 0, "exchange"}, {"hang", 2, "devices"}, {"stop", 0, "allocation"},
-			{"stop", 0, "collective:6"}, {"hang", 1, "check:5"}, {"hang", 0, "teardown"},
+			{"stop", 0, secondSize}, {"hang", 1, "check:5"}, {"hang", 0, "teardown"},
 		}...)
 	}
 	each(t, cases, func(t *testing.T, s struck) {
@@ -64,7 +68,7 @@ func TestFaultARankStandsStill(t *testing.T) {
 		} else if s.rank == 0 {
 			o.saysOnce(`rank 1 wrote r.json on \S+, in place of rank 0`)
 		}
-		if report := o.report(); report.Status != result.Failed || s.phase == "collective:6" && len(report.Results) != 2 {
+		if report := o.report(); report.Status != result.Failed || s.phase == secondSize && len(report.Results) != 2 {
 			o.fail("status %s with %d rows", report.Status, len(report.Results))
 		}
 		if testenv.OnGPU() && s.phase == "check:4" {
@@ -77,7 +81,11 @@ func TestFaultTheStoppedRankIsAlwaysNamed(t *testing.T) {
 	t.Parallel()
 	var cases []struck
 	for i := range *stops {
-		cases = append(cases, struck{"stop", i % 3, fmt.Sprintf("%s:%d", []string{"collective", "check"}[i%2], 2+i%13)})
+		phase := fmt.Sprint("check:", 2+i%13)
+		if i%2 == 0 {
+			phase = fmt.Sprint("collective:", 6+i%13) // past the warm-up and the rehearsals
+		}
+		cases = append(cases, struck{"stop", i % 3, phase})
 	}
 	each(t, cases, func(t *testing.T, s struck) {
 		drill(t, fmt.Sprintf("stop:%d:%s", s.rank, s.phase)).exits(4).blames(s.rank).saysOnce("no progress for")
@@ -102,7 +110,7 @@ func TestFaultInsideMPIEachRankSpeaksAlone(t *testing.T) {
 
 func TestFaultARankIsKilled(t *testing.T) {
 	t.Parallel()
-	cases := []struck{{"kill", 2, "collective:6"}, {"kill", 0, "check:4"}}
+	cases := []struck{{"kill", 2, secondSize}, {"kill", 0, "check:4"}}
 	if !testenv.OnGPU() {
 		cases = append(cases, []struck{{"kill", 1, "mpi-start"}, {"kill", 1, "exchange:3"}, {"kill", 0, "init"}, {"kill", 2, "teardown"}}...)
 	}
@@ -121,7 +129,7 @@ func TestFaultARankIsKilled(t *testing.T) {
 func TestFaultAnErrorOnOneRankEndsTheJob(t *testing.T) {
 	t.Parallel()
 	each(t, []int{0, 2}, func(t *testing.T, rank int) {
-		run(t, 3, fmt.Sprintf("NCCLRUN_DRILL=fail:%d:collective:4 ncclrun -e 1K -T 0 --json r.json", rank)).
+		run(t, 3, fmt.Sprintf("NCCLRUN_DRILL=fail:%d:collective:5 ncclrun -e 1K -T 0 --json r.json", rank)).
 			exits(1).blames(rank).saysOnce(`in phase collective \(all_reduce float sum, 1 KiB in place\): a drill`).leavesNoProcess()
 	})
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -142,6 +143,25 @@ func TestTune(t *testing.T) {
 	}
 }
 
+// More sizes than one pass hears, and a table that changes NCCL's choice within the second pass.
+func TestEachRowHasTheChoiceOfItsOwnSize(t *testing.T) {
+	gpuWith(t, 0)
+	table := filepath.Join(t.TempDir(), "table")
+	if err := os.WriteFile(table, []byte("allreduce,0,67584,tree,ll,1,-1,-1,-1,-1\nallreduce,67585,99999,ring,simple,1,-1,-1,-1,-1\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	line := "NCCL_TUNER_PLUGIN=" + program(t, "libnccl-tuner-ncclrun.so") + " NCCL_TUNER_CONFIG_FILE=" + table
+	for _, row := range run(t, 2, line+" ncclrun -b 1K -e 68K -i 1K -n 1 --json r.json").verified(2 * 68).Results {
+		want := result.Choice{Algorithm: "tree", Protocol: "ll", Channels: 1}
+		if row.Bytes > 66<<10 {
+			want = result.Choice{Algorithm: "ring", Protocol: "simple", Channels: 1}
+		}
+		if row.Choice != want {
+			t.Errorf("%+v", row)
+		}
+	}
+}
+
 func TestTuningNothingIsNoPass(t *testing.T) {
 	gpuWith(t, 0)
 	refused(t, 2, refusal{"ncclrun tune all_gather -b 8 -e 8", 255, "nothing could be tried"})
@@ -150,7 +170,7 @@ func TestTuningNothingIsNoPass(t *testing.T) {
 func TestFaultStatusNamesAStoppedRank(t *testing.T) {
 	gpuWith(t, 0)
 	const address = "NCCL_RAS_ADDR=localhost:28471 "
-	cmd := command(t, 2, address+"NCCLRUN_DRILL=hang:1:collective:6 ncclrun -e 1K -n 2 -N 0 -T 0")
+	cmd := command(t, 2, address+"NCCLRUN_DRILL=hang:1:collective:7 ncclrun -e 1K -n 2 -N 0 -T 0")
 	finish(t, cmd, func(stdout func() string) {
 		defer func() { _ = cmd.Process.Signal(syscall.SIGTERM) }()
 		await(t, "a row", func() bool { return strings.Contains(stdout(), "1 KiB |") })
