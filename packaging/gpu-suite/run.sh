@@ -13,7 +13,7 @@ logs=$(realpath -m "${LOGS:-$here/logs}")
 limit=${LIMIT:-240}
 pattern=.
 [[ ${1:--} == -* ]] || { pattern=$1; shift; }
-flags=()
+flags=(-test.parallel=4) # with many more jobs on one GPU, NCCL's start outlasts the fault tests' deadlines
 for flag; do
 	[[ ! $flag =~ ^--?((run|skip|count|short|v|bench|benchtime|benchmem|parallel|failfast|timeout|list|shuffle)(=.*)?)$ ]] ||
 		flag=-test.${BASH_REMATCH[1]}
