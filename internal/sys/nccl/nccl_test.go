@@ -161,7 +161,12 @@ func TestATapeMakesItsCallsOnlyWhenReplayed(t *testing.T) {
 		if <-elsewhere == nil {
 			t.Error("another goroutine's call was kept, not made")
 		}
-		return errors.Join(library.GroupEnd(), library.GroupStart()) // the first has no group to end
+		null := &Comm{Library: library, cells: &cells{}}
+		return errors.Join(
+			library.GroupStart(), library.GroupEnd(),
+			library.GroupEnd(), null.Enqueue(AllReduce, &Transfer{}), // both fail
+			library.GroupStart(), library.GroupStart(), library.GroupStart(),
+		)
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -171,8 +176,12 @@ func TestATapeMakesItsCallsOnlyWhenReplayed(t *testing.T) {
 	if failed, ok := errors.AsType[*Error](recorded.Replay(0, 0, 2)); !ok || failed.Call != "ncclGroupEnd" {
 		t.Errorf("the replay gave %v", failed)
 	}
-	if err := library.GroupEnd(); err != nil {
-		t.Errorf("the pass stopped at its failure: %v", err)
+	open := 0
+	for library.GroupEnd() == nil {
+		open++
+	}
+	if open != 3 {
+		t.Errorf("%d groups were left open, but one whole pass leaves 3", open)
 	}
 }
 
