@@ -99,6 +99,9 @@ func defineBenchmark(in *invocation, alias string, collective plan.Collective) f
 		} else if isAlias {
 			operands = nil // stray words are ignored there
 		}
+		if in.dropIn != (format == peerFormat) { // the defaults were chosen before the flags were parsed
+			return nil, errors.New("--format names both table and nccl-tests: give it once")
+		}
 		return b.start(operands)
 	}
 }

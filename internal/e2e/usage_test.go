@@ -68,6 +68,8 @@ func TestBadInputGetsOneMessage(t *testing.T) {
 		{"ncclrun put_pingpong -m 2", 255, "leave out -m"},
 		{"ncclrun signal_barrier", 5, "needs a GPU"},
 		{"ncclrun all --format nccl-tests", 255, "one of its eleven"},
+		{"ncclrun --format table --format nccl-tests", 255, "--format names both"},
+		{"ncclrun --format nccl-tests --format table", 255, "--format names both"},
 		{"ncclrun check --tolerance 0.15", 255, "write the % sign"},
 		{"ncclrun soak --on-fault shrink -T 0", 255, "needs a deadline"},
 		{"ncclrun tune", 5, "needs --backend nccl"},
