@@ -4,7 +4,6 @@ import (
 	"encoding/csv"
 	"fmt"
 	"math"
-	"os"
 	"strings"
 	"testing"
 
@@ -126,9 +125,7 @@ func TestAMatrixAsPeopleSaveIt(t *testing.T) {
 	t.Parallel()
 	each(t, []string{"0 1024\n4096 160\n", "\ufeff0,1024\r\n\r\n4096,\t160\r\n"}, func(t *testing.T, matrix string) {
 		cmd := command(t, 2, "NCCL_TESTS_ALLTOALLV_MATRIX_FILE=m NCCL_TESTS_ALLTOALLV_PRINT_SUMMARY=1 ncclrun alltoallv -b 1M -e 1M -n 2 --json r.json")
-		if err := os.WriteFile(cmd.Dir+"/m", []byte(matrix), 0o644); err != nil {
-			t.Fatal(err)
-		}
+		testenv.WriteFile(t, cmd.Dir+"/m", matrix, 0o644)
 		if row := finish(t, cmd, nil).says("rank=1 send_bytes=4256 recv_bytes=1184").verified(2).Results[0]; row.Bytes != 4256 {
 			t.Errorf("%+v", row)
 		}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -134,9 +133,7 @@ func TestTune(t *testing.T) {
 	if len(tune.Sizes) != 4 || tune.Sizes[0].Tried == 0 || read(t, o.path("table")) != tune.Table {
 		o.fail("%+v", tune)
 	}
-	if err := os.WriteFile(o.path("slow"), []byte("allreduce,0,99999999,tree,ll,1,-1,-1,-1,-1\n"), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	testenv.WriteFile(t, o.path("slow"), "allreduce,0,99999999,tree,ll,1,-1,-1,-1,-1\n", 0o644)
 	slowed := run(t, 2, "NCCL_TUNER_PLUGIN="+tune.Plugin+" NCCL_TUNER_CONFIG_FILE="+o.path("slow")+" ncclrun -e 1M -n 2 --json r.json")
 	if choice := slowed.verified(2).Results[0].Choice; choice != (result.Choice{Algorithm: "tree", Protocol: "ll", Channels: 1}) {
 		t.Errorf("%+v", choice)
@@ -147,9 +144,7 @@ func TestTune(t *testing.T) {
 func TestEachRowHasTheChoiceOfItsOwnSize(t *testing.T) {
 	gpuWith(t, 0)
 	table := filepath.Join(t.TempDir(), "table")
-	if err := os.WriteFile(table, []byte("allreduce,0,67584,tree,ll,1,-1,-1,-1,-1\nallreduce,67585,99999,ring,simple,1,-1,-1,-1,-1\n"), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	testenv.WriteFile(t, table, "allreduce,0,67584,tree,ll,1,-1,-1,-1,-1\nallreduce,67585,99999,ring,simple,1,-1,-1,-1,-1\n", 0o644)
 	line := "NCCL_TUNER_PLUGIN=" + program(t, "libnccl-tuner-ncclrun.so") + " NCCL_TUNER_CONFIG_FILE=" + table
 	for _, row := range run(t, 2, line+" ncclrun -b 1K -e 68K -i 1K -n 1 --json r.json").verified(2 * 68).Results {
 		want := result.Choice{Algorithm: "tree", Protocol: "ll", Channels: 1}
