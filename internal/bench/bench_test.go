@@ -77,6 +77,26 @@ func TestTheTimedRegion(t *testing.T) {
 	}
 }
 
+func TestOnlyAShortLoopOfSmallMessagesIsWarmed(t *testing.T) {
+	for _, c := range []struct {
+		iters, aggregate, warmup int
+		size                     int64
+		loops                    int
+	}{{20, 1, 1, 1024, 5}, {1, 1, 1, 1 << 20, 5}, {20, 2, 3, 1024, 2}, {100, 1, 1, 1024, 1}, {101, 1, 1, 1024, 0}, {20, 1, 0, 1024, 0}, {20, 1, 1, 1<<20 + 1, 0}} {
+		warmed, timed := &script{calls: []string{}}, &script{calls: []string{}}
+		timing := plan.Timing{Iters: c.iters, Aggregate: c.aggregate, Warmup: c.warmup}
+		err := NewMeter(warmed, warmed, timing, 4000, warmed).WarmLoop(t.Context(), kilobyte, c.size)
+		_, _ = NewMeter(timed, timed, timing, 4000, timed).Time(t.Context(), kilobyte)
+		var want []string
+		if c.loops > 0 {
+			want = slices.Concat(timed.calls[:2], slices.Repeat(timed.calls[2:], c.loops))
+		}
+		if err != nil || !slices.Equal(warmed.calls, want) {
+			t.Errorf("%+v gave %v, %v", c, warmed.calls, err)
+		}
+	}
+}
+
 type repeating struct{ *script }
 
 func (r repeating) Lanes() []backend.Lane { return []backend.Lane{r} }

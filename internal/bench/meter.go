@@ -120,6 +120,25 @@ func (m *Meter) WarmUp(ctx context.Context, series plan.Series, sweep plan.Sweep
 	})
 }
 
+// WarmLoop runs the timed loop a few times for nothing. The first loops of a series touch new pages, in NCCL and here,
+// which adds some 20 us: a tenth of a short loop of small messages, and nothing to a longer one.
+// size must be the same on every process, which that of a case need not be.
+func (m *Meter) WarmLoop(ctx context.Context, c plan.Case, size int64) error {
+	const largest, mostLoops, mostOperations = 1 << 20, 5, 100
+	t := &m.Timing
+	loops := min(mostLoops, mostOperations/t.Iters/t.Aggregate/max(t.GraphLaunches, 1))
+	if t.Warmup == 0 || size > largest || loops == 0 {
+		return nil
+	}
+	return m.step(ctx, job.Running, c, func(l *lane, ctx context.Context) error {
+		err := l.getReady(ctx, c)
+		for i := 0; i < loops && err == nil; i++ {
+			err = l.time(ctx)
+		}
+		return err
+	})
+}
+
 // Rehearse runs the case one time as the timed loop will, neither timed nor checked.
 func (m *Meter) Rehearse(ctx context.Context, c plan.Case) error {
 	return m.step(ctx, job.Running, c, func(l *lane, ctx context.Context) error {

@@ -42,6 +42,7 @@ type run struct {
 	own           int
 	done, total   int64
 	wrongFindings int
+	loopIsWarm    bool // for the series in hand
 }
 
 // Run carries out a plan. Every process calls it.
@@ -130,6 +131,7 @@ func (r *run) sweep(series plan.Series, sweep plan.Sweep) error {
 		return err
 	}
 	var heard choices
+	r.loopIsWarm = false
 	for cycle := 0; cycle < r.Plan.Cycles || r.Plan.Cycles == 0; cycle++ {
 		for bytes := range sweep.Sizes() {
 			if _, known := heard[bytes]; r.Choices && !known {
@@ -164,6 +166,12 @@ func (r *run) measure(series plan.Series, bytes int64, inPlace bool) (m result.M
 		checked = checked && Checkable(cases[group]) && !alone
 	}
 	m.Case = cases[r.own]
+	if !r.loopIsWarm && cases[0].Bytes() > 0 { // by one group's case, since all groups meet at the barriers
+		r.loopIsWarm = true
+		if err := r.meter.WarmLoop(ctx, m.Case, cases[0].Bytes()); err != nil {
+			return m, err
+		}
+	}
 	var wrong []Wrong
 	if checked {
 		if wrong, err = r.meter.Verify(ctx, m.Case, timing.Checks); err != nil {

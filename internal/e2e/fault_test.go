@@ -26,8 +26,8 @@ func timeout() string {
 }
 
 // secondSize is where drill's job first times its second size: after the warm-up, a rehearsal of each of its four
-// sizes, and two steps in each placement of the first.
-const secondSize = "collective:10"
+// sizes, the warming of the loop, and two steps in each placement of the first.
+const secondSize = "collective:11"
 
 func drill(t *testing.T, drill string) *outcome {
 	t.Helper()
@@ -83,7 +83,7 @@ func TestFaultTheStoppedRankIsAlwaysNamed(t *testing.T) {
 	for i := range *stops {
 		phase := fmt.Sprint("check:", 2+i%13)
 		if i%2 == 0 {
-			phase = fmt.Sprint("collective:", 6+i%13) // past the warm-up and the rehearsals
+			phase = fmt.Sprint("collective:", 7+i%13) // past the warm-up and the rehearsals
 		}
 		cases = append(cases, struck{"stop", i % 3, phase})
 	}
@@ -129,7 +129,7 @@ func TestFaultARankIsKilled(t *testing.T) {
 func TestFaultAnErrorOnOneRankEndsTheJob(t *testing.T) {
 	t.Parallel()
 	each(t, []int{0, 2}, func(t *testing.T, rank int) {
-		run(t, 3, fmt.Sprintf("NCCLRUN_DRILL=fail:%d:collective:5 ncclrun -e 1K -T 0 --json r.json", rank)).
+		run(t, 3, fmt.Sprintf("NCCLRUN_DRILL=fail:%d:collective:6 ncclrun -e 1K -T 0 --json r.json", rank)).
 			exits(1).blames(rank).saysOnce(`in phase collective \(all_reduce float sum, 1 KiB in place\): a drill`).leavesNoProcess()
 	})
 }

@@ -165,7 +165,7 @@ func TestTuningNothingIsNoPass(t *testing.T) {
 func TestFaultStatusNamesAStoppedRank(t *testing.T) {
 	gpuWith(t, 0)
 	const address = "NCCL_RAS_ADDR=localhost:28471 "
-	cmd := command(t, 2, address+"NCCLRUN_DRILL=hang:1:collective:7 ncclrun -e 1K -n 2 -N 0 -T 0")
+	cmd := command(t, 2, address+"NCCLRUN_DRILL=hang:1:collective:8 ncclrun -e 1K -n 2 -N 0 -T 0")
 	finish(t, cmd, func(stdout func() string) {
 		defer func() { _ = cmd.Process.Signal(syscall.SIGTERM) }()
 		await(t, "a row", func() bool { return strings.Contains(stdout(), "1 KiB |") })

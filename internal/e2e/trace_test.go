@@ -25,8 +25,9 @@ func traceEvents(o *outcome) []traceEvent {
 func TestATraceHasEveryCallOfEveryRankOnOneClock(t *testing.T) {
 	t.Parallel()
 	call := map[bool]string{false: "MPI_Iallreduce", true: "ncclAllReduce"}[testenv.OnGPU()]
-	const calls = 2 + 2*(1+1+7) // the warm-up and the rehearsal, then a check, an untimed operation and the loop in each placement
-	o := run(t, 2, "ncclrun -e 1K -n 7 --trace t.json --trace-summary").exits(0).says(` 40 .* `+call+`\n`, "cannot be seen")
+	// The warm-up and the rehearsal; the warming of the loop; a check, an untimed operation and the loop in each placement.
+	const calls = 2 + (1 + 5*7) + 2*(1+1+7)
+	o := run(t, 2, "ncclrun -e 1K -n 7 --trace t.json --trace-summary").exits(0).says(` 112 .* `+call+`\n`, "cannot be seen")
 	events := traceEvents(o)
 	var counts, onDevice [2]int
 	var barriers [2][]traceEvent
