@@ -55,9 +55,14 @@ func perOperation(name, line string) bool {
 	if !wanted(name) {
 		return true
 	}
+	both := timeBoth(line)
+	return judge(name, both[peer], both[ours], 1.03)
+}
+
+func timeBoth(line string) [2]times {
 	both := [...]times{{}, {}}
 	alternate(func(s side) { both[s].add(succeed(s, *ranks, line)) })
-	return judge(name, both[peer], both[ours], 1.03)
+	return both
 }
 
 func compareAllReduce() bool {
@@ -65,24 +70,36 @@ func compareAllReduce() bool {
 	return perOperation("all_reduce, large", "all_reduce_perf -b 8M -e 256M -f 32") && small
 }
 
+const fullSweep = " -b 8 -e 1G -f 2"
+
 // compareEach times the whole sweep of ten collectives, and judges each at four of its sizes.
 func compareEach() bool {
-	const sweep = " -b 8 -e 1G -f 2"
-	ten := names(slices.DeleteFunc(plan.Standard(), func(c plan.Collective) bool { return c == plan.AllToAllV }))
-	sizes, byName := []int64{32, 8 << 10, 8 << 20, 1 << 30}, map[string][2]times{}
-	for _, name := range ten {
+	ten := names(slices.DeleteFunc(plan.Standard(), func(c plan.Collective) bool { return c == plan.AllToAllV || !wanted(c.String()) }))
+	ok := len(ten) == 0 || compareInOneJob(ten)
+	for _, line := range []string{"alltoallv_perf", "all_reduce_perf -G 3", "all_reduce_perf -R 2"} {
+		if name := strings.Replace(line, "_perf", "", 1); wanted(name) {
+			ok = judgeSweep(name, timeBoth(line+fullSweep)) && ok
+		}
+	}
+	return ok
+}
+
+// compareInOneJob runs the collectives as one job of ours, and as a job each of the peer's.
+func compareInOneJob(collectives []string) bool {
+	byName := map[string][2]times{}
+	for _, name := range collectives {
 		byName[name] = [2]times{{}, {}}
 	}
-	wall("ten collectives", func(s side) (total float64) {
+	printWall(fmt.Sprint(len(collectives), " collectives"), func(s side) (total float64) {
 		if s == peer {
-			for _, name := range ten {
-				o := succeed(peer, *ranks, name+"_perf"+sweep)
+			for _, name := range collectives {
+				o := succeed(peer, *ranks, name+"_perf"+fullSweep)
 				byName[name][peer].add(o)
 				total += o.took.Seconds()
 			}
 			return total
 		}
-		rows, took := ourRows("ncclrun " + strings.Join(ten, ",") + sweep)
+		rows, took := ourRows("ncclrun " + strings.Join(collectives, ",") + fullSweep)
 		for _, row := range rows {
 			if t := byName[row.Collective][ours]; !row.InPlace {
 				t[row.Bytes] = append(t[row.Bytes], row.TimeUS)
@@ -91,22 +108,25 @@ func compareEach() bool {
 		return took
 	})
 	ok := true
-	for _, name := range ten {
-		both := byName[name]
-		var ratios []float64
-		for bytes, us := range both[peer] {
-			if bytes > 0 && bytes <= 64<<10 {
-				ratios = append(ratios, result.Median(both[ours][bytes])/result.Median(us))
-			}
-		}
-		maps.DeleteFunc(both[peer], func(bytes int64, _ []float64) bool { return !slices.Contains(sizes, bytes) })
-		if ok = judge(name, both[peer], both[ours], 1.03) && ok; len(ratios) > 0 {
-			fmt.Printf("%-22s median ratio over all sizes to 64 KiB %.3f\n", name, result.Median(ratios))
+	for _, name := range collectives {
+		ok = judgeSweep(name, byName[name]) && ok
+	}
+	return ok
+}
+
+// judgeSweep judges the first size that moves data, which is above 8 B where ranks divide it, and three more.
+func judgeSweep(name string, both [2]times) bool {
+	delete(both[peer], 0)
+	var ratios []float64
+	for bytes, us := range both[peer] {
+		if bytes <= 64<<10 {
+			ratios = append(ratios, result.Median(both[ours][bytes])/result.Median(us))
 		}
 	}
-	for name, program := range map[string]string{"alltoallv": "alltoallv_perf", "all_reduce -G 3": "all_reduce_perf -G 3", "all_reduce -R 2": "all_reduce_perf -R 2"} {
-		ok = perOperation(name, program+" -b 32 -e 1G -f 32") && ok
-	}
+	sizes := []int64{slices.Min(slices.Collect(maps.Keys(both[peer]))), 8 << 10, 8 << 20, 1 << 30}
+	maps.DeleteFunc(both[peer], func(bytes int64, _ []float64) bool { return !slices.Contains(sizes, bytes) })
+	ok := judge(name, both[peer], both[ours], 1.03)
+	fmt.Printf("%-22s median ratio over all sizes to 64 KiB %.3f\n", name, result.Median(ratios))
 	return ok
 }
 
@@ -203,9 +223,12 @@ func compareWall() bool {
 }
 
 func wall(name string, measure func(side) float64) {
-	if !wanted(name) {
-		return
+	if wanted(name) {
+		printWall(name, measure)
 	}
+}
+
+func printWall(name string, measure func(side) float64) {
 	var both [2][]float64
 	alternate(func(s side) { both[s] = append(both[s], measure(s)) })
 	fmt.Printf("%-22s peer %.4f s %.4f  ours %.4f s %.4f  %.2f times faster\n", name, result.Median(both[peer]), both[peer], result.Median(both[ours]), both[ours], result.Median(both[peer])/result.Median(both[ours]))
