@@ -42,7 +42,7 @@ type run struct {
 	own           int
 	done, total   int64
 	wrongFindings int
-	loopIsWarm    bool // for the series in hand
+	warmGroups    int // that have moved data in the series in hand
 }
 
 // Run carries out a plan. Every process calls it.
@@ -131,7 +131,7 @@ func (r *run) sweep(series plan.Series, sweep plan.Sweep) error {
 		return err
 	}
 	var heard choices
-	r.loopIsWarm = false
+	r.warmGroups = 0
 	for cycle := 0; cycle < r.Plan.Cycles || r.Plan.Cycles == 0; cycle++ {
 		for bytes := range sweep.Sizes() {
 			if _, known := heard[bytes]; r.Choices && !known {
@@ -166,11 +166,8 @@ func (r *run) measure(series plan.Series, bytes int64, inPlace bool) (m result.M
 		checked = checked && Checkable(cases[group]) && !alone
 	}
 	m.Case = cases[r.own]
-	if !r.loopIsWarm && cases[0].Bytes() > 0 { // by one group's case, since all groups meet at the barriers
-		r.loopIsWarm = true
-		if err := r.meter.WarmLoop(ctx, m.Case, cases[0].Bytes()); err != nil {
-			return m, err
-		}
+	if err := r.warmLoop(ctx, cases); err != nil {
+		return m, err
 	}
 	var wrong []Wrong
 	if checked {
@@ -205,6 +202,21 @@ func (r *run) measure(series plan.Series, bytes int64, inPlace bool) (m result.M
 		m.ProcessSamplesUS, err = r.gatherSamples(timed.SamplesUS)
 	}
 	return m, err
+}
+
+// warmLoop acts where a group first moves data. All groups take part, since they meet at the loop's barriers.
+func (r *run) warmLoop(ctx context.Context, cases []plan.Case) error {
+	moving, largest := 0, int64(0)
+	for _, c := range cases {
+		if c.Bytes() > 0 {
+			moving, largest = moving+1, max(largest, c.Bytes())
+		}
+	}
+	if moving <= r.warmGroups {
+		return nil
+	}
+	r.warmGroups = moving
+	return r.meter.WarmLoop(ctx, cases[r.own], largest)
 }
 
 func whyUnchecked(c plan.Case) string {

@@ -46,7 +46,7 @@ func (in *invocation) timingFlags() {
 	f, p := in.flags, &in.plan
 	t := &p.Timing
 	f.IntVarP(&t.Iters, "iters", "n", t.Iters, "timed iterations at each size")
-	f.IntVarP(&t.Warmup, "warmup_iters", "w", t.Warmup, "operations at each size before any is timed; 0 for no warm-up at all")
+	f.IntVarP(&t.Warmup, "warmup_iters", "w", t.Warmup, "operations at each size before any is timed")
 	f.IntVarP(&t.Aggregate, "agg_iters", "m", t.Aggregate, "operations in each iteration, as one NCCL group")
 	f.IntVarP(&t.Checks, "check", "c", t.Checks, "rounds of verification at each size; 0 is none")
 	f.IntVarP(&p.Cycles, "run_cycles", "N", p.Cycles, "times to run each sweep; 0 is for ever")

@@ -59,6 +59,22 @@ func TestATraceHasEveryCallOfEveryRankOnOneClock(t *testing.T) {
 	}
 }
 
+func TestTheLoopIsWarmedWhereEachGroupFirstMovesData(t *testing.T) {
+	hostOnly(t)
+	barriers := func(warmup string) (count int) {
+		line := "NCCL_TESTS_SPLIT=MOD2 ncclrun all_gather -b 8 -e 64 -f 2 -n 2 --trace t.json -w " + warmup
+		for _, e := range traceEvents(run(t, 3, line).exits(0)) {
+			if e.Name == "MPI_Barrier" && e.PID == 0 {
+				count++
+			}
+		}
+		return count
+	}
+	if more := barriers("1") - barriers("0"); more != 2*5 { // at 16 B for the group of one, and 32 B for that of two
+		t.Errorf("%d loops were run to warm up", more)
+	}
+}
+
 func TestPhasesAreNVTXRanges(t *testing.T) {
 	hostOnly(t)
 	shell(t, `cc -shared -fPIC -I"$(dirname "$(find "$nvtx/" -type d -name nvtx3 | sort | tail -1)")" -o profiler.so "$root/internal/e2e/testdata/profiler.c"
