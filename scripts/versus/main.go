@@ -40,7 +40,7 @@ var (
 	ranks   = pflag.Int("ranks", 2, "processes")
 	runs    = pflag.Int("runs", 7, "alternating runs of each")
 	share   = pflag.Bool("share-gpu", false, "put all ranks on GPU 0; start MPS first, and use NCCL 2.30 or later")
-	only    = pflag.String("only", "", "run just the cases that match this `regexp`")
+	only    = pflag.String("only", "", "run just the cases, or the collectives of each, that match this `regexp`")
 )
 
 var comparisons = map[string]func() bool{
@@ -63,10 +63,19 @@ func main() {
 			status = 1
 		}
 	}
+	if *only != "" && !anyWanted {
+		fatal(fmt.Errorf("--only %s matches no case", *only))
+	}
 	os.Exit(status)
 }
 
-func wanted(name string) bool { return regexp.MustCompile(*only).MatchString(name) }
+var anyWanted bool
+
+func wanted(name string) bool {
+	matches := regexp.MustCompile(*only).MatchString(name)
+	anyWanted = anyWanted || matches
+	return matches
+}
 
 type outcome struct {
 	stdout, stderr string

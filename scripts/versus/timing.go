@@ -114,16 +114,25 @@ func compareInOneJob(collectives []string) bool {
 	return ok
 }
 
-// judgeSweep judges the first size that moves data, which is above 8 B where ranks divide it, and three more.
+// judgedSizes picks the first size, and those of 8 KiB, 8 MiB and 1 GiB, which a collective may have rounded down.
+func judgedSizes(ascending []int64) []int64 {
+	picked := []int64{ascending[0]}
+	for _, asked := range []int64{8 << 10, 8 << 20, 1 << 30} {
+		above, _ := slices.BinarySearch(ascending, asked+1)
+		picked = append(picked, ascending[max(above-1, 0)])
+	}
+	return picked
+}
+
 func judgeSweep(name string, both [2]times) bool {
-	delete(both[peer], 0)
+	delete(both[peer], 0) // rows too small for the ranks to share
 	var ratios []float64
 	for bytes, us := range both[peer] {
 		if bytes <= 64<<10 {
 			ratios = append(ratios, result.Median(both[ours][bytes])/result.Median(us))
 		}
 	}
-	sizes := []int64{slices.Min(slices.Collect(maps.Keys(both[peer]))), 8 << 10, 8 << 20, 1 << 30}
+	sizes := judgedSizes(slices.Sorted(maps.Keys(both[peer])))
 	maps.DeleteFunc(both[peer], func(bytes int64, _ []float64) bool { return !slices.Contains(sizes, bytes) })
 	ok := judge(name, both[peer], both[ours], 1.03)
 	fmt.Printf("%-22s median ratio over all sizes to 64 KiB %.3f\n", name, result.Median(ratios))
