@@ -39,7 +39,7 @@ build:
 # NCCL unloads a plugin with its last communicator; nodelete keeps the table that was read.
 tuner:
 	@mkdir -p "$(BIN)"
-	$(CC) -std=gnu11 -O2 -Wall -Wextra $(CFLAGS) -shared -fPIC -fvisibility=hidden -pthread -Wl,-z,nodelete $(LDFLAGS) -o "$(BIN)/$(TUNER)" tuner/*.c
+	$(CC) -std=gnu11 -O2 -Wall -Wextra $(CFLAGS) -shared -fPIC -fvisibility=hidden -pthread -Wl,-z,nodelete $(LDFLAGS) -o "$(BIN)/$(TUNER)" plugins/tuner/*.c
 
 # With NCCL_HOME set, this compiles the device kernels against that NCCL's headers.
 kernels: export NCCLRUN_TOOLS ?= $(CURDIR)/.tools
@@ -57,7 +57,7 @@ run: build
 
 test: build
 	@scripts/setup.sh test
-	RAPID_SEED=$${RAPID_SEED:-1} NCCLRUN_BIN="$$(realpath "$(BIN)/ncclrun")" go run ./internal/testenv/runtests -tags mpi -timeout 18m $(TESTFLAGS) $(PACKAGES)
+	RAPID_SEED=$${RAPID_SEED:-1} NCCLRUN_BIN="$$(realpath "$(BIN)/ncclrun")" go run ./internal/testutil/runtests -tags mpi -timeout 18m $(TESTFLAGS) $(PACKAGES)
 
 # A cache shared with another checkout gives that one's paths, which the exclusions do not match.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/build/lint-cache

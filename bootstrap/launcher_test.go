@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ncclrun/ncclrun/internal/testenv"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
 func setLauncherEnv(t *testing.T, settings string) {

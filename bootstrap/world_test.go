@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/ncclrun/ncclrun/bootstrap"
-	"github.com/ncclrun/ncclrun/internal/testenv"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
 // TestAWorldOfThree runs itself again under mpirun.

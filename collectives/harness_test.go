@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/testenv"
-	"github.com/ncclrun/ncclrun/internal/testranks"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
+	"github.com/ncclrun/ncclrun/internal/testutil/testranks"
 )
 
 // process is one rank of a GPU test. All ranks use GPU 0.

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/testenv"
-	"github.com/ncclrun/ncclrun/internal/testranks"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
+	"github.com/ncclrun/ncclrun/internal/testutil/testranks"
 )
 
 func TestConfigCheck(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/human"
+	"github.com/ncclrun/ncclrun/internal/model/human"
 )
 
 // Alloc gives n elements from NCCL's allocator (NCCL 2.19), whose memory suits registration and windows.

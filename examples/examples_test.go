@@ -14,8 +14,8 @@ import (
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/kernelbuild"
-	"github.com/ncclrun/ncclrun/internal/testenv"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
+	"github.com/ncclrun/ncclrun/internal/tools/kernelbuild"
 )
 
 // programs is where the GPU suite packed the examples. In a checkout they are built.

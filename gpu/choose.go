@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/ncclrun/ncclrun/hosthash"
-	"github.com/ncclrun/ncclrun/internal/human"
+	"github.com/ncclrun/ncclrun/internal/model/human"
 )
 
 // World is the processes of a job. A *bootstrap.World is one.

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/testenv"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
 // member is a World of goroutines, with a channel from each to each.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/testenv"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
 func must[T any](value T, err error) T {

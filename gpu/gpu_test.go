@@ -1,6 +1,6 @@
 package gpu_test
 
-//go:generate go run github.com/ncclrun/ncclrun/internal/kernelbuild/fatbin --archs 60,90 testdata/kernels.cu
+//go:generate go run github.com/ncclrun/ncclrun/internal/tools/kernelbuild/fatbin --archs 60,90 testdata/kernels.cu
 
 import (
 	"context"
@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/kernelbuild"
-	"github.com/ncclrun/ncclrun/internal/testenv"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
+	"github.com/ncclrun/ncclrun/internal/tools/kernelbuild"
 )
 
 //go:embed testdata/kernels.fatbin

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ncclrun/ncclrun/internal/human"
+	"github.com/ncclrun/ncclrun/internal/model/human"
 )
 
 const shareFix = "share GPUs on purpose (--share-gpu)"

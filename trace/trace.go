@@ -5,7 +5,7 @@ package trace
 import (
 	"io"
 
-	"github.com/ncclrun/ncclrun/internal/calltrace"
+	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
 )
 
 // Trace is a recording in progress, or one that has stopped.

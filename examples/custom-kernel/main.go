@@ -4,7 +4,7 @@
 package main
 
 // In a project of your own: nvcc --fatbin -std=c++17 -arch=sm_90 -I$NCCL_HOME/include rotate.cu
-//go:generate go run github.com/ncclrun/ncclrun/internal/kernelbuild/fatbin --nccl nccl-2.29.2 --archs 80,90 rotate.cu
+//go:generate go run github.com/ncclrun/ncclrun/internal/tools/kernelbuild/fatbin --nccl nccl-2.29.2 --archs 80,90 rotate.cu
 
 import (
 	"context"

@@ -8,9 +8,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/pattern"
-	"github.com/ncclrun/ncclrun/internal/plan"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // Team is a set of processes that can exchange small messages: the world, or a group within it.

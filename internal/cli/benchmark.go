@@ -14,13 +14,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ncclrun/ncclrun/collectives"
-	"github.com/ncclrun/ncclrun/internal/bench"
-	"github.com/ncclrun/ncclrun/internal/dropin"
+	"github.com/ncclrun/ncclrun/internal/format/records"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/output/nccltests"
-	"github.com/ncclrun/ncclrun/internal/output/records"
-	"github.com/ncclrun/ncclrun/internal/plan"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/measure"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
 func benchmarkCommand() command {
@@ -53,7 +52,7 @@ const peerFormat = "nccl-tests"
 type benchmark struct {
 	*invocation
 	peer     nccltests.Writer
-	options  bench.Options
+	options  measure.Options
 	gate     gate
 	peerJSON *output
 }
@@ -65,7 +64,7 @@ func defineBenchmark(in *invocation, alias string, collective plan.Collective) f
 	format, isAlias := "table", alias != ""
 	if at := slices.Index(in.args, "--format"); isAlias || slices.Contains(in.args, "--format="+peerFormat) || at >= 0 && slices.Index(in.args[at:], peerFormat) == 1 {
 		in.dropIn, format = true, peerFormat
-		in.plan.Sweep.Min, in.plan.Sweep.Max = dropin.DefaultBytes, dropin.DefaultBytes
+		in.plan.Sweep.Min, in.plan.Sweep.Max = nccltests.DefaultBytes, nccltests.DefaultBytes
 		in.plan.Collectives, in.plan.SendRecvPerOp = []plan.Collective{collective}, true
 		in.config.Announce, in.config.Conclude = b.peer.Announce, b.peer.Conclude
 		b.peer.Out = in.stdout
@@ -116,7 +115,7 @@ func (b *benchmark) start(operands []string) (work, error) {
 	if !b.dropIn {
 		b.meetSizes()
 	}
-	variables, err := dropin.ReadVariables(&b.plan, os.LookupEnv)
+	variables, err := nccltests.ReadVariables(&b.plan, os.LookupEnv)
 	if err != nil {
 		return nil, fileError{err}
 	}
@@ -142,15 +141,15 @@ func (b *benchmark) start(operands []string) (work, error) {
 				j.Log.Warn().Msg(warning)
 			}
 		}
-		return bench.Run(j, b.plan, b.options, printer{b, j})
+		return measure.Run(j, b.plan, b.options, printer{b, j})
 	}, nil
 }
 
 // setUpPeer serves the table's format too, where it prints nothing but keeps -J and NCCL_TESTS_MIN_BW.
-func (b *benchmark) setUpPeer(variables dropin.Variables) {
+func (b *benchmark) setUpPeer(variables nccltests.Variables) {
 	w := &b.peer
 	w.Plan, w.Variables, w.Args, w.LastError = b.plan, variables, b.args, collectives.LastWarning
-	w.Program = cmp.Or(w.Program, dropin.Program(b.plan.Collectives[0]))
+	w.Program = cmp.Or(w.Program, nccltests.Program(b.plan.Collectives[0]))
 	if !b.dropIn {
 		w.Out = io.Discard
 	}

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/ncclrun/ncclrun/internal/check"
-	"github.com/ncclrun/ncclrun/internal/checkrun"
-	"github.com/ncclrun/ncclrun/internal/fault"
+	"github.com/ncclrun/ncclrun/internal/command/check"
+	"github.com/ncclrun/ncclrun/internal/command/check/judge"
+	"github.com/ncclrun/ncclrun/internal/format/records"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/output/records"
-	"github.com/ncclrun/ncclrun/internal/plan"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 func checkCommand() command {
@@ -25,7 +25,7 @@ func checkCommand() command {
 }
 
 func defineCheck(in *invocation) func([]string) (work, error) {
-	var options check.Options
+	var options judge.Options
 	var g gate
 	in.plan.Sweep, g.Tolerance = plan.Sweep{Min: 8, Max: 128 << 20, Factor: 2}, 0.15
 	in.sizeFlags("the size for latency", "the size for bandwidth")
@@ -33,8 +33,8 @@ func defineCheck(in *invocation) func([]string) (work, error) {
 	g.flags(in, "the least bus bandwidth that passes on each rail", "how far below the fleet's median, or the baseline's, still passes")
 	in.outputFlag("exclude-file", "", "write the hosts at fault to this `file`, for sbatch --exclude", func(out io.Writer, report *result.Report) error {
 		// A check that was cut short has cleared no one, and a slip or a missing file is no host's fault.
-		code := fault.Code(report.ExitCode)
-		if code != fault.OK && code != fault.BadVerdict && (len(report.Culprits()) == 0 || report.Doctor == nil && code != fault.Timeout) {
+		code := exit.Code(report.ExitCode)
+		if code != exit.OK && code != exit.BadVerdict && (len(report.Culprits()) == 0 || report.Doctor == nil && code != exit.Timeout) {
 			return job.ErrNothingToWrite
 		}
 		return records.Exclude(out, report)
@@ -58,7 +58,7 @@ func defineCheck(in *invocation) func([]string) (work, error) {
 			}
 			options.Baseline = earlier.Check.Stages
 		}
-		in.config.Judge = func(report *result.Report) { checkrun.Judge(report, options, g.Gate) }
-		return func(j *job.Job) error { return checkrun.Run(j, in.plan, options, in.table) }, nil
+		in.config.Judge = func(report *result.Report) { check.Judge(report, options, g.Gate) }
+		return func(j *job.Job) error { return check.Run(j, in.plan, options, in.table) }, nil
 	}
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ncclrun/ncclrun/bootstrap"
-	"github.com/ncclrun/ncclrun/internal/dropin"
-	"github.com/ncclrun/ncclrun/internal/fault"
 	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
 // work is what a command does once its job has started.
@@ -52,14 +52,14 @@ func Run(args []string, stdout, stderr io.Writer) int {
 		if bootstrap.Launched().Rank == 0 {
 			writeHelp(stdout, c, in.flags)
 		}
-		return int(fault.OK)
+		return int(exit.OK)
 	}
 	var do work
 	if err == nil {
 		do, err = start(in.flags.Args())
 	}
-	if _, inFile := errors.AsType[fileError](err); fault.CodeOf(err) == fault.Internal && !inFile {
-		err = fault.New(fault.Usage, "%w", err)
+	if _, inFile := errors.AsType[fileError](err); exit.CodeOf(err) == exit.Internal && !inFile {
+		err = exit.New(exit.Usage, "%w", err)
 	}
 	return job.Run(in.finish(err), do)
 }
@@ -71,7 +71,7 @@ func (e fileError) Unwrap() error { return e.error }
 
 func choose(args []string) (command, []string) {
 	all, rest := commands(), args[1:]
-	if collective, isAlias := dropin.CollectiveOf(args[0]); isAlias {
+	if collective, isAlias := nccltests.CollectiveOf(args[0]); isAlias {
 		return aliasCommand(filepath.Base(args[0]), collective), rest
 	}
 	if len(rest) == 0 {

@@ -6,12 +6,12 @@ import (
 	"io"
 	"os"
 
-	"github.com/ncclrun/ncclrun/internal/compare"
-	"github.com/ncclrun/ncclrun/internal/human"
+	"github.com/ncclrun/ncclrun/internal/format/comparison"
+	"github.com/ncclrun/ncclrun/internal/format/page"
+	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/output/page"
-	"github.com/ncclrun/ncclrun/internal/result"
-	"github.com/ncclrun/ncclrun/internal/runfile"
+	"github.com/ncclrun/ncclrun/internal/model/human"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 func compareCommand() command {
@@ -39,7 +39,7 @@ func compareFiles(j *job.Job, out io.Writer, paths []string, tolerance float64) 
 	if err != nil {
 		return err
 	}
-	comparison, err := compare.Files(files[0], files[1], tolerance)
+	comparison, err := comparison.Files(files[0], files[1], tolerance)
 	if err != nil {
 		return err
 	}

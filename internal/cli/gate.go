@@ -2,16 +2,16 @@ package cli
 
 import (
 	"github.com/ncclrun/ncclrun/bootstrap"
-	"github.com/ncclrun/ncclrun/internal/compare"
-	"github.com/ncclrun/ncclrun/internal/output/prometheus"
-	"github.com/ncclrun/ncclrun/internal/runfile"
+	"github.com/ncclrun/ncclrun/internal/format/comparison"
+	"github.com/ncclrun/ncclrun/internal/format/prometheus"
+	"github.com/ncclrun/ncclrun/internal/format/runfile"
 )
 
 const prometheusUsage = "write a `file` for node-exporter's textfile collector"
 
 // gate is the flags that say what a run must reach.
 type gate struct {
-	compare.Gate
+	comparison.Gate
 	path string
 }
 

@@ -8,11 +8,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/bench"
+	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
+	"github.com/ncclrun/ncclrun/internal/inspect/ras"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/ncclenv"
-	"github.com/ncclrun/ncclrun/internal/ras"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/measure"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 func doctorCommand() command {
@@ -26,7 +26,7 @@ func doctorCommand() command {
 			in.config.Conclude = nil
 			return func(operands []string) (work, error) {
 				return func(j *job.Job) error {
-					exam, err := bench.Examine(j, in.plan.Devices)
+					exam, err := measure.Examine(j, in.plan.Devices)
 					if err == nil && j.Leads() {
 						j.Update(func(report *result.Report) { report.Notes = append(report.Notes, exam.Unchecked...) })
 						err = exam.Print(in.stdout, *all)

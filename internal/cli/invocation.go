@@ -16,13 +16,13 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ncclrun/ncclrun/bootstrap"
-	"github.com/ncclrun/ncclrun/internal/dropin"
-	"github.com/ncclrun/ncclrun/internal/fault"
+	"github.com/ncclrun/ncclrun/internal/format/records"
+	"github.com/ncclrun/ncclrun/internal/format/table"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/output/records"
-	"github.com/ncclrun/ncclrun/internal/output/table"
-	"github.com/ncclrun/ncclrun/internal/plan"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
 // invocation is one command line being read, with the flags that all commands share.
@@ -110,7 +110,7 @@ func (in *invocation) parse(args []string) (err error) {
 	}
 	in.acceptEitherSeparator()
 	if in.dropIn {
-		in.warnings, err = dropin.Parse(in.flags, args)
+		in.warnings, err = nccltests.Parse(in.flags, args)
 	} else {
 		err = in.flags.Parse(args)
 	}
@@ -143,12 +143,12 @@ func (in *invocation) finish(refusal error) job.Config {
 			continue
 		}
 		if strings.HasPrefix(o.path, "-") {
-			refusal = cmp.Or(refusal, fault.New(fault.Usage, "--%s needs a file, not %s: give /dev/stdout to print it, or ./%[2]s for a file of that name", o.flag, o.path))
+			refusal = cmp.Or(refusal, exit.New(exit.Usage, "--%s needs a file, not %s: give /dev/stdout to print it, or ./%[2]s for a file of that name", o.flag, o.path))
 			continue
 		}
 		full, _ := filepath.Abs(o.path)
 		if other, taken := written[full]; taken {
-			refusal = cmp.Or(refusal, fault.New(fault.Usage, "--%s and --%s both name %s: give each its own file", other, o.flag, o.path))
+			refusal = cmp.Or(refusal, exit.New(exit.Usage, "--%s and --%s both name %s: give each its own file", other, o.flag, o.path))
 			continue
 		}
 		written[full], config.Outputs = o.flag, append(config.Outputs, job.Output{Path: o.path, Write: o.write})

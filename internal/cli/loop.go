@@ -3,9 +3,9 @@ package cli
 import (
 	"fmt"
 
+	"github.com/ncclrun/ncclrun/internal/command/loop"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/loop"
-	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
 func loopCommand() command {

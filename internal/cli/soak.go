@@ -5,10 +5,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/ncclrun/ncclrun/internal/command/soak"
+	"github.com/ncclrun/ncclrun/internal/format/prometheus"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/output/prometheus"
-	"github.com/ncclrun/ncclrun/internal/plan"
-	"github.com/ncclrun/ncclrun/internal/soak"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
 func soakCommand() command {

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/ncclrun/ncclrun/internal/calltrace"
-	"github.com/ncclrun/ncclrun/internal/fault"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/jobtrace"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/job/jobtrace"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
 )
 
 // tracing is the flags that record calls.
@@ -41,7 +41,7 @@ func (t *tracing) attach(config *job.Config, stdout io.Writer) {
 		if conclude != nil {
 			err = conclude(report)
 		}
-		if !t.summary || report.ExitCode == int(fault.Usage) {
+		if !t.summary || report.ExitCode == int(exit.Usage) {
 			return err
 		}
 		fmt.Fprintln(stdout)

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ncclrun/ncclrun/internal/command/tune"
+	"github.com/ncclrun/ncclrun/internal/command/tune/plugin"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/plan"
-	"github.com/ncclrun/ncclrun/internal/result"
-	"github.com/ncclrun/ncclrun/internal/tune"
-	"github.com/ncclrun/ncclrun/internal/tune/plugin"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 func tuneCommand() command {

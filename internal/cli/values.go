@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
 // size is a number of bytes. Its suffixes are powers of 1024, as in nccl-tests.

@@ -9,15 +9,15 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/ncclenv"
-	"github.com/ncclrun/ncclrun/internal/nccllog"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
+	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // failure is an error as it travels between processes.
 type failure struct {
-	Code    fault.Code
+	Code    exit.Code
 	Message string
 	// Named lists the processes at fault, if the message names them itself.
 	Named []int
@@ -29,14 +29,14 @@ type namingError interface {
 }
 
 func failureOf(err error) *failure {
-	f := &failure{Code: fault.CodeOf(err), Message: err.Error()}
+	f := &failure{Code: exit.CodeOf(err), Message: err.Error()}
 	if naming, ok := errors.AsType[namingError](err); ok {
 		f.Named = naming.Ranks()
 	}
 	return f
 }
 
-func (f *failure) interrupted() bool { return f.Code > 128 && f.Code != fault.Usage }
+func (f *failure) interrupted() bool { return f.Code > 128 && f.Code != exit.Usage }
 
 func (f *failure) kind() string {
 	if f.interrupted() {
@@ -51,7 +51,7 @@ func (f *failure) finding() result.Finding {
 
 // agreedError is one that every process has, so the job can still end in good order.
 type agreedError struct {
-	code     fault.Code
+	code     exit.Code
 	findings []result.Finding
 }
 
@@ -154,4 +154,4 @@ func (j *Job) compareArguments() error {
 	return nil
 }
 
-var errArguments = fault.New(fault.Usage, "the ranks were given different arguments")
+var errArguments = exit.New(exit.Usage, "the ranks were given different arguments")

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/human"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/human"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // maxFailures bounds the different errors that are spelt out.
@@ -66,7 +66,7 @@ func (s scene) leastIdle() time.Duration {
 }
 
 // failures gives a finding for each different error. Where a process is missing, those that failed only suffered.
-func (s scene) failures() (fault.Code, []result.Finding) {
+func (s scene) failures() (exit.Code, []result.Finding) {
 	var order []failure
 	byFailure := map[string][]int{}
 	for _, process := range s.present {
@@ -85,14 +85,14 @@ func (s scene) failures() (fault.Code, []result.Finding) {
 		processes := byFailure[f.Message]
 		finding := s.blame(processes, f.kind(), f.Message)
 		everyone := len(processes) == len(s.present)+len(s.missing)
-		if f.Code != fault.Usage || !everyone {
+		if f.Code != exit.Usage || !everyone {
 			who := s.name(processes)
 			if everyone && len(processes) > 1 {
 				who = "every rank"
 			}
 			finding.Message = fmt.Sprintf("%s, in %s: %s", who, s.states[processes[0]].doing(), f.Message)
 		}
-		if len(s.missing) > 0 || everyone && (len(processes) > 1 || f.Code == fault.Usage) {
+		if len(s.missing) > 0 || everyone && (len(processes) > 1 || f.Code == exit.Usage) {
 			finding.Hosts, finding.Ranks = nil, nil
 		}
 		if f.Named != nil {
@@ -121,7 +121,7 @@ func (s scene) silence(kind, preamble string) result.Finding {
 
 // stall names those that hold the job up: the missing, or else those that have taken the fewest steps.
 func (s scene) stall(timeout time.Duration) result.Finding {
-	kind, preamble := fault.Timeout.Kind(), fmt.Sprintf("no progress for %s: ", timeout)
+	kind, preamble := exit.Timeout.Kind(), fmt.Sprintf("no progress for %s: ", timeout)
 	byStep := func(a, b int) int { return cmp.Compare(s.states[a].Step, s.states[b].Step) }
 	last, first := s.states[slices.MinFunc(s.present, byStep)], s.states[slices.MaxFunc(s.present, byStep)]
 	behind := slices.DeleteFunc(slices.Clone(s.present), func(process int) bool { return s.states[process].Step != last.Step })

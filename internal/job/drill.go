@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // drillVariable stages faults, as ACTION:RANK:PHASE[:NTH], so that a site can see what each looks like.
@@ -64,7 +64,7 @@ func (d *drills) read(text string, rank int) error {
 				continue
 			}
 		}
-		return fault.New(fault.Usage, "%s has %q: write ACTION:RANK:PHASE[:NTH], with stop, kill, hang, fail or corrupt, and one of %v", drillVariable, item, phases)
+		return exit.New(exit.Usage, "%s has %q: write ACTION:RANK:PHASE[:NTH], with stop, kill, hang, fail or corrupt, and one of %v", drillVariable, item, phases)
 	}
 	return nil
 }
@@ -116,7 +116,7 @@ func (j *Job) Drilled(action Drill) bool {
 func (d *drills) fit(processes int) error {
 	for _, one := range d.all {
 		if one.rank < 0 || one.rank >= processes {
-			return fault.New(fault.Usage, "%s names rank %d: give one from 0 to %d", drillVariable, one.rank, processes-1)
+			return exit.New(exit.Usage, "%s names rank %d: give one from 0 to %d", drillVariable, one.rank, processes-1)
 		}
 	}
 	return nil

@@ -7,15 +7,15 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/human"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/human"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // lastResort ends a process that cannot even write its results, as on a file system that hangs.
 const lastResort = 15 * time.Second
 
-func exitAfter(wait time.Duration, code fault.Code) {
+func exitAfter(wait time.Duration, code exit.Code) {
 	time.AfterFunc(wait, func() { os.Exit(int(code)) })
 }
 
@@ -28,15 +28,15 @@ func (j *Job) fail(err error) {
 // Leave ends a job that has left MPI calls unfinished, and so cannot finish MPI. Every process still in it calls it.
 func (j *Job) Leave() {
 	if j.Leads() {
-		j.end(fault.OK, nil)
+		j.end(exit.OK, nil)
 	}
 	select {}
 }
 
 // end reports for the whole job, and has the launcher stop it. It does not return.
-func (j *Job) end(code fault.Code, findings []result.Finding) {
+func (j *Job) end(code exit.Code, findings []result.Finding) {
 	j.dismissOthers(code)
-	j.abort(max(j.conclude(code, findings), int(fault.Internal)))
+	j.abort(max(j.conclude(code, findings), int(exit.Internal)))
 }
 
 // endInterrupted saves first, since the launcher's SIGKILL is close behind. It sends the signal when a rank has died,
@@ -61,48 +61,48 @@ func (j *Job) endInterrupted(roll rollCall, own state) {
 
 // keepFailure ends a job that is signaled after it has failed, as a launcher does once the first rank has exited.
 // The results stay as they are.
-func (j *Job) keepFailure(code fault.Code) {
+func (j *Job) keepFailure(code exit.Code) {
 	exitAfter(lastResort, code)
 	j.mutex.Lock() // until they are written
 	os.Exit(int(code))
 }
 
-func (j *Job) beginEnding(code fault.Code) {
+func (j *Job) beginEnding(code exit.Code) {
 	if j.ending.Swap(true) {
 		select {}
 	}
-	exitAfter(lastResort, max(code, fault.Internal))
+	exitAfter(lastResort, max(code, exit.Internal))
 }
 
 // dismissOthers keeps them from reporting too, when the launcher signals them.
-func (j *Job) dismissOthers(code fault.Code) {
+func (j *Job) dismissOthers(code exit.Code) {
 	j.beginEnding(code)
-	rollCall{world: j.World}.ask(j.World.Members(), 100*time.Millisecond, askDismiss, byte(max(code, fault.Internal)))
+	rollCall{world: j.World}.ask(j.World.Members(), 100*time.Millisecond, askDismiss, byte(max(code, exit.Internal)))
 }
 
 func (j *Job) abort(code int) {
-	exitAfter(2*time.Second, fault.Code(code)) // MPI's abort can wait for a host that is cut off
+	exitAfter(2*time.Second, exit.Code(code)) // MPI's abort can wait for a host that is cut off
 	j.World.Abort(code)
 }
 
 // conclude prints and writes the results, and gives the exit code. A later call adds its findings and writes again.
-func (j *Job) conclude(code fault.Code, fatal []result.Finding) int {
+func (j *Job) conclude(code exit.Code, fatal []result.Finding) int {
 	for _, f := range fatal {
 		j.announce(f)
 	}
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	r := &j.report
-	if code == fault.OK && j.config.Judge != nil {
+	if code == exit.OK && j.config.Judge != nil {
 		j.config.Judge(r)
 	}
-	if code == fault.OK && r.HasErrors() {
-		code = fault.BadVerdict
+	if code == exit.OK && r.HasErrors() {
+		code = exit.BadVerdict
 	}
 	passed := j.concluded && r.Status == result.OK
 	j.settle(code)
 	if !j.concluded && j.config.Conclude != nil {
-		passed = code == fault.OK
+		passed = code == exit.OK
 		if err := j.config.Conclude(r); err != nil {
 			code = j.failToWrite(code, fmt.Errorf("printing the results: %w", err))
 		}
@@ -117,19 +117,19 @@ func (j *Job) conclude(code fault.Code, fatal []result.Finding) int {
 				Msgf("rank %d wrote %s on %s, in place of rank 0", j.launch.Rank, output.Path, human.Line(host))
 		}
 	}
-	if passed && code != fault.OK && j.config.Retract != nil {
+	if passed && code != exit.OK && j.config.Retract != nil {
 		j.config.Retract()
 	}
 	j.concluded = true
 	return int(code)
 }
 
-func (j *Job) settle(code fault.Code) {
+func (j *Job) settle(code exit.Code) {
 	r := &j.report
 	j.verdict.Store(int32(code))
 	r.Finished, r.ExitCode = time.Now(), int(code)
 	switch {
-	case code == fault.OK:
+	case code == exit.OK:
 		r.Status = result.OK
 	case (&failure{Code: code}).interrupted():
 		r.Status = result.Interrupted
@@ -139,11 +139,11 @@ func (j *Job) settle(code fault.Code) {
 }
 
 // failToWrite keeps an earlier failure's code, which says more.
-func (j *Job) failToWrite(code fault.Code, err error) fault.Code {
+func (j *Job) failToWrite(code exit.Code, err error) exit.Code {
 	finding := result.Finding{Severity: result.Error, Kind: "output", Message: err.Error()}
 	j.announce(finding)
-	if code == fault.OK {
-		code = fault.Internal
+	if code == exit.OK {
+		code = exit.Internal
 	}
 	j.report.Findings = append(j.report.Findings, finding)
 	j.settle(code)

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/ncclrun/ncclrun/internal/ncclenv"
+	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
 )
 
 // tuning matches the variables of CUDA and MPI that bear on speed. Launchers also set keys and addresses, which it leaves out.

@@ -15,10 +15,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/ncclrun/ncclrun/bootstrap"
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/ncclenv"
-	"github.com/ncclrun/ncclrun/internal/nccllog"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
+	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // Config is what a command asks of its job.
@@ -120,7 +120,7 @@ func (j *Job) runAlone(command func(*Job) error) int {
 		f := failureOf(err)
 		return j.conclude(f.Code, []result.Finding{f.finding()})
 	}
-	return j.conclude(fault.OK, nil)
+	return j.conclude(exit.OK, nil)
 }
 
 // failBeforeJoining has no way to agree, so the launcher's first process speaks.
@@ -163,7 +163,7 @@ func (j *Job) finish(err error) int {
 		j.must(j.warnOfIdleDrills())
 	}
 	// Only rank 0 knows the agreed code, and ranks given different arguments may not all have a Collect.
-	skip, err := OnAny(ctx, j.World, j.config.Collect == nil || agreed.code == fault.Usage)
+	skip, err := OnAny(ctx, j.World, j.config.Collect == nil || agreed.code == exit.Usage)
 	if j.must(err); !skip {
 		j.must(j.config.Collect(j))
 	}

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // sceneOf has six processes, two to a host.
@@ -48,9 +48,9 @@ func TestAStallBlamesThoseAtFault(t *testing.T) {
 }
 
 func TestThoseThatLostAPeerAreNotBlamed(t *testing.T) {
-	lost := state{Failure: &failure{Code: fault.NCCL, Message: "connection closed"}}
+	lost := state{Failure: &failure{Code: exit.NCCL, Message: "connection closed"}}
 	code, findings := sceneOf(map[int]state{0: {}, 1: lost, 3: lost, 4: {}, 5: {}}).failures()
-	if code != fault.NCCL || len(findings) != 2 || !slices.Equal(findings[0].Ranks, []int{2}) || findings[1].Ranks != nil {
+	if code != exit.NCCL || len(findings) != 2 || !slices.Equal(findings[0].Ranks, []int{2}) || findings[1].Ranks != nil {
 		t.Errorf("%d, %+v", code, findings)
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // Output is a file that is written however the job ends, whole or not at all.
@@ -38,7 +38,7 @@ func (j *Job) probeOutputs() (first error) {
 }
 
 func (o Output) save(report *result.Report) (wrote bool, err error) {
-	if _, err := os.Lstat(o.Path); err == nil && report != nil && report.ExitCode == int(fault.Usage) {
+	if _, err := os.Lstat(o.Path); err == nil && report != nil && report.ExitCode == int(exit.Usage) {
 		return false, nil // a slip on the command line should not cost an earlier run's file
 	}
 	if err = o.replace(report); err == nil || errors.Is(err, ErrNothingToWrite) {
@@ -47,7 +47,7 @@ func (o Output) save(report *result.Report) (wrote bool, err error) {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err // its path is the temporary file's
 	}
-	return false, fault.New(fault.Internal, "cannot write %s: %w; mend that, or choose another path", o.Path, err)
+	return false, exit.New(exit.Internal, "cannot write %s: %w; mend that, or choose another path", o.Path, err)
 }
 
 func (o Output) replace(report *result.Report) error {

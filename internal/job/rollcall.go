@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/ncclrun/ncclrun/bootstrap"
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/nccllog"
-	"github.com/ncclrun/ncclrun/internal/ras"
+	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
+	"github.com/ncclrun/ncclrun/internal/inspect/ras"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
 )
 
 // What one process can put to another. The first byte of a question says which.
@@ -45,7 +45,7 @@ func (j *Job) answer(_ int, question []byte) []byte {
 		return reply
 	case askDismiss:
 		j.ending.Store(true)
-		exitAfter(lingerDismissed, fault.Code(question[1]))
+		exitAfter(lingerDismissed, exit.Code(question[1]))
 	case askExclude:
 		j.ending.Store(true)
 	}

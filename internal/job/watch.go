@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 const (
@@ -38,11 +38,11 @@ func (j *Job) watch(signals <-chan os.Signal) {
 		}
 		select {
 		case s := <-signals:
-			if code := fault.Code(j.verdict.Load()); code != fault.OK && !j.ending.Load() {
+			if code := exit.Code(j.verdict.Load()); code != exit.OK && !j.ending.Load() {
 				j.keepFailure(code)
 			}
 			number := s.(syscall.Signal)
-			if j.failure.CompareAndSwap(nil, &failure{Code: fault.Code(128 + number), Message: signalNames[number]}) {
+			if j.failure.CompareAndSwap(nil, &failure{Code: exit.Code(128 + number), Message: signalNames[number]}) {
 				quietUntil = time.Time{}
 			}
 		default:
@@ -91,7 +91,7 @@ func (j *Job) investigate() time.Duration {
 	if text := <-ras; text != "" {
 		finding.Message += "\n" + text
 	}
-	j.end(fault.Timeout, []result.Finding{finding})
+	j.end(exit.Timeout, []result.Finding{finding})
 	return 0
 }
 
@@ -101,7 +101,7 @@ func (j *Job) endUnheard(own state) {
 	finding := result.Finding{Severity: result.Error}
 	if f == nil {
 		host, _ := os.Hostname()
-		f = &failure{Code: fault.Timeout, Message: fmt.Sprintf("rank %d on %s made no progress for %s in %s", j.launch.Rank, host, j.config.Timeout, own.doing())}
+		f = &failure{Code: exit.Timeout, Message: fmt.Sprintf("rank %d on %s made no progress for %s in %s", j.launch.Rank, host, j.config.Timeout, own.doing())}
 		finding.Fix = "No roll call is possible here: a rank that prints no such line is the one that holds the others up."
 	}
 	finding.Kind, finding.Message = f.kind(), f.Message

@@ -20,7 +20,7 @@ go build -tags mpi -ldflags='-s -w' -o "$stage/bin/examples/" ./examples/...
 
 {
 	git grep --untracked -lE 'testenv\.(NeedGPU|OnGPU)' -- '*_test.go' | xargs -r dirname || true
-	echo internal/e2e
+	echo test/e2e
 } | sort -u >"$stage/packages"
 while read -r package; do
 	echo "compiling the tests of $package"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
 // {dir} is a folder of the run's own, with a matrix in it. A case that starts with "1 " has one process.

@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ncclrun/ncclrun/internal/human"
-	"github.com/ncclrun/ncclrun/internal/plan"
-	"github.com/ncclrun/ncclrun/internal/result"
-	"github.com/ncclrun/ncclrun/internal/runfile"
+	"github.com/ncclrun/ncclrun/internal/format/runfile"
+	"github.com/ncclrun/ncclrun/internal/model/human"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // times has out-of-place times in microseconds, by size: one for each run.

@@ -3,9 +3,9 @@ package host
 import (
 	"context"
 
-	"github.com/ncclrun/ncclrun/internal/arith"
-	"github.com/ncclrun/ncclrun/internal/pattern"
-	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/backend/host/arith"
+	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/sys/mpi"
 )
 

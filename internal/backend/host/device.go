@@ -10,11 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/human"
-	"github.com/ncclrun/ncclrun/internal/pattern"
-	"github.com/ncclrun/ncclrun/internal/plan"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/human"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // staging holds input that must be scaled first, or that MPI may not read from where it writes.
@@ -59,7 +59,7 @@ func (d *device) Allocate(bytes int64) error {
 	memory, err := unix.Mmap(-1, 0, int(stride)*len(d.buffers), unix.PROT_READ|unix.PROT_WRITE,
 		unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
 	if err != nil {
-		return fault.New(fault.Internal, "no memory for %d buffers of %s (%w): lower -e, or raise the job's memory limit",
+		return exit.New(exit.Internal, "no memory for %d buffers of %s (%w): lower -e, or raise the job's memory limit",
 			len(d.buffers), human.Bytes(bytes), err)
 	}
 	d.memory = memory

@@ -6,9 +6,9 @@ import (
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/pattern"
-	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
 var builtins = map[pattern.Op]collectives.Builtin{
@@ -45,7 +45,7 @@ func (l *lane) collective() (func(context.Context, int) error, error) {
 	if do := oneCall(l.c.Collective, l.c.Root); do != nil {
 		return l.onEachRank(false, do), nil
 	}
-	return nil, fault.New(fault.Unsupported, "the nccl back end has no %s", l.c.Collective)
+	return nil, exit.New(exit.Unsupported, "the nccl back end has no %s", l.c.Collective)
 }
 
 func oneCall(collective plan.Collective, root int) step {

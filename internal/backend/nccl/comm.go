@@ -10,8 +10,8 @@ import (
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend"
-	"github.com/ncclrun/ncclrun/internal/devicekernels"
-	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/backend/kernels"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
 type comm struct {
@@ -78,7 +78,7 @@ func (c *comm) derive(ctx context.Context, parent *comm, child func(context.Cont
 func (b *ncclBackend) newComm(team backend.Team, options plan.Comm) *comm {
 	c := &comm{backend: b, options: options, processes: team.Members()}
 	for i, d := range b.devices {
-		c.ranks = append(c.ranks, &rank{device: d, number: team.Rank()*len(b.devices) + i, kernels: map[plan.Collective]*devicekernels.Loaded{}})
+		c.ranks = append(c.ranks, &rank{device: d, number: team.Rank()*len(b.devices) + i, kernels: map[plan.Collective]*kernels.Loaded{}})
 	}
 	return c
 }

@@ -4,22 +4,22 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/ncclrun/ncclrun/internal/devicekernels"
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/backend/kernels"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
 // Ready loads the series' device kernel, if it has one.
 func (c *comm) Ready(ctx context.Context, series plan.Series) error {
 	if why := c.ranks[0].noWindows; why != nil && series.Collective.OneSided() {
-		return fault.New(fault.Unsupported, "%s needs symmetric windows, but %w", series.Collective, why)
+		return exit.New(exit.Unsupported, "%s needs symmetric windows, but %w", series.Collective, why)
 	} else if why != nil && c.options.Kernel > 0 {
-		return fault.New(fault.DeviceAPI, "device kernels need symmetric windows, but %w", why)
+		return exit.New(exit.DeviceAPI, "device kernels need symmetric windows, but %w", why)
 	}
 	if c.options.Kernel == 0 || c.ranks[0].kernels[series.Collective] != nil {
 		return nil
 	}
-	kind, err := devicekernels.Find(series, c.options.Kernel, c.backend.library.Version)
+	kind, err := kernels.Find(series, c.options.Kernel, c.backend.library.Version)
 	if err != nil {
 		return err
 	}
@@ -33,13 +33,13 @@ func (c *comm) Ready(ctx context.Context, series plan.Series) error {
 // deviceKernel gives what launches the prepared case's kernel.
 func (l *lane) deviceKernel() (func(context.Context, int) error, error) {
 	width := l.c.Type.Size()
-	loaded := make([]*devicekernels.Loaded, len(l.ranks))
+	loaded := make([]*kernels.Loaded, len(l.ranks))
 	for i, r := range l.ranks {
 		send, recv := l.c.Buffers(r.number, 0)
 		from, sendErr := r.windows[send.Buffer].Handle()
 		to, recvErr := r.windows[recv.Buffer].Handle()
 		loaded[i] = r.kernels[l.c.Collective]
-		operands := devicekernels.Operands{Send: from, SendOffset: uintptr(int(send.Offset) * width), Recv: to, RecvOffset: uintptr(int(recv.Offset) * width)}
+		operands := kernels.Operands{Send: from, SendOffset: uintptr(int(send.Offset) * width), Recv: to, RecvOffset: uintptr(int(recv.Offset) * width)}
 		if err := cmp.Or(sendErr, recvErr, loaded[i].Prepare(l.c, r.stream, operands)); err != nil {
 			return nil, err
 		}

@@ -8,8 +8,8 @@ import (
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend"
-	"github.com/ncclrun/ncclrun/internal/devicekernels"
-	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/backend/kernels"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
 // rank is a device as a member of one communicator.
@@ -19,7 +19,7 @@ type rank struct {
 	comm      *collectives.Comm
 	windows   [plan.Recv + 1]*collectives.Window // of the buffers, if they were registered as symmetric
 	noWindows error                              // why they could not be
-	kernels   map[plan.Collective]*devicekernels.Loaded
+	kernels   map[plan.Collective]*kernels.Loaded
 
 	// The prepared case.
 	send, recv operand

@@ -11,11 +11,11 @@ import (
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend"
-	"github.com/ncclrun/ncclrun/internal/devicekernels"
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/pattern"
-	"github.com/ncclrun/ncclrun/internal/plan"
-	"github.com/ncclrun/ncclrun/internal/result"
+	"github.com/ncclrun/ncclrun/internal/backend/kernels"
+	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // The releases that brought what the back end uses where it can.
@@ -106,7 +106,7 @@ func (b *ncclBackend) Refuses(series plan.Series, options plan.Comm) error {
 		return err
 	}
 	if options.Kernel > 0 {
-		if _, err := devicekernels.Find(series, options.Kernel, b.library.Version); err != nil {
+		if _, err := kernels.Find(series, options.Kernel, b.library.Version); err != nil {
 			return err
 		}
 	}
@@ -117,11 +117,11 @@ func (b *ncclBackend) Refuses(series plan.Series, options plan.Comm) error {
 		return nil
 	}
 	if scales := series.Op == pattern.Avg || series.Op == pattern.MulSum; scales && series.Ranks == 1 && series.Collective.Reduces() {
-		return fault.New(fault.Unsupported, "NCCL has no %s of %s for a single rank: choose another operator with -o", series.Op, series.Type)
+		return exit.New(exit.Unsupported, "NCCL has no %s of %s for a single rank: choose another operator with -o", series.Op, series.Type)
 	}
 	for _, d := range b.devices {
 		if info := d.gpu.Info(); series.Collective.Reduces() && info.Capability < 90 {
-			return fault.New(fault.Unsupported, "reducing %s needs compute capability 9.0, and %s has %d.%d: choose another type with -d",
+			return exit.New(exit.Unsupported, "reducing %s needs compute capability 9.0, and %s has %d.%d: choose another type with -d",
 				series.Type, info.Name, info.Capability/10, info.Capability%10)
 		}
 	}
@@ -131,7 +131,7 @@ func (b *ncclBackend) Refuses(series plan.Series, options plan.Comm) error {
 func (b *ncclBackend) refusesOptions(options plan.Comm) error {
 	err := b.config(options).Check(b.library.Version)
 	if errors.Is(err, collectives.ErrInvalid) {
-		return fault.New(fault.Usage, "%w", err)
+		return exit.New(exit.Usage, "%w", err)
 	}
 	if err == nil && options.Register != plan.Unregistered {
 		err = b.library.Version.Require("buffer registration (-R)", hasAllocator)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
 const gib = 1 << 30
@@ -81,16 +81,16 @@ func TestRefusals(t *testing.T) {
 		version collectives.Version
 		series  plan.Series
 		options plan.Comm
-		want    fault.Code
+		want    exit.Code
 	}{
-		{22304, plan.Series{Type: gpu.Float8E5M2}, plain, fault.Unsupported},
-		{22403, plan.Series{Type: gpu.Float8E5M2}, plain, fault.OK},
-		{21806, plan.Series{}, plan.Comm{CTAPolicy: -1, Register: plan.Local}, fault.Unsupported},
-		{22703, plan.Series{}, plan.Comm{CTAPolicy: 2}, fault.Unsupported},
-		{22803, plan.Series{}, plan.Comm{CTAPolicy: 2}, fault.OK},
-		{22803, plan.Series{}, plan.Comm{CTAPolicy: 9}, fault.Usage},
+		{22304, plan.Series{Type: gpu.Float8E5M2}, plain, exit.Unsupported},
+		{22403, plan.Series{Type: gpu.Float8E5M2}, plain, exit.OK},
+		{21806, plan.Series{}, plan.Comm{CTAPolicy: -1, Register: plan.Local}, exit.Unsupported},
+		{22703, plan.Series{}, plan.Comm{CTAPolicy: 2}, exit.Unsupported},
+		{22803, plan.Series{}, plan.Comm{CTAPolicy: 2}, exit.OK},
+		{22803, plan.Series{}, plan.Comm{CTAPolicy: 9}, exit.Usage},
 	} {
-		if err := with(test.version).Refuses(test.series, test.options); fault.CodeOf(err) != test.want {
+		if err := with(test.version).Refuses(test.series, test.options); exit.CodeOf(err) != test.want {
 			t.Errorf("%+v: got %v", test, err)
 		}
 	}

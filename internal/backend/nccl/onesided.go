@@ -6,7 +6,7 @@ import (
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
 // oneSided gives what queues a benchmark of puts and signals.

@@ -9,9 +9,9 @@ import (
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/hosthash"
 	"github.com/ncclrun/ncclrun/internal/backend"
-	"github.com/ncclrun/ncclrun/internal/fault"
-	"github.com/ncclrun/ncclrun/internal/ncclenv"
-	"github.com/ncclrun/ncclrun/internal/plan"
+	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
 // Ranks that share a GPU spin for each other, so all their kernels must fit on it at once.
@@ -45,7 +45,7 @@ func (b *ncclBackend) share(ctx context.Context, world backend.Team, devices pla
 		s.oneHost = s.oneHost && string(other[4:]) == place
 	}
 	if s.inProcess && devices.NullStream {
-		return fault.New(fault.Unsupported, "ranks of one process on one GPU would wait for each other on the null stream: leave out -y")
+		return exit.New(exit.Unsupported, "ranks of one process on one GPU would wait for each other on the null stream: leave out -y")
 	}
 	if b.mostSharers == 1 {
 		return nil

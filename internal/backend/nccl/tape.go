@@ -4,15 +4,15 @@ import (
 	"context"
 	"math"
 
-	"github.com/ncclrun/ncclrun/internal/calltrace"
-	"github.com/ncclrun/ncclrun/internal/pattern"
-	"github.com/ncclrun/ncclrun/internal/sys/tape"
+	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
+	"github.com/ncclrun/ncclrun/internal/sys/recorded"
 )
 
 // operation is what a lane has prepared. Its tape, if it has one, does what enqueue does, for shifts up to room.
 type operation struct {
 	enqueue     func(ctx context.Context, shift int) error
-	tape        *tape.Tape
+	tape        *recorded.Tape
 	room, width int
 }
 
@@ -25,7 +25,7 @@ func (l *lane) record(enqueue func(context.Context, int) error) (o operation, er
 	for _, r := range l.ranks {
 		o.room = min(o.room, r.send.buffer.Len()-r.send.to, r.recv.buffer.Len()-r.recv.to)
 	}
-	o.tape, err = tape.Record(func() error { return enqueue(context.Background(), 0) })
+	o.tape, err = recorded.Record(func() error { return enqueue(context.Background(), 0) })
 	return o, err
 }
 

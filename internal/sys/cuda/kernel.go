@@ -35,7 +35,7 @@ import "C"
 import (
 	"unsafe"
 
-	"github.com/ncclrun/ncclrun/internal/sys/tape"
+	"github.com/ncclrun/ncclrun/internal/sys/recorded"
 )
 
 type (
@@ -127,8 +127,8 @@ func (p *Params) Add(value []byte) bool {
 }
 
 func (f Function) Launch(s Stream, cooperative bool, blocks, threads, sharedBytes int, params *Params) error {
-	if t := tape.Recording(); t != nil {
-		tape.Add(t, C.ncclrun_replay_launch, C.Launch{
+	if t := recorded.Recording(); t != nil {
+		recorded.Add(t, C.ncclrun_replay_launch, C.Launch{
 			context: C.CUcontext(Current()), function: C.CUfunction(f), stream: C.CUstream(s),
 			blocks: C.uint(blocks), threads: C.uint(threads), shared: C.uint(sharedBytes), params: params.c,
 		}, explain(C.id_cuLaunchKernel))
@@ -142,7 +142,7 @@ func (f Function) Launch(s Stream, cooperative bool, blocks, threads, sharedByte
 }
 
 // LastParam is where the launch that ends a tape keeps its last argument, to be changed between replays.
-func LastParam(t *tape.Tape) unsafe.Pointer {
-	params := &tape.Last[C.Launch](t).params
+func LastParam(t *recorded.Tape) unsafe.Pointer {
+	params := &recorded.Last[C.Launch](t).params
 	return unsafe.Pointer(&params.words[params.starts[params.count-1]])
 }

@@ -35,7 +35,7 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/ncclrun/ncclrun/internal/calltrace"
+	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
 )
 
 // Library is the name under which the NVIDIA driver installs it.

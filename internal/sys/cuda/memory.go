@@ -18,7 +18,7 @@ import (
 	"runtime"
 	"unsafe"
 
-	"github.com/ncclrun/ncclrun/internal/sys/tape"
+	"github.com/ncclrun/ncclrun/internal/sys/recorded"
 )
 
 func MemoryInfo() (free, total int64, err error) {
@@ -50,9 +50,9 @@ func FreeHost(at unsafe.Pointer) error {
 }
 
 func (s Stream) Copy(to, from uintptr, bytes int) error {
-	if t := tape.Recording(); t != nil {
+	if t := recorded.Recording(); t != nil {
 		arguments := C.Copy{context: C.CUcontext(Current()), to: C.CUdeviceptr(to), from: C.CUdeviceptr(from), bytes: C.size_t(bytes), stream: C.CUstream(s)}
-		tape.Add(t, C.ncclrun_replay_copy, arguments, explain(C.id_cuMemcpyAsync))
+		recorded.Add(t, C.ncclrun_replay_copy, arguments, explain(C.id_cuMemcpyAsync))
 		return nil
 	}
 	return begin(C.id_cuMemcpyAsync).end(C.call_cuMemcpyAsync(C.CUdeviceptr(to), C.CUdeviceptr(from), C.size_t(bytes), C.CUstream(s)))

@@ -13,7 +13,7 @@ import (
 
 	empi "github.com/emer/empi/mpi"
 
-	"github.com/ncclrun/ncclrun/internal/calltrace"
+	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
 )
 
 // Linked says whether this build has MPI.

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/ncclrun/ncclrun/internal/testenv"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
 var everyRequirement = Requirements{

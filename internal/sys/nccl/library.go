@@ -39,7 +39,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/ncclrun/ncclrun/internal/calltrace"
+	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
 )
 
 const soname = "libnccl.so.2"

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ncclrun/ncclrun/internal/sys/tape"
-	"github.com/ncclrun/ncclrun/internal/testenv"
+	"github.com/ncclrun/ncclrun/internal/sys/recorded"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
 var releases = map[string]Version{
@@ -155,7 +155,7 @@ func TestATapeMakesItsCallsOnlyWhenReplayed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	recorded, err := tape.Record(func() error {
+	recorded, err := recorded.Record(func() error {
 		elsewhere := make(chan error)
 		go func() { elsewhere <- library.GroupEnd() }()
 		if <-elsewhere == nil {

@@ -42,7 +42,7 @@ static uintptr_t thread(void) { return (uintptr_t)pthread_self(); }
 */
 import "C"
 
-import "github.com/ncclrun/ncclrun/internal/sys/tape"
+import "github.com/ncclrun/ncclrun/internal/sys/recorded"
 
 // Operation is a function that moves data, with the shape of its parameters.
 type Operation struct {
@@ -81,7 +81,7 @@ type Transfer struct {
 
 // Enqueue queues an operation.
 func (c *Comm) Enqueue(o *Operation, a *Transfer) error {
-	if t := tape.Recording(); t != nil {
+	if t := recorded.Recording(); t != nil {
 		return c.record(t, o.Function, c.context, C.uintptr_t(uintptr(c.cells.handle)), C.Step{
 			shape: o.shape, _type: C.int(a.Type), op: C.int(a.Op), peer: C.int(a.Peer),
 			from: C.uintptr_t(a.Send), to: C.uintptr_t(a.Recv), queue: C.uintptr_t(a.Stream), n: C.size_t(a.Count),
@@ -113,7 +113,7 @@ func (c *Comm) DestroyOp(op int32) error {
 
 // GroupStart opens a group on this thread, to which the goroutine must be locked.
 func (l *Library) GroupStart() error {
-	if t := tape.Recording(); t != nil {
+	if t := recorded.Recording(); t != nil {
 		return l.record(t, groupStart, 0, 0, C.Step{shape: C.GROUPING})
 	}
 	return l.call(groupStart, 0, func(t C.Target) C.int { return C.groupStart(t) })
@@ -121,7 +121,7 @@ func (l *Library) GroupStart() error {
 
 // GroupEnd closes the group. The thread still has the context of the group's last call, so NCCL opens no other GPU.
 func (l *Library) GroupEnd() error {
-	if t := tape.Recording(); t != nil {
+	if t := recorded.Recording(); t != nil {
 		return l.record(t, groupEnd, 0, 0, C.Step{shape: C.GROUPING})
 	}
 	return l.call(groupEnd, 0, func(t C.Target) C.int { return C.groupEnd(t) })
@@ -130,9 +130,9 @@ func (l *Library) GroupEnd() error {
 // Thread tells the calling thread from all others now alive.
 func Thread() uintptr { return uintptr(C.thread()) }
 
-func (l *Library) record(t *tape.Tape, f *Function, context uintptr, comm C.uintptr_t, step C.Step) (err error) {
+func (l *Library) record(t *recorded.Tape, f *Function, context uintptr, comm C.uintptr_t, step C.Step) (err error) {
 	step.target, err = l.target(f, context)
 	step.target.comm = comm
-	tape.Add(t, C.ncclrun_replay_nccl, step, func(status int) error { return l.check(f, C.int(status)) })
+	recorded.Add(t, C.ncclrun_replay_nccl, step, func(status int) error { return l.check(f, C.int(status)) })
 	return err
 }

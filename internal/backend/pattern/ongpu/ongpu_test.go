@@ -1,0 +1,190 @@
+package ongpu
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
+	"github.com/ncclrun/ncclrun/internal/tools/kernelbuild"
+)
+
+func TestKernelsAreFresh(t *testing.T) {
+	if err := kernelbuild.CheckFresh("ongpu.go"); err != nil {
+		t.Fatal(err)
+	}
+}
+
+type bench struct {
+	*Verifier
+	stream *gpu.Stream
+	memory gpu.Buffer[uint8]
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newBench(t testing.TB, bytes int) (b bench) {
+	testenv.NeedGPU(t)
+	dev, err := gpu.Open(0)
+	must(t, err)
+	t.Cleanup(func() { must(t, dev.Close()) })
+	b.Verifier, err = New(dev)
+	must(t, err)
+	b.stream, err = dev.NewStream()
+	must(t, err)
+	b.memory, err = gpu.Alloc[uint8](dev, bytes)
+	must(t, err)
+	return b
+}
+
+func (b bench) expect(t *testing.T, view gpu.View, spec pattern.Spec, want pattern.Mismatch) {
+	t.Helper()
+	got, err := b.Check(b.stream, view, spec)
+	must(t, err)
+	if got != want {
+		t.Errorf("%d elements of %+v: the GPU found %+v, want %+v", view.Len(), spec, got, want)
+	}
+}
+
+// run is a spec, and its place in memory in elements.
+type run struct {
+	spec          pattern.Spec
+	offset, count int
+}
+
+const longestRun = 24 << 20 // bytes; enough for every block to take several batches
+
+func randomRun(random *rand.Rand, spec pattern.Spec, mostBytes int) run {
+	spec.Ranks = []int{1, 2, 3, 8, 100, 100_000}[random.IntN(6)]
+	if !pattern.Checkable(spec.Type, spec.Op, spec.Ranks) {
+		spec.Ranks = 5
+	}
+	spec.Rank, spec.Round, spec.Inverted = random.IntN(spec.Ranks), random.Uint64(), random.IntN(4) == 0
+	r := run{spec: spec, count: 1 + random.IntN(mostBytes/spec.Type.Size())}
+	if random.IntN(2) == 0 {
+		r.offset, r.spec.First = random.IntN(16), random.Int64N(1<<40)
+	}
+	if spec.Kind == pattern.Moved && random.IntN(2) == 0 {
+		r.spec.Chunk = int64((1 + random.IntN(mostBytes/64+1)) * 16 / spec.Type.Size())
+	}
+	return r
+}
+
+// runs covers every type, operator and kind: short, long, aligned and not.
+func runs() []run {
+	random := rand.New(rand.NewPCG(1, 1))
+	var all []run
+	for _, typ := range gpu.DataTypes() {
+		for _, op := range pattern.Ops() {
+			for _, kind := range []pattern.Kind{pattern.Moved, pattern.Input, pattern.Reduced} {
+				spec := pattern.Spec{Kind: kind, Type: typ, Op: op}
+				all = append(all, randomRun(random, spec, []int{48, 100_000}[random.IntN(2)]))
+				if random.IntN(6) == 0 {
+					all = append(all, randomRun(random, spec, longestRun))
+				}
+			}
+		}
+	}
+	return all
+}
+
+const margin = 64 // bytes
+
+// place gives the run's memory with a margin on each side, and the run's bounds in that.
+func (b bench) place(r run) (whole gpu.Buffer[uint8], from, to int) {
+	from = margin + r.offset*r.spec.Type.Size()
+	to = from + r.count*r.spec.Type.Size()
+	return b.memory.Slice(0, to+margin), from, to
+}
+
+func TestFillAgreesWithTheHostAndStaysInBounds(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, 2*longestRun)
+	for _, r := range runs() {
+		whole, from, to := b.place(r)
+		got, want := make([]byte, whole.Len()), make([]byte, whole.Len())
+		pattern.Fill(want[from:to], r.spec)
+		must(t, whole.Zero(b.stream))
+		must(t, b.Fill(b.stream, whole.Slice(from, to).As(r.spec.Type), r.spec))
+		must(t, whole.Read(b.stream, got))
+		if !bytes.Equal(got, want) {
+			t.Errorf("%+v: margins %x and %x, inside %+v", r, got[:from], got[to:], pattern.Check(got[from:to], r.spec))
+		}
+	}
+}
+
+func TestCheckFindsWhatTheHostFinds(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, 2*longestRun)
+	random := rand.New(rand.NewPCG(2, 2))
+	faults := []func(data []byte, s pattern.Spec){
+		func(data []byte, _ pattern.Spec) { data[random.IntN(len(data))] ^= 8 << random.IntN(5) },
+		func(data []byte, _ pattern.Spec) { data[random.IntN(len(data))] ^= 1 },
+		func(data []byte, _ pattern.Spec) { data[0] ^= 0x80 },
+		func(data []byte, _ pattern.Spec) { data[len(data)-1] ^= 0x80 },
+		func(data []byte, _ pattern.Spec) { copy(data, data[len(data)/2:]) },
+		func(data []byte, s pattern.Spec) { s.Round--; pattern.Fill(data, s) },
+		func(data []byte, s pattern.Spec) { s.Inverted = !s.Inverted; pattern.Fill(data, s) },
+	}
+	all, caught := runs(), 0
+	for i, r := range all {
+		whole, from, to := b.place(r)
+		memory := whole.Slice(from, to)
+		must(t, b.Fill(b.stream, memory.As(r.spec.Type), r.spec))
+		b.expect(t, memory.As(r.spec.Type), r.spec, pattern.Mismatch{})
+
+		data := make([]byte, to-from)
+		pattern.Fill(data, r.spec)
+		faults[i%len(faults)](data, r.spec)
+		must(t, memory.Write(b.stream, data))
+		want := pattern.Check(data, r.spec)
+		b.expect(t, memory.As(r.spec.Type), r.spec, want)
+		caught += int(min(want.Count, 1))
+	}
+	if caught < len(all)*9/10 { // a few change nothing, or stay within avg's tolerance
+		t.Errorf("only %d of %d faults were faults", caught, len(all))
+	}
+}
+
+func TestCountsAbove32Bits(t *testing.T) {
+	t.Parallel()
+	const count = 1<<32 + 1<<20 + 5
+	b := newBench(t, count+3)
+	memory := b.memory.Slice(3, count+3)
+	for _, spec := range []pattern.Spec{
+		{Kind: pattern.Moved, Type: gpu.Uint8, Chunk: 1 << 31},
+		{Kind: pattern.Input, Type: gpu.Uint8, Op: pattern.Max, Ranks: 7, Rank: 2},
+	} {
+		must(t, b.Fill(b.stream, memory.View, spec))
+		b.expect(t, memory.View, spec, pattern.Mismatch{})
+
+		const index = 1<<32 + 12345
+		want := spec.At(index)
+		must(t, memory.Slice(index, index+1).Write(b.stream, []byte{^byte(want)}))
+		b.expect(t, memory.View, spec, pattern.Mismatch{Count: 1, Index: index, Want: want, Got: want ^ 0xff})
+
+		spec.Inverted = true
+		b.expect(t, memory.View, spec, pattern.Mismatch{Count: count - 1, Want: spec.At(0), Got: spec.At(0) ^ 0xff})
+	}
+}
+
+func TestWrongViewsAreRefused(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, 64)
+	spec := pattern.Spec{Type: gpu.Float32}
+	for _, view := range []gpu.View{b.memory.View, b.memory.As(gpu.Float32).Slice(0, 17), {}} {
+		_, err := b.Check(b.stream, view, spec)
+		if err == nil || fmt.Sprint(b.Fill(b.stream, view, spec)) != err.Error() {
+			t.Errorf("a view of %d %v gave %v", view.Len(), view.Type(), err)
+		}
+	}
+	b.expect(t, b.memory.As(gpu.Float32).Slice(0, 0), spec, pattern.Mismatch{})
+}

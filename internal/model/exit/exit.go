@@ -1,0 +1,54 @@
+// Package exit ties errors to the exit codes that the command documents.
+package exit
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code is a process exit code.
+type Code int
+
+// The exit codes. An interrupted run exits with 128 plus the signal's number.
+const (
+	OK          Code = 0
+	Internal    Code = 1 // also MPI, launcher and file errors
+	CUDA        Code = 2
+	NCCL        Code = 3
+	Timeout     Code = 4
+	Unsupported Code = 5 // also too few GPUs
+	DeviceAPI   Code = 6
+	BadVerdict  Code = 7
+	Usage       Code = 255
+)
+
+var kinds = map[Code]string{
+	Internal: "error", CUDA: "cuda_error", NCCL: "nccl_error", Timeout: "timeout", Unsupported: "unsupported",
+	DeviceAPI: "device_api", BadVerdict: "bad_verdict", Usage: "usage",
+}
+
+// Kind names the code in a finding.
+func (c Code) Kind() string { return kinds[c] }
+
+type codedError struct {
+	error
+	code Code
+}
+
+func (e codedError) Unwrap() error { return e.error }
+
+// New formats an error that ends the command with code. The text should give the cause, then the fix.
+func New(code Code, format string, args ...any) error {
+	return codedError{fmt.Errorf(format, args...), code}
+}
+
+// CodeOf gives the exit code for err: that of the outermost New in its chain, or else the one its type implies.
+func CodeOf(err error) Code {
+	if err == nil {
+		return OK
+	}
+	if coded, ok := errors.AsType[codedError](err); ok {
+		return coded.code
+	}
+	return libraryCode(err)
+}

@@ -1,0 +1,132 @@
+// Package plan describes a benchmark as plain data, and works out its sizes, buffers and bandwidths.
+package plan
+
+import (
+	"github.com/ncclrun/ncclrun/collectives"
+	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+)
+
+// EveryRoot as a plan's root runs each rank as root in turn.
+const EveryRoot = -1
+
+// Plan is everything that a benchmark was asked to do.
+type Plan struct {
+	Collectives   []Collective
+	All           bool // leave out a collective that cannot run here, instead of refusing
+	Types         []gpu.DataType
+	Ops           []pattern.Op
+	EveryType     bool // leave out a type that cannot run here, instead of refusing
+	SendRecvPerOp bool // repeat sendrecv for each operator, as nccl-tests does
+	Root          int
+	Sweep         Sweep
+	Cycles        int // times round each sweep; 0 is for ever
+	Traffic       Traffic
+	Split         Split
+	Timing        Timing
+	Devices       Devices
+	Comm          Comm
+}
+
+// Default is a verified sum all-reduce of 32 Mi floats.
+func Default() Plan {
+	const bytes = 32 << 20 * 4
+	return Plan{
+		Collectives: []Collective{AllReduce},
+		Types:       []gpu.DataType{gpu.Float32},
+		Ops:         []pattern.Op{pattern.Sum},
+		Sweep:       Sweep{Min: bytes, Max: bytes, Step: 1 << 20, Factor: 1},
+		Cycles:      1,
+		Traffic:     Traffic{Spread: 1},
+		Timing:      Timing{Iters: 20, Warmup: 1, Aggregate: 1, Checks: 1, Average: Mean},
+		Devices:     Devices{Backend: NCCL, Threads: 1, PerThread: 1, First: ByLocalRank},
+		Comm:        Comm{CTAPolicy: -1, KernelCTAs: 16},
+	}
+}
+
+// Timing says how each case is timed and checked.
+type Timing struct {
+	Iters         int      `json:"iters"`
+	Warmup        int      `json:"warmup_iters"`
+	Aggregate     int      `json:"agg_iters"` // operations in each iteration, as one NCCL group
+	Checks        int      `json:"checks"`
+	GraphLaunches int      `json:"graph_launches"`
+	Blocking      Blocking `json:"blocking"`
+	Average       Average  `json:"average"`
+	PerIter       bool     `json:"per_iter_timing"`
+	Skip          int      `json:"per_iter_skip"` // first samples left out of summaries
+	Unalign       int      `json:"unalign"`       // elements
+}
+
+// Blocking says where the timed loop waits.
+type Blocking int
+
+// The values of -z.
+const (
+	WaitAtEnd            Blocking = iota
+	WaitAndBarrierEachOp          // the barrier is timed
+	WaitEachOp
+	WaitAndBarrierEachIter // the barrier is not timed
+)
+
+// Average says whose time is reported.
+type Average int
+
+// The values of -a.
+const (
+	RankZero Average = iota
+	Mean
+	Fastest
+	Slowest
+)
+
+// The back ends.
+const (
+	NCCL = "nccl"
+	Host = "host"
+)
+
+// ByLocalRank as the first device lets each process's local rank choose its GPUs.
+const ByLocalRank = -1
+
+// Devices says what each process runs on.
+type Devices struct {
+	Backend    string `json:"-"`
+	Library    string `json:"-"` // path of libnccl; empty to search
+	Threads    int    `json:"threads"`
+	PerThread  int    `json:"gpus_per_thread"`
+	First      int    `json:"-"`
+	Share      bool   `json:"share_gpu"`
+	NullStream bool   `json:"null_stream"`
+}
+
+// PerProcess is the number of ranks that each process holds.
+func (d Devices) PerProcess() int { return d.Threads * d.PerThread }
+
+// Registration says how buffers are made known to NCCL.
+type Registration int
+
+// The values of -R.
+const (
+	Unregistered Registration = iota
+	Local
+	Symmetric
+)
+
+// Comm says how a communicator is made.
+type Comm struct {
+	ParallelInit bool         `json:"parallel_init"` // each thread makes its own communicators
+	Register     Registration `json:"register"`
+	CTAPolicy    int          `json:"cta_policy"` // -1 leaves it to NCCL
+	// Kernel numbers a device kernel that runs in place of NCCL's own, with KernelCTAs blocks. 0 is none.
+	Kernel     int `json:"device_implementation,omitzero"`
+	KernelCTAs int `json:"device_cta_count"`
+	// NonBlocking lets a context cancel every call, at some cost in time per operation.
+	NonBlocking bool `json:"comm_non_blocking"`
+	// RingOnly promises that each rank talks to its two neighbours alone, which lets NCCL give them more channels.
+	RingOnly bool `json:"-"`
+	// BySplit makes the communicator a child of one over the whole job. Every process must then connect at once.
+	BySplit bool `json:"comm_split,omitzero"`
+	// Config is the rest of NCCL's settings. The fields above take the place of their like in it.
+	Config collectives.Config `json:"comm_config,omitzero"`
+}

@@ -1,0 +1,73 @@
+package result
+
+import "github.com/ncclrun/ncclrun/internal/model/plan"
+
+// NoOp and NoRoot stand in a row whose collective takes no operator or no root.
+const (
+	NoOp   = "none"
+	NoRoot = -1
+)
+
+// Row is the measurement of one case in one group. Times are per operation.
+type Row struct {
+	Collective string `json:"collective"`
+	Bytes      int64  `json:"bytes"`
+	Count      int64  `json:"count"`
+	Type       string `json:"type"`
+	Op         string `json:"op"`
+	Root       int    `json:"root"`
+	Group      int    `json:"group"`
+	Cycle      int    `json:"cycle"`
+	InPlace    bool   `json:"in_place"`
+
+	TimeUS    float64   `json:"time_us"`
+	FastestUS float64   `json:"fastest_rank_us"`
+	SlowestUS float64   `json:"slowest_rank_us"`
+	SamplesUS []float64 `json:"samples_us,omitempty"` // of each iteration, on its slowest rank
+	AlgBW     float64   `json:"algbw"`                // GB/s
+	BusBW     float64   `json:"busbw"`
+	Wrong     *int64    `json:"wrong"` // elements, over all ranks; nil if unchecked
+	Choice
+}
+
+// Choice is how NCCL ran an operation, where it tells.
+type Choice struct {
+	Algorithm string `json:"algorithm,omitempty"`
+	Protocol  string `json:"protocol,omitempty"`
+	Channels  int    `json:"channels,omitempty"`
+}
+
+// NewRow describes a case that took so many microseconds.
+func NewRow(c plan.Case, timeUS float64) Row {
+	row := Row{
+		Collective: c.Collective.String(), Bytes: c.Bytes(), Count: c.Count, Type: c.Type.String(),
+		Op: NoOp, Root: NoRoot, InPlace: c.InPlace, TimeUS: timeUS,
+	}
+	if c.Collective.Reduces() {
+		row.Op = c.Op.String()
+	}
+	if c.Collective.Rooted() {
+		row.Root = c.Root
+	}
+	row.AlgBW, row.BusBW = c.Bandwidth(timeUS / 1e6)
+	return row
+}
+
+// Measurement is all that timing and checking one case gave, for writers that print as the run goes.
+type Measurement struct {
+	Case plan.Case // as this process's group ran it
+	// Overall has the times and wrong elements of all groups together, and the counts of the first group.
+	Overall Row
+	Groups  []Row
+	// EnqueueUS is this process's time per operation before its last wait. Graph launches do not divide it.
+	EnqueueUS float64
+	// ProcessSamplesUS has each process's samples. Only process 0 holds them.
+	ProcessSamplesUS [][]float64
+	// FailedThreads counts the threads, in all processes, that saw wrong data.
+	FailedThreads int
+	// WrongData names the ranks that did.
+	WrongData *Finding
+}
+
+// IsWrong reports whether the row was checked, and failed.
+func (r Row) IsWrong() bool { return r.Wrong != nil && *r.Wrong != 0 }

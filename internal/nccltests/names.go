@@ -1,0 +1,26 @@
+// Package nccltests reads what users of nccl-tests give it: its program names, options, variables and matrix files.
+package nccltests
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/ncclrun/ncclrun/internal/model/plan"
+)
+
+// DefaultBytes is the size that nccl-tests runs when given none.
+const DefaultBytes = 32 << 20
+
+// Program is the name of the nccl-tests program that runs a collective.
+func Program(c plan.Collective) string { return c.String() + "_perf" }
+
+// CollectiveOf gives the collective that the program at path stands for, if it has one of nccl-tests' names.
+// A build of nccl-tests may add any suffix to them; _mpi is the usual one.
+func CollectiveOf(path string) (plan.Collective, bool) {
+	for _, c := range plan.Standard() {
+		if strings.HasPrefix(filepath.Base(path), Program(c)) {
+			return c, true
+		}
+	}
+	return 0, false
+}

@@ -1,0 +1,104 @@
+// Package testcluster makes several hosts on one machine, for tests of what crosses a network.
+//
+// Each host has its own network, hostname, boot id, /dev/shm and TMPDIR, and shares every other
+// file and the process ids with the machine. The hosts meet on a bridge in one more host, the head,
+// where launchers run. Nothing has a name outside the cluster or a route out of it, so any number
+// of clusters can run at once. All that runs in one ends with the test, even if the test is killed.
+//
+//	c := testcluster.New(t, 3)
+//	c.Hosts[1].Shape(100)
+//	out, err := c.MPIRun(testcluster.OpenMPI(t), testcluster.Job{}, program, "-b", "1M").CombinedOutput()
+package testcluster
+
+import (
+	"embed"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
+)
+
+//go:embed *.sh
+var scripts embed.FS
+
+// Cluster is a head and its compute hosts.
+type Cluster struct {
+	Head  *Host
+	Hosts []*Host // node1, node2, ...
+	Dir   string  // a scratch folder that every host sees, and where commands start
+
+	t   testing.TB
+	env []string
+}
+
+// New starts a cluster of n hosts. It needs root.
+func New(t testing.TB, n int) *Cluster {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		testenv.Missing(t, "root, to make network namespaces")
+	}
+	testenv.NeedCommand(t, "ip", "tc", "unshare", "nsenter")
+
+	dir, err := os.MkdirTemp("", "cluster") //nolint:usetesting // t.TempDir is too long for the sockets under it
+	c := &Cluster{Dir: dir, t: t}
+	c.must(err)
+	t.Cleanup(func() { c.must(os.RemoveAll(dir)) })
+	for _, name := range []string{"hold", "enter", "ssh"} {
+		text, err := scripts.ReadFile(name + ".sh")
+		c.must(err)
+		c.Install(name, string(text))
+	}
+
+	c.Head = &Host{Name: "head", Addr: "10.77.0.254", cluster: c}
+	for i := 1; i <= n; i++ {
+		c.Hosts = append(c.Hosts, &Host{Name: fmt.Sprint("node", i), Addr: fmt.Sprint("10.77.0.", i), cluster: c})
+	}
+	c.writeHostsFile()
+	c.Head.boot()
+	c.Head.shell("ip link add eth0 type bridge")
+	c.Head.bringUp()
+	for _, h := range c.Hosts {
+		h.boot()
+		c.Head.shell("ip link add %[1]s type veth peer name eth0 netns %[2]d; ip link set %[1]s master eth0 up", h.Name, h.holder)
+		h.bringUp()
+	}
+	return c
+}
+
+// Names lists the compute hosts.
+func (c *Cluster) Names() []string {
+	names := make([]string, len(c.Hosts))
+	for i, h := range c.Hosts {
+		names[i] = h.Name
+	}
+	return names
+}
+
+// Install puts a script first on every host's PATH.
+func (c *Cluster) Install(name, script string) { c.write("bin/"+name, script, 0o755) }
+
+func (c *Cluster) writeHostsFile() {
+	var text strings.Builder
+	text.WriteString("127.0.0.1 localhost\n")
+	for _, h := range append([]*Host{c.Head}, c.Hosts...) {
+		fmt.Fprintln(&text, h.Addr, h.Name)
+	}
+	c.write("etc/hosts", text.String(), 0o644)
+}
+
+func (c *Cluster) path(name string) string { return filepath.Join(c.Dir, ".cluster", name) }
+
+func (c *Cluster) write(name, text string, mode os.FileMode) {
+	c.t.Helper()
+	testenv.WriteFile(c.t, c.path(name), text, mode)
+}
+
+func (c *Cluster) must(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatalf("test cluster: %v", err)
+	}
+}

@@ -1,0 +1,99 @@
+package testcluster
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
+)
+
+// slurmConf takes the state folder, the hosts and the GPUs of each.
+const slurmConf = `ClusterName=test
+SlurmctldHost=head
+SlurmUser=root
+AuthInfo=socket=%[1]s/munge
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=batch_sched_delay=0
+SlurmdParameters=config_overrides
+MpiDefault=none
+MailProg=/bin/true
+ReturnToService=2
+GresTypes=gpu
+StateSaveLocation=%[1]s/state
+SlurmctldPidFile=%[1]s/slurmctld.pid
+SlurmdPidFile=%[1]s/%%n.pid
+SlurmdSpoolDir=%[1]s/%%n
+TmpFS=%[1]s/../tmp
+NodeName=%[2]s CPUs=8 Gres=gpu:%[3]d
+PartitionName=main Nodes=ALL Default=YES
+`
+
+// StartSlurm runs a real SLURM with every compute host as a node of 8 CPUs, and waits until all are idle.
+// SLURM counts and hands out the given number of GPUs on each, though no device is behind them.
+// After it, sbatch, srun and the rest work in any host's Command.
+func (c *Cluster) StartSlurm(gpus int) {
+	c.t.Helper()
+	testenv.NeedCommand(c.t, "munged", "slurmctld", "slurmd", "sinfo")
+	dir := c.path("slurm")
+	c.write("slurm/slurm.conf", fmt.Sprintf(slurmConf, dir, strings.Join(c.Names(), ","), gpus), 0o644)
+	c.write("slurm/cgroup.conf", "CgroupPlugin=cgroup/v1\n", 0o644)
+	c.write("slurm/munge.key", rand.Text()+rand.Text(), 0o600)
+	var gres strings.Builder
+	for i := range gpus {
+		const null = 1<<8 | 3 // SLURM wants a device file for each
+		c.must(syscall.Mknod(fmt.Sprint(dir, "/gpu", i), syscall.S_IFCHR|0o600, null))
+		fmt.Fprintf(&gres, "Name=gpu File=%s/gpu%d\n", dir, i)
+	}
+	c.write("slurm/gres.conf", gres.String(), 0o644)
+	c.env = append(c.env, "SLURM_CONF="+dir+"/slurm.conf")
+
+	c.Head.daemon("munged", "--foreground", "--force", "--socket="+dir+"/munge", "--key-file="+dir+"/munge.key",
+		"--pid-file="+dir+"/munged.pid", "--seed-file="+dir+"/munged.seed")
+	c.await("munge", func() bool {
+		_, err := os.Stat(dir + "/munge")
+		return err == nil
+	})
+	c.Head.daemon("slurmctld", "-D")
+	for _, h := range c.Hosts {
+		h.daemon("slurmd", "-D")
+	}
+	c.await("idle nodes", func() bool {
+		out, _ := c.Head.Command("sinfo", "--noheader", "--Node", "--format=%t").Output()
+		return string(out) == strings.Repeat("idle\n", len(c.Hosts))
+	})
+}
+
+// daemon starts a server that lasts as long as the host. Its log is shown if the test fails.
+func (h *Host) daemon(argv ...string) {
+	c := h.cluster
+	log, err := os.Create(c.path(fmt.Sprintf("slurm/%s.%s.log", argv[0], h.Name)))
+	c.must(err)
+	defer log.Close()
+	cmd := h.Command(argv...)
+	cmd.Cancel, cmd.WaitDelay = nil, 0
+	cmd.Stdout, cmd.Stderr = log, log
+	c.must(cmd.Start())
+	go cmd.Wait() //nolint:errcheck // it is killed with the host
+	c.t.Cleanup(func() {
+		if text, err := os.ReadFile(log.Name()); err == nil && c.t.Failed() {
+			c.t.Logf("end of %s:\n%s", filepath.Base(log.Name()), text[max(0, len(text)-600):])
+		}
+	})
+}
+
+func (c *Cluster) await(what string, ready func() bool) {
+	c.t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !ready(); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			c.t.Fatalf("test cluster: gave up waiting for %s", what)
+		}
+	}
+}
