@@ -147,7 +147,7 @@ func (c Config) InitRanks(ctx context.Context, devs []*gpu.Device, size, first i
 	if err := cancellable(ctx, c.NonBlocking, join, abort); err != nil {
 		return nil, fmt.Errorf("making a communicator: %w", err)
 	}
-	lib.Forgive()
+	lib.ClearLastWarning()
 	return comms, nil
 }
 

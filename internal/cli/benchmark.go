@@ -137,7 +137,7 @@ func (b *benchmark) start(operands []string) (work, error) {
 	}
 	return func(j *job.Job) error {
 		for _, warning := range append(b.warnings, variables.Overlooked...) {
-			if j.Leads() {
+			if j.IsLeader() {
 				j.Log.Warn().Msg(warning)
 			}
 		}

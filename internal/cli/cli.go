@@ -59,7 +59,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 		do, err = start(in.flags.Args())
 	}
 	if _, inFile := errors.AsType[fileError](err); exit.CodeOf(err) == exit.Internal && !inFile {
-		err = exit.New(exit.Usage, "%w", err)
+		err = exit.Errorf(exit.Usage, "%w", err)
 	}
 	return job.Run(in.finish(err), do)
 }

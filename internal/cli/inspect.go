@@ -27,7 +27,7 @@ func doctorCommand() command {
 			return func(operands []string) (work, error) {
 				return func(j *job.Job) error {
 					exam, err := measure.Examine(j, in.plan.Devices)
-					if err == nil && j.Leads() {
+					if err == nil && j.IsLeader() {
 						j.Update(func(report *result.Report) { report.Notes = append(report.Notes, exam.Unchecked...) })
 						err = exam.Print(in.stdout, *all)
 					}

@@ -143,12 +143,12 @@ func (in *invocation) finish(refusal error) job.Config {
 			continue
 		}
 		if strings.HasPrefix(o.path, "-") {
-			refusal = cmp.Or(refusal, exit.New(exit.Usage, "--%s needs a file, not %s: give /dev/stdout to print it, or ./%[2]s for a file of that name", o.flag, o.path))
+			refusal = cmp.Or(refusal, exit.Errorf(exit.Usage, "--%s needs a file, not %s: give /dev/stdout to print it, or ./%[2]s for a file of that name", o.flag, o.path))
 			continue
 		}
 		full, _ := filepath.Abs(o.path)
 		if other, taken := written[full]; taken {
-			refusal = cmp.Or(refusal, exit.New(exit.Usage, "--%s and --%s both name %s: give each its own file", other, o.flag, o.path))
+			refusal = cmp.Or(refusal, exit.Errorf(exit.Usage, "--%s and --%s both name %s: give each its own file", other, o.flag, o.path))
 			continue
 		}
 		written[full], config.Outputs = o.flag, append(config.Outputs, job.Output{Path: o.path, Write: o.write})

@@ -110,8 +110,8 @@ func (j *Job) Agree(outcome error) error {
 // Explain adds to an error of NCCL the warnings that led to it.
 func (j *Job) Explain(err error) error { return nccllog.Active().Explain(err, j.peers.Load()) }
 
-// MeetPeers is called by every process before NCCL starts, so that errors can name the host behind an address.
-func (j *Job) MeetPeers() error {
+// ExchangeAddresses is called by every process before NCCL starts, so that errors can name the host behind an address.
+func (j *Job) ExchangeAddresses() error {
 	interfaces, _ := ncclenv.LocalInterfaces() // without them, addresses stay as they are
 	var addresses []netip.Addr
 	for _, chosen := range j.settings.SocketInterfaces(interfaces) {
@@ -119,7 +119,7 @@ func (j *Job) MeetPeers() error {
 			addresses = append(addresses, prefix.Addr())
 		}
 	}
-	peers, err := nccllog.MeetPeers(context.Background(), j.World, addresses)
+	peers, err := nccllog.ExchangeAddresses(context.Background(), j.World, addresses)
 	j.peers.Store(peers)
 	return err
 }
@@ -154,4 +154,4 @@ func (j *Job) compareArguments() error {
 	return nil
 }
 
-var errArguments = exit.New(exit.Usage, "the ranks were given different arguments")
+var errArguments = exit.Errorf(exit.Usage, "the ranks were given different arguments")

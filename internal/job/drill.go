@@ -64,7 +64,7 @@ func (d *drills) read(text string, rank int) error {
 				continue
 			}
 		}
-		return exit.New(exit.Usage, "%s has %q: write ACTION:RANK:PHASE[:NTH], with stop, kill, hang, fail or corrupt, and one of %v", drillVariable, item, phases)
+		return exit.Errorf(exit.Usage, "%s has %q: write ACTION:RANK:PHASE[:NTH], with stop, kill, hang, fail or corrupt, and one of %v", drillVariable, item, phases)
 	}
 	return nil
 }
@@ -100,8 +100,8 @@ func raise(signal syscall.Signal) {
 	_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), signal) // a thread may signal itself
 }
 
-// Drilled reports, once, that a staged fault is due.
-func (j *Job) Drilled(action Drill) bool {
+// Injected reports, once, that a staged fault is due.
+func (j *Job) Injected(action Drill) bool {
 	if len(j.drills.all) == 0 {
 		return false
 	}
@@ -116,7 +116,7 @@ func (j *Job) Drilled(action Drill) bool {
 func (d *drills) fit(processes int) error {
 	for _, one := range d.all {
 		if one.rank < 0 || one.rank >= processes {
-			return exit.New(exit.Usage, "%s names rank %d: give one from 0 to %d", drillVariable, one.rank, processes-1)
+			return exit.Errorf(exit.Usage, "%s names rank %d: give one from 0 to %d", drillVariable, one.rank, processes-1)
 		}
 	}
 	return nil

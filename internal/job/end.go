@@ -27,7 +27,7 @@ func (j *Job) fail(err error) {
 
 // Leave ends a job that has left MPI calls unfinished, and so cannot finish MPI. Every process still in it calls it.
 func (j *Job) Leave() {
-	if j.Leads() {
+	if j.IsLeader() {
 		j.end(exit.OK, nil)
 	}
 	select {}

@@ -208,8 +208,8 @@ func (j *Job) SetRanks(ranks []result.Rank) {
 	j.Update(func(r *result.Report) { r.Ranks = ranks })
 }
 
-// Leads reports whether this process prints the results.
-func (j *Job) Leads() bool {
+// IsLeader reports whether this process prints the results.
+func (j *Job) IsLeader() bool {
 	if j.excluded.Load() == nil {
 		return j.World == nil || j.World.Rank() == 0
 	}

@@ -47,7 +47,7 @@ func (o Output) save(report *result.Report) (wrote bool, err error) {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err // its path is the temporary file's
 	}
-	return false, exit.New(exit.Internal, "cannot write %s: %w; mend that, or choose another path", o.Path, err)
+	return false, exit.Errorf(exit.Internal, "cannot write %s: %w; mend that, or choose another path", o.Path, err)
 }
 
 func (o Output) replace(report *result.Report) error {

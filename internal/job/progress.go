@@ -56,8 +56,8 @@ func (j *Job) Enter(phase Phase, detail fmt.Stringer) {
 	j.drills.enter(phase, p.fallBehind)
 }
 
-// Regroup is Enter for a step that all processes come to after each has gone its own way.
-func (j *Job) Regroup(phase Phase) {
+// Rejoin is Enter for a step that all processes come to after each has gone its own way.
+func (j *Job) Rejoin(phase Phase) {
 	j.progress.mutex.Lock()
 	j.progress.step |= 1<<32 - 1
 	j.progress.mutex.Unlock()
@@ -74,8 +74,8 @@ func (p *progress) fallBehind() {
 // Tick shows that the work is moving. It is cheap enough for a timed loop.
 func (j *Job) Tick() { j.progress.ticks.Add(1) }
 
-// Reached says how far the whole command has come. total is 0 if it has no end.
-func (j *Job) Reached(done, total int64) {
+// SetProgress says how far the whole command has come. total is 0 if it has no end.
+func (j *Job) SetProgress(done, total int64) {
 	j.progress.mutex.Lock()
 	defer j.progress.mutex.Unlock()
 	j.progress.done, j.progress.total = done, total

@@ -139,7 +139,7 @@ func (j *Job) Exclude(processes []int) {
 	}
 	slices.Sort(gone)
 	j.excluded.Store(&gone)
-	if j.Leads() {
+	if j.IsLeader() {
 		rollCall{world: j.World}.ask(processes, 0, askExclude)
 	}
 }

@@ -37,7 +37,7 @@ func (r *run) overhear(work func() error) (result.Choice, error) {
 	if !r.Choices || r.Plan.Devices.Backend != plan.NCCL || r.Job.World.Rank() != 0 {
 		return result.Choice{}, work()
 	}
-	choice, transports, err := nccllog.Active().Overhear(work)
+	choice, transports, err := nccllog.Active().CaptureChoice(work)
 	r.Job.Update(func(report *result.Report) {
 		all := slices.Concat(report.Software.Transports, transports)
 		slices.Sort(all)

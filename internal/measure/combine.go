@@ -98,7 +98,7 @@ func makeRow(c plan.Case, average plan.Average, checked bool, sums, maxima []flo
 }
 
 // BlameWrongData is called by every process of team once some are known to have had wrong data, and names them.
-func (r *Rig) BlameWrongData(ctx context.Context, team Team, c plan.Case, mine []Wrong) (*result.Finding, error) {
+func (r *Session) BlameWrongData(ctx context.Context, team Team, c plan.Case, mine []Wrong) (*result.Finding, error) {
 	var text []byte
 	if len(mine) > 0 {
 		text, _ = json.Marshal(mine) // plain data
@@ -128,7 +128,7 @@ func (r *Rig) BlameWrongData(ctx context.Context, team Team, c plan.Case, mine [
 }
 
 // gatherSamples gives rank 0 the samples of each process.
-func (r *Rig) gatherSamples(mine []float64) ([][]float64, error) {
+func (r *Session) gatherSamples(mine []float64) ([][]float64, error) {
 	data, _ := binary.Append(nil, binary.LittleEndian, mine) // of fixed size
 	all, err := r.Job.World.Gather(context.Background(), data)
 	samples := make([][]float64, len(all))
@@ -139,8 +139,8 @@ func (r *Rig) gatherSamples(mine []float64) ([][]float64, error) {
 	return samples, err
 }
 
-// MustBeRight runs one check round. If any rank has wrong data, every process of the meter's team gets the same error.
-func (r *Rig) MustBeRight(ctx context.Context, m *Meter, c plan.Case) error {
+// VerifyAll runs one check round. If any rank has wrong data, every process of the meter's team gets the same error.
+func (r *Session) VerifyAll(ctx context.Context, m *Meter, c plan.Case) error {
 	wrong, err := m.Verify(ctx, c, 1)
 	if err != nil {
 		return err
@@ -152,5 +152,5 @@ func (r *Rig) MustBeRight(ctx context.Context, m *Meter, c plan.Case) error {
 	if err != nil {
 		return err
 	}
-	return exit.New(exit.BadVerdict, "%s", finding.Message)
+	return exit.Errorf(exit.BadVerdict, "%s", finding.Message)
 }

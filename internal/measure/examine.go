@@ -14,7 +14,7 @@ import (
 func Examine(j *job.Job, devices plan.Devices) (*hostcheck.Exam, error) {
 	j.Enter(job.Opening, nil)
 	exam, err := hostcheck.Run(context.Background(), j.World, hostcheck.Options{Host: devices.Backend == plan.Host, NCCLLib: devices.Library, MPI: bootstrap.Library()})
-	if err == nil && j.Leads() {
+	if err == nil && j.IsLeader() {
 		j.Update(func(r *result.Report) {
 			r.Doctor, r.Software, r.Findings = &exam.Doctor, exam.Software, append(r.Findings, exam.Findings...)
 		})

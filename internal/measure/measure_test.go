@@ -43,7 +43,7 @@ func (s *script) Barrier(context.Context) error  { return s.note("meet") }
 func (s *script) Enter(job.Phase, fmt.Stringer)  {}
 func (s *script) Tick()                          {}
 func (s *script) Timeout() time.Duration         { return s.timeout }
-func (s *script) Drilled(job.Drill) bool         { return false }
+func (s *script) Injected(job.Drill) bool        { return false }
 
 func (s *script) Enqueue(_ context.Context, shift int64) error {
 	time.Sleep(s.slow)

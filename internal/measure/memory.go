@@ -9,17 +9,17 @@ import (
 
 // memoryGauge follows how much free memory each stage of a run takes. A nil one does nothing.
 type memoryGauge struct {
-	rig   *Rig
-	free  []int64 // of each device, at the last reading
-	taken []float64
-	err   error
+	session *Session
+	free    []int64 // of each device, at the last reading
+	taken   []float64
+	err     error
 }
 
-func newMemoryGauge(rig *Rig, wanted bool) *memoryGauge {
+func newMemoryGauge(session *Session, wanted bool) *memoryGauge {
 	if !wanted {
 		return nil
 	}
-	g := &memoryGauge{rig: rig, free: make([]int64, len(rig.Backend.Devices()))}
+	g := &memoryGauge{session: session, free: make([]int64, len(session.Backend.Devices()))}
 	g.read()
 	g.taken = nil
 	return g
@@ -31,7 +31,7 @@ func (g *memoryGauge) read() {
 		return
 	}
 	var most int64
-	for i, device := range g.rig.Backend.Devices() {
+	for i, device := range g.session.Backend.Devices() {
 		free, err := device.FreeBytes()
 		most, g.free[i], g.err = max(most, g.free[i]-free), free, cmp.Or(g.err, err)
 	}
@@ -43,8 +43,8 @@ func (g *memoryGauge) finish() error {
 		return nil
 	}
 	g.read()
-	err := cmp.Or(g.err, g.rig.Job.World.Max(context.Background(), g.taken))
-	g.rig.Job.Update(func(r *result.Report) {
+	err := cmp.Or(g.err, g.session.Job.World.Max(context.Background(), g.taken))
+	g.session.Job.Update(func(r *result.Report) {
 		r.Memory = &result.Memory{Init: int64(g.taken[0]), Buffers: int64(g.taken[1]), Collectives: int64(g.taken[2])}
 	})
 	return err

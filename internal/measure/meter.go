@@ -24,7 +24,7 @@ type Watcher interface {
 	Enter(phase job.Phase, detail fmt.Stringer)
 	Tick()
 	Timeout() time.Duration
-	Drilled(action job.Drill) bool
+	Injected(action job.Drill) bool
 }
 
 // Meter times and verifies cases on one communicator. Every process of its team makes the same calls.
@@ -53,7 +53,7 @@ func NewMeter(comm backend.Comm, team Team, timing plan.Timing, capacity int64, 
 }
 
 // Meter makes a meter with the plan's timing.
-func (r *Rig) Meter(comm backend.Comm, team Team) *Meter {
+func (r *Session) Meter(comm backend.Comm, team Team) *Meter {
 	return NewMeter(comm, team, r.Plan.Timing, r.Capacity, r.Job)
 }
 
@@ -63,7 +63,7 @@ var errDrill = errors.New("a drill made this step fail")
 // step runs a stage on every lane at once. It returns at the first error, as the others may then wait for ever.
 func (m *Meter) step(ctx context.Context, phase job.Phase, c fmt.Stringer, stage func(*lane, context.Context) error) error {
 	m.Watcher.Enter(phase, c)
-	if m.Watcher.Drilled(job.Fail) {
+	if m.Watcher.Injected(job.Fail) {
 		return errDrill
 	}
 	if len(m.lanes) == 1 {

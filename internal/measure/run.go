@@ -33,7 +33,7 @@ type Options struct {
 }
 
 type run struct {
-	*Rig
+	*Session
 	Options
 	printer Printer
 	meter   *Meter
@@ -51,11 +51,11 @@ func Run(j *job.Job, p plan.Plan, options Options, printer Printer) error {
 		p.Comm.Register = plan.Symmetric
 	}
 	p.Comm.RingOnly = slices.Equal(p.Collectives, []plan.Collective{plan.SendRecv})
-	rig, err := Open(j, p)
+	session, err := Open(j, p)
 	if err != nil {
 		return err
 	}
-	r := &run{Rig: rig, Options: options, printer: printer, groups: p.Split.Groups(j.World.Size())}
+	r := &run{Session: session, Options: options, printer: printer, groups: p.Split.Groups(j.World.Size())}
 	if s := p.Sweep; s.Min < s.Max && s.Factor <= 1 && s.Len() == 1 {
 		j.Note(fmt.Sprintf("One step of %s passes -e, so only -b is measured: give -f 2 for a sweep.", human.Bytes(s.Step)))
 	}
@@ -68,16 +68,16 @@ func Run(j *job.Job, p plan.Plan, options Options, printer Printer) error {
 	if err != nil {
 		return err
 	}
-	memory := newMemoryGauge(rig, options.Memory)
+	memory := newMemoryGauge(session, options.Memory)
 	comm, err := r.setUp(series, memory)
 	if err != nil {
 		return err
 	}
-	sweep := p.Sweep.CutTo(rig.Capacity)
+	sweep := p.Sweep.CutTo(session.Capacity)
 	for _, s := range series {
 		r.total += s.SweepOf(sweep).Len() * int64(p.Cycles)
 	}
-	rig.Begin(printer)
+	session.Begin(printer)
 	for _, s := range series {
 		if err := r.sweep(s, s.SweepOf(sweep)); err != nil {
 			return err
@@ -86,7 +86,7 @@ func Run(j *job.Job, p plan.Plan, options Options, printer Printer) error {
 	if err := memory.finish(); err != nil {
 		return err
 	}
-	return rig.Close(comm)
+	return session.Close(comm)
 }
 
 func (r *run) groupRanks(group int) int { return len(r.groups[group]) * r.Plan.Devices.PerProcess() }
@@ -148,7 +148,7 @@ func (r *run) sweep(series plan.Series, sweep plan.Sweep) error {
 				r.record(m, cycle)
 			}
 			r.done++
-			r.Job.Reached(r.done, r.total)
+			r.Job.SetProgress(r.done, r.total)
 		}
 	}
 	return nil
@@ -249,7 +249,7 @@ func (r *run) record(m result.Measurement, cycle int) {
 			report.Note(fmt.Sprintf("Only the first %d cases of wrong data are spelt out.", maxWrongFindings))
 		}
 	})
-	if r.Job.Leads() {
+	if r.Job.IsLeader() {
 		r.Job.Update(func(*result.Report) { r.printer.Print(m) })
 	}
 }

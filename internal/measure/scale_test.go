@@ -40,11 +40,11 @@ func BenchmarkRankZero(b *testing.B) {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				rig, out := &Rig{}, table.Table{Out: io.Discard}
-				err := rig.readRanks(gathered, hostOf)
-				report := &result.Report{Ranks: rig.Ranks, Settings: &result.Settings{}}
+				session, out := &Session{}, table.Table{Out: io.Discard}
+				err := session.readRanks(gathered, hostOf)
+				report := &result.Report{Ranks: session.Ranks, Settings: &result.Settings{}}
 				out.Begin(report, 0)
-				err = cmp.Or(err, judge.Run(rig.Ranks, judge.Options{Tolerance: 0.15, GPUs: true}, measure, func(v *judge.Verdict) {
+				err = cmp.Or(err, judge.Run(session.Ranks, judge.Options{Tolerance: 0.15, GPUs: true}, measure, func(v *judge.Verdict) {
 					report.Check, report.Findings = &result.Check{Stages: v.Stages}, v.Findings()
 				}))
 				err = cmp.Or(err, out.Conclude(report), records.JSON(io.Discard, report), records.CSV(io.Discard, report), prometheus.Write(io.Discard, report))

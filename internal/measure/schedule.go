@@ -15,13 +15,13 @@ import (
 func schedule(p *plan.Plan, ranks int, sizes []int, refuses func(plan.Series, plan.Comm) error) (all []plan.Series, notes []string, err error) {
 	smallest := slices.Min(sizes)
 	if p.Root >= smallest {
-		return nil, nil, exit.New(exit.Usage, "-r is %d, but the communicator has %s: give a root from 0 to %d, or all", p.Root, human.Count(smallest, "rank"), smallest-1)
+		return nil, nil, exit.Errorf(exit.Usage, "-r is %d, but the communicator has %s: give a root from 0 to %d, or all", p.Root, human.Count(smallest, "rank"), smallest-1)
 	}
 	for _, collective := range p.Collectives {
 		if at := slices.IndexFunc(sizes, func(size int) bool { return collective.Unfit(size) != "" }); at >= 0 {
 			why := fmt.Sprintf("%s %s, not %d", collective, collective.Unfit(sizes[at]), sizes[at])
 			if !p.All {
-				return nil, nil, exit.New(exit.Unsupported, "%s: change the number of ranks", why)
+				return nil, nil, exit.Errorf(exit.Unsupported, "%s: change the number of ranks", why)
 			}
 			notes = append(notes, fmt.Sprintf("Left out: %s.", why))
 			continue
@@ -41,17 +41,17 @@ func matrixFits(p *plan.Plan, ranks int, room int64) error {
 		return nil
 	}
 	if len(matrix) < ranks {
-		return exit.New(exit.Internal, "the alltoallv matrix has %s, but there are %d ranks: give it a row and a column for each", human.Count(len(matrix), "row"), ranks)
+		return exit.Errorf(exit.Internal, "the alltoallv matrix has %s, but there are %d ranks: give it a row and a column for each", human.Count(len(matrix), "row"), ranks)
 	}
 	if need := (plan.Series{Collective: plan.AllToAllV, Ranks: ranks, Traffic: p.Traffic}).At(room).Bytes(); need > room {
-		return exit.New(exit.Internal, "the alltoallv matrix needs buffers of %d bytes, but they hold %d: raise -b and -e, or scale the matrix down", need, room)
+		return exit.Errorf(exit.Internal, "the alltoallv matrix needs buffers of %d bytes, but they hold %d: raise -b and -e, or scale the matrix down", need, room)
 	}
 	return nil
 }
 
 // Schedule lists the series of the plan that every process can run. sizes has the ranks in each group, and own is the
 // place of this process's.
-func (r *Rig) Schedule(sizes []int, own int) ([]plan.Series, error) {
+func (r *Session) Schedule(sizes []int, own int) ([]plan.Series, error) {
 	series, notes, err := schedule(&r.Plan, sizes[own], sizes, r.Backend.Refuses)
 	if err = r.Job.Agree(err); err != nil {
 		return nil, err

@@ -27,7 +27,7 @@ func ReadVariables(p *plan.Plan, lookup func(string) (string, bool)) (Variables,
 	if text, set := e.get("DEVICE"); set {
 		first := e.leadingNumber("DEVICE", text)
 		if first < plan.ByLocalRank || first > 1<<20 {
-			return e.Variables, exit.New(exit.Usage, "%sDEVICE=%s is no GPU's index: give the first GPU of this process, from 0", variablePrefix, text)
+			return e.Variables, exit.Errorf(exit.Usage, "%sDEVICE=%s is no GPU's index: give the first GPU of this process, from 0", variablePrefix, text)
 		}
 		p.Devices.First = int(first)
 	}
@@ -109,7 +109,7 @@ func (e *environment) split() (plan.Split, error) {
 		operator := splitOperators.Replace(strings.ToUpper(match[1]))[0]
 		operand, found := leadingInteger(match[2])
 		if found && operand <= 0 && (operator == '%' || operator == '/') {
-			return plan.Split{}, exit.New(exit.Usage, "%sSPLIT=%q divides by %d: give a number from 1", variablePrefix, text, operand)
+			return plan.Split{}, exit.Errorf(exit.Usage, "%sSPLIT=%q divides by %d: give a number from 1", variablePrefix, text, operand)
 		}
 		if found {
 			return plan.Split{Operator: operator, Operand: int(operand)}, nil

@@ -59,7 +59,7 @@ func (d *device) Allocate(bytes int64) error {
 	memory, err := unix.Mmap(-1, 0, int(stride)*len(d.buffers), unix.PROT_READ|unix.PROT_WRITE,
 		unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
 	if err != nil {
-		return exit.New(exit.Internal, "no memory for %d buffers of %s (%w): lower -e, or raise the job's memory limit",
+		return exit.Errorf(exit.Internal, "no memory for %d buffers of %s (%w): lower -e, or raise the job's memory limit",
 			len(d.buffers), human.Bytes(bytes), err)
 	}
 	d.memory = memory

@@ -20,7 +20,7 @@ type hostBackend struct{ device *device }
 func Open(devices plan.Devices, neighbours int) (backend.Backend, error) {
 	switch {
 	case devices.PerProcess() > 1:
-		return nil, exit.New(exit.Unsupported, "the host back end has one rank in each process: start more processes in place of -g and -t")
+		return nil, exit.Errorf(exit.Unsupported, "the host back end has one rank in each process: start more processes in place of -g and -t")
 	case devices.NullStream:
 		return nil, needsGPU("the null stream (-y)")
 	}
@@ -28,7 +28,7 @@ func Open(devices plan.Devices, neighbours int) (backend.Backend, error) {
 }
 
 func needsGPU(what string) error {
-	return exit.New(exit.Unsupported, "%s needs a GPU: leave it out, or use --backend nccl", what)
+	return exit.Errorf(exit.Unsupported, "%s needs a GPU: leave it out, or use --backend nccl", what)
 }
 
 func (hostBackend) Software() result.Software   { return result.Software{} }

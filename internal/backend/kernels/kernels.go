@@ -66,19 +66,19 @@ var kinds = map[plan.Collective][]Kind{
 // Find gives the kernel with this number for a series, or says why there is none on this release of NCCL.
 func Find(s plan.Series, number int, release collectives.Version) (Kind, error) {
 	if number < 1 || number > len(kinds[s.Collective]) {
-		return Kind{}, exit.New(exit.Unsupported, "%s has no device kernel %d: -D takes 1 to 5 for all_reduce, 1 to 4 for alltoall and 1 for all_gather", s.Collective, number)
+		return Kind{}, exit.Errorf(exit.Unsupported, "%s has no device kernel %d: -D takes 1 to 5 for all_reduce, 1 to 4 for alltoall and 1 for all_gather", s.Collective, number)
 	}
 	k := kinds[s.Collective][number-1]
 	if err := release.Require(fmt.Sprintf("-D %d", number), k.since); err != nil {
-		return k, exit.New(exit.DeviceAPI, "%w", err)
+		return k, exit.Errorf(exit.DeviceAPI, "%w", err)
 	}
 	fp8 := s.Type == gpu.Float8E4M3 || s.Type == gpu.Float8E5M2
 	switch {
 	case !s.Collective.Reduces():
 	case s.Op != pattern.Sum:
-		return k, exit.New(exit.Unsupported, "device kernels only sum: use -o sum")
+		return k, exit.Errorf(exit.Unsupported, "device kernels only sum: use -o sum")
 	case fp8 || k.wideOnly && s.Type.Size() < 4:
-		return k, exit.New(exit.Unsupported, "device kernel %d does not sum %s: choose another type with -d", number, s.Type)
+		return k, exit.Errorf(exit.Unsupported, "device kernel %d does not sum %s: choose another type with -d", number, s.Type)
 	}
 	return k, nil
 }
@@ -105,7 +105,7 @@ type Loaded struct {
 	shape    gpu.Shape
 	operands Operands
 	stream   *gpu.Stream
-	recorded *recorded.Tape
+	recorded *recorded.Calls
 }
 
 // Load is called by every rank of comm. What it makes is closed with the communicator and the device.
@@ -115,7 +115,7 @@ func (k Kind) Load(ctx context.Context, comm *collectives.Comm, blocks int) (*Lo
 		return nil, err
 	}
 	if team < comm.Size() && !k.gin {
-		return nil, exit.New(exit.DeviceAPI, "this kernel needs peer access between all %d ranks, and only %d have it: run it within one host or NVLink domain", comm.Size(), team)
+		return nil, exit.Errorf(exit.DeviceAPI, "this kernel needs peer access between all %d ranks, and only %d have it: run it within one host or NVLink domain", comm.Size(), team)
 	}
 	needs := collectives.Requirements{LSABarriers: blocks, Multimem: k.multimem}
 	if k.gin {
@@ -123,13 +123,13 @@ func (k Kind) Load(ctx context.Context, comm *collectives.Comm, blocks int) (*Lo
 	}
 	l := &Loaded{kind: k, blocks: blocks, kernels: map[string]*gpu.Kernel{}}
 	if l.module, err = comm.Device().Load([]byte(*k.image)); err != nil {
-		return nil, exit.New(exit.DeviceAPI, "%w", err)
+		return nil, exit.Errorf(exit.DeviceAPI, "%w", err)
 	}
 	devComm, err := comm.NewDeviceComm(ctx, l.module, needs)
 	if _, misfit := errors.AsType[*collectives.HeadersError](err); misfit {
-		return nil, exit.New(exit.DeviceAPI, "%w; rebuild for this one with: make kernels build NCCL_HOME=<where it is installed>", err)
+		return nil, exit.Errorf(exit.DeviceAPI, "%w; rebuild for this one with: make kernels build NCCL_HOME=<where it is installed>", err)
 	} else if errors.Is(err, errors.ErrUnsupported) {
-		return nil, exit.New(exit.DeviceAPI, "%w", err)
+		return nil, exit.Errorf(exit.DeviceAPI, "%w", err)
 	} else if err != nil {
 		return nil, err
 	}

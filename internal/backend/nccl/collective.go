@@ -45,7 +45,7 @@ func (l *lane) collective() (func(context.Context, int) error, error) {
 	if do := oneCall(l.c.Collective, l.c.Root); do != nil {
 		return l.onEachRank(false, do), nil
 	}
-	return nil, exit.New(exit.Unsupported, "the nccl back end has no %s", l.c.Collective)
+	return nil, exit.Errorf(exit.Unsupported, "the nccl back end has no %s", l.c.Collective)
 }
 
 func oneCall(collective plan.Collective, root int) step {

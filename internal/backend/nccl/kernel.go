@@ -12,9 +12,9 @@ import (
 // Ready loads the series' device kernel, if it has one.
 func (c *comm) Ready(ctx context.Context, series plan.Series) error {
 	if why := c.ranks[0].noWindows; why != nil && series.Collective.OneSided() {
-		return exit.New(exit.Unsupported, "%s needs symmetric windows, but %w", series.Collective, why)
+		return exit.Errorf(exit.Unsupported, "%s needs symmetric windows, but %w", series.Collective, why)
 	} else if why != nil && c.options.Kernel > 0 {
-		return exit.New(exit.DeviceAPI, "device kernels need symmetric windows, but %w", why)
+		return exit.Errorf(exit.DeviceAPI, "device kernels need symmetric windows, but %w", why)
 	}
 	if c.options.Kernel == 0 || c.ranks[0].kernels[series.Collective] != nil {
 		return nil

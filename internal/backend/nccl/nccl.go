@@ -117,11 +117,11 @@ func (b *ncclBackend) Refuses(series plan.Series, options plan.Comm) error {
 		return nil
 	}
 	if scales := series.Op == pattern.Avg || series.Op == pattern.MulSum; scales && series.Ranks == 1 && series.Collective.Reduces() {
-		return exit.New(exit.Unsupported, "NCCL has no %s of %s for a single rank: choose another operator with -o", series.Op, series.Type)
+		return exit.Errorf(exit.Unsupported, "NCCL has no %s of %s for a single rank: choose another operator with -o", series.Op, series.Type)
 	}
 	for _, d := range b.devices {
 		if info := d.gpu.Info(); series.Collective.Reduces() && info.Capability < 90 {
-			return exit.New(exit.Unsupported, "reducing %s needs compute capability 9.0, and %s has %d.%d: choose another type with -d",
+			return exit.Errorf(exit.Unsupported, "reducing %s needs compute capability 9.0, and %s has %d.%d: choose another type with -d",
 				series.Type, info.Name, info.Capability/10, info.Capability%10)
 		}
 	}
@@ -131,7 +131,7 @@ func (b *ncclBackend) Refuses(series plan.Series, options plan.Comm) error {
 func (b *ncclBackend) refusesOptions(options plan.Comm) error {
 	err := b.config(options).Check(b.library.Version)
 	if errors.Is(err, collectives.ErrInvalid) {
-		return exit.New(exit.Usage, "%w", err)
+		return exit.Errorf(exit.Usage, "%w", err)
 	}
 	if err == nil && options.Register != plan.Unregistered {
 		err = b.library.Version.Require("buffer registration (-R)", hasAllocator)

@@ -45,7 +45,7 @@ func (b *ncclBackend) share(ctx context.Context, world backend.Team, devices pla
 		s.oneHost = s.oneHost && string(other[4:]) == place
 	}
 	if s.inProcess && devices.NullStream {
-		return exit.New(exit.Unsupported, "ranks of one process on one GPU would wait for each other on the null stream: leave out -y")
+		return exit.Errorf(exit.Unsupported, "ranks of one process on one GPU would wait for each other on the null stream: leave out -y")
 	}
 	if b.mostSharers == 1 {
 		return nil

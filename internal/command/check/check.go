@@ -18,7 +18,7 @@ import (
 )
 
 type runner struct {
-	*measure.Rig
+	*measure.Session
 	round int
 	// abandoned says that some trial failed, and may have left calls unfinished.
 	abandoned bool
@@ -35,22 +35,22 @@ func Run(j *job.Job, p plan.Plan, options judge.Options, printer measure.Printer
 		j.Update(func(report *result.Report) { report.Environment["NCCL_ALGO"] = "Ring" })
 	}
 	p.Comm.NonBlocking = true
-	rig, err := measure.Open(j, p)
+	session, err := measure.Open(j, p)
 	if err != nil {
 		return err
 	}
-	if err := rig.Allocate(p.Sweep.Max); err != nil {
+	if err := session.Allocate(p.Sweep.Max); err != nil {
 		return err
 	}
 	if options.Baseline, err = shareBaseline(j, options.Baseline); err != nil {
 		return err
 	}
 	options.GPUs = p.Devices.Backend == plan.NCCL
-	options.Contended = !options.GPUs || rig.Shared
-	rig.Begin(printer)
-	r, published := &runner{Rig: rig}, 0
-	err = judge.Run(rig.Ranks, options, r.measure, func(verdict *judge.Verdict) {
-		section := &result.Check{Tolerance: options.Tolerance, Bytes: rig.Capacity, Stages: append([]result.Stage{}, verdict.Stages...)}
+	options.Contended = !options.GPUs || session.Shared
+	session.Begin(printer)
+	r, published := &runner{Session: session}, 0
+	err = judge.Run(session.Ranks, options, r.measure, func(verdict *judge.Verdict) {
+		section := &result.Check{Tolerance: options.Tolerance, Bytes: session.Capacity, Stages: append([]result.Stage{}, verdict.Stages...)}
 		for i := range section.Stages {
 			section.Stages[i].Ceiling = ceiling(section.Stages[i].Name, exam.Hosts)
 		}
@@ -69,7 +69,7 @@ func Run(j *job.Job, p plan.Plan, options judge.Options, printer measure.Printer
 	if r.abandoned && hasErrors(j) {
 		j.Leave()
 	}
-	return rig.Close()
+	return session.Close()
 }
 
 // hasErrors is the same on every process.
@@ -86,7 +86,7 @@ func shareBaseline(j *job.Job, stages []result.Stage) (shared []result.Stage, er
 		stage.Scores = nil
 		shared = append(shared, stage)
 	}
-	if j.Leads() {
+	if j.IsLeader() {
 		text, _ = json.Marshal(shared) // plain data
 	}
 	all, err := j.World.AllGather(context.Background(), text)
@@ -111,7 +111,7 @@ func (r *runner) measure(round []judge.Trial) ([]judge.Outcome, error) {
 			figures[mine*each+failed], failure = 1, describe(r.Job.Explain(err), r.Ranks[world.Rank()])
 		}
 	}
-	r.Job.Regroup(job.Exchanging)
+	r.Job.Rejoin(job.Exchanging)
 	if err := world.Max(ctx, figures); err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ func (r *runner) allReduce(ranks int, bytes int64) plan.Case {
 }
 
 func (r *runner) try(trial judge.Trial) (outcome judge.Outcome, err error) {
-	patience := measure.NewPatience(r.Job)
+	patience := measure.NewStallDeadline(r.Job)
 	defer patience.Close()
 	ctx := patience.Context
 	if trial.Stage == result.StageMemory || trial.Stage == result.StageHostCopy {
@@ -51,7 +51,7 @@ func (r *runner) try(trial judge.Trial) (outcome judge.Outcome, err error) {
 
 func (r *runner) meterTrial(ctx context.Context, meter *measure.Meter, team measure.Team) (outcome judge.Outcome, err error) {
 	large := r.allReduce(team.Size(), r.Capacity)
-	if err := r.MustBeRight(ctx, meter, large); err != nil {
+	if err := r.VerifyAll(ctx, meter, large); err != nil {
 		return outcome, err
 	}
 	best := func(c plan.Case, iters int) float64 {

@@ -33,7 +33,7 @@ type way string
 func (w way) String() string { return string(w) }
 
 type runner struct {
-	*measure.Rig
+	*measure.Session
 	Options
 	solver    *solver
 	reference reference
@@ -44,17 +44,17 @@ type runner struct {
 // Run times the three ways. Every process calls it.
 func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) error {
 	if p.Devices.Backend != plan.NCCL {
-		return j.Agree(exit.New(exit.Unsupported, "loop times GPU kernels, so it needs --backend nccl"))
+		return j.Agree(exit.Errorf(exit.Unsupported, "loop times GPU kernels, so it needs --backend nccl"))
 	}
-	rig, err := measure.Open(j, p)
+	session, err := measure.Open(j, p)
 	if err != nil {
 		return err
 	}
-	comm, err := rig.Connect(j.World, p.Comm)
+	comm, err := session.Connect(j.World, p.Comm)
 	if err != nil {
 		return err
 	}
-	r := &runner{Rig: rig, Options: options}
+	r := &runner{Session: session, Options: options}
 	j.Enter(job.Allocating, nil)
 	ncclComm, stream := nccl.Parts(comm)
 	if r.solver, err = newSolver(ncclComm, stream, r.Rows, r.Columns); errors.Is(err, gpu.ErrOutOfMemory) {
@@ -63,14 +63,14 @@ func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) erro
 	if err := j.Agree(err); err != nil {
 		return err
 	}
-	r.x, r.totals, r.reference = make([]uint32, r.Rows*r.Columns), make([]uint32, r.Rows), newReference(len(rig.Ranks), r.Columns, r.Steps)
-	rig.Begin(printer)
+	r.x, r.totals, r.reference = make([]uint32, r.Rows*r.Columns), make([]uint32, r.Rows), newReference(len(session.Ranks), r.Columns, r.Steps)
+	session.Begin(printer)
 	for _, run := range []func() error{func() error { return r.time("launches", r.solver.launch) }, r.graph, r.persistent} {
 		if err := run(); err != nil {
 			return err
 		}
 	}
-	return rig.Close(comm)
+	return session.Close(comm)
 }
 
 func (r *runner) graph() error {
@@ -128,7 +128,7 @@ func (r *runner) time(name way, queue func(steps int) error) error {
 	if err := cmp.Or(r.solver.x.Read(r.solver.stream, r.x), r.solver.totals.Read(r.solver.stream, r.totals)); err != nil {
 		return err
 	}
-	if r.Job.Drilled(job.Corrupt) {
+	if r.Job.Injected(job.Corrupt) {
 		r.x[0]++
 	}
 	wrong := make([]float64, world.Size())

@@ -16,7 +16,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-var errNothingToRun = exit.New(exit.Unsupported, "none of the chosen collectives can be run and verified on these ranks: choose others, or raise -e")
+var errNothingToRun = exit.Errorf(exit.Unsupported, "none of the chosen collectives can be run and verified on these ranks: choose others, or raise -e")
 
 // recoverFrom gives the soak a new communicator, over the same ranks or over those that are not stuck.
 func (s *soak) recoverFrom(cause error) error {
@@ -58,7 +58,7 @@ func (s *soak) recoverFrom(cause error) error {
 // awaitOthers lists the members that come to the recovery. One that had just finished a step when this one gave up
 // takes a whole patience longer.
 func (s *soak) awaitOthers(members []int) (there []int) {
-	s.Job.Regroup(job.Recovering)
+	s.Job.Rejoin(job.Recovering)
 	for deadline := time.Now().Add(s.Job.Timeout() / 2); ; time.Sleep(50 * time.Millisecond) {
 		last := time.Now().After(deadline)
 		if s.OnFault == Shrink {

@@ -30,7 +30,7 @@ type Options struct {
 }
 
 type soak struct {
-	*measure.Rig
+	*measure.Session
 	Options
 	team    measure.Team
 	comm    backend.Comm
@@ -44,22 +44,22 @@ type soak struct {
 // Run soaks. Every process calls it.
 func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) error {
 	p.Comm.NonBlocking = options.OnFault != Abort
-	rig, err := measure.Open(j, p)
+	session, err := measure.Open(j, p)
 	if err != nil {
 		return err
 	}
-	s := &soak{Rig: rig, Options: options, team: j.World, ledger: newLedger(options), sensors: openSensors(rig.Ranks[j.World.Rank()])}
+	s := &soak{Session: session, Options: options, team: j.World, ledger: newLedger(options), sensors: openSensors(session.Ranks[j.World.Rank()])}
 	defer s.sensors.close()
-	if _, err := rig.Schedule([]int{len(rig.Ranks)}, 0); err != nil {
+	if _, err := session.Schedule([]int{len(session.Ranks)}, 0); err != nil {
 		return err
 	}
-	if s.comm, err = rig.Connect(j.World, p.Comm); err != nil {
+	if s.comm, err = session.Connect(j.World, p.Comm); err != nil {
 		return err
 	}
-	if err := rig.Allocate(p.Sweep.Max); err != nil {
+	if err := session.Allocate(p.Sweep.Max); err != nil {
 		return err
 	}
-	rig.Begin(printer)
+	session.Begin(printer)
 	if options.OnFault != Abort { // the world's own exchanges cannot be given up
 		if s.team, err = j.World.Group(j.World.Members(), 0); err != nil {
 			return err
@@ -77,7 +77,7 @@ func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) erro
 	if s.publish(); s.faults > 0 {
 		j.Leave()
 	}
-	return rig.Close(s.comm)
+	return session.Close(s.comm)
 }
 
 func (s *soak) publish() {
@@ -122,7 +122,7 @@ func (s *soak) runToEnd() error {
 	ctx := context.Background()
 	var watcher measure.Watcher = s.Job
 	if s.OnFault != Abort {
-		patience := measure.NewPatience(s.Job)
+		patience := measure.NewStallDeadline(s.Job)
 		defer patience.Close()
 		ctx, watcher = patience.Context, patience
 	}
@@ -167,7 +167,7 @@ func (s *soak) operate(ctx context.Context, meter *measure.Meter, c plan.Case) (
 		return operation{}, err
 	}
 	op := operation{c: c, us: worst[0], wrong: worst[1] > 0, at: time.Duration(worst[2]), temperature: int(worst[3]), throttled: worst[4] > 0, news: worst[5] > 0}
-	s.Job.Reached(int64(op.at/time.Millisecond), int64(s.Duration/time.Millisecond))
+	s.Job.SetProgress(int64(op.at/time.Millisecond), int64(s.Duration/time.Millisecond))
 	const spelledOut = 10
 	if op.wrong && s.ledger.Wrong < spelledOut {
 		finding, err := s.BlameWrongData(ctx, s.team, c, wrong)

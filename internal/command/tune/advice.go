@@ -68,7 +68,7 @@ func (t *tuner) tryAid(a aid, options plan.Comm, cases []plan.Case, helped []int
 		if t.series = cases[i].Series; t.outOfTime() {
 			break
 		}
-		if err := t.MustBeRight(context.Background(), t.meter, cases[i]); exit.CodeOf(err) == exit.BadVerdict {
+		if err := t.VerifyAll(context.Background(), t.meter, cases[i]); exit.CodeOf(err) == exit.BadVerdict {
 			t.Job.Find(result.Blame(nil, "wrong_data", fmt.Sprintf("with %s, %v", a.name, err)))
 			continue
 		} else if err != nil {

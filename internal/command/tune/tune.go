@@ -31,7 +31,7 @@ const (
 
 // tuner is the real bench. It keeps its first error, after which it measures nothing and is out of time.
 type tuner struct {
-	*measure.Rig
+	*measure.Session
 	plugin   *plugin.Plugin
 	meter    *measure.Meter
 	table    plugin.Table
@@ -49,7 +49,7 @@ func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) erro
 		return err
 	}
 	var err error
-	if t.Rig, err = measure.Open(j, p); err != nil {
+	if t.Session, err = measure.Open(j, p); err != nil {
 		return err
 	}
 	series, err := t.Schedule([]int{len(t.Ranks)}, 0)
@@ -71,7 +71,7 @@ func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) erro
 		return err
 	}
 	if !slices.ContainsFunc(t.section.Sizes, func(size result.TunedSize) bool { return size.Tried > 0 }) {
-		return j.Agree(exit.New(exit.Usage, "nothing could be tried: raise --budget or -e, or tune fewer sizes"))
+		return j.Agree(exit.Errorf(exit.Usage, "nothing could be tried: raise --budget or -e, or tune fewer sizes"))
 	}
 	if err := comm.Close(context.Background()); err != nil {
 		return err
@@ -88,9 +88,9 @@ func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) erro
 func (t *tuner) loadPlugin(p plan.Plan, path string, processes int) (err error) {
 	switch {
 	case p.Devices.Backend != plan.NCCL:
-		return exit.New(exit.Unsupported, "tune chooses among NCCL's algorithms, so it needs --backend nccl")
+		return exit.Errorf(exit.Unsupported, "tune chooses among NCCL's algorithms, so it needs --backend nccl")
 	case processes*p.Devices.PerProcess() == 1:
-		return exit.New(exit.Unsupported, "one rank has no algorithm to choose: start the ranks that the application will have")
+		return exit.Errorf(exit.Unsupported, "one rank has no algorithm to choose: start the ranks that the application will have")
 	case path == "":
 		if path, err = plugin.Find(); err != nil {
 			return err
@@ -128,7 +128,7 @@ func (t *tuner) searchAll(cases []plan.Case, end time.Time) error {
 			return t.err
 		}
 		if query.Asked == 0 {
-			t.err = exit.New(exit.Unsupported, "NCCL did not ask the tuner plugin: that needs NCCL 2.22 or later, and no other tuner in a network plugin")
+			t.err = exit.Errorf(exit.Unsupported, "NCCL did not ask the tuner plugin: that needs NCCL 2.22 or later, and no other tuner in a network plugin")
 		}
 		if err := t.Job.Agree(t.err); err != nil {
 			return err
@@ -152,7 +152,7 @@ func (t *tuner) searchAll(cases []plan.Case, end time.Time) error {
 		}
 		t.section.Sizes = append(t.section.Sizes, size)
 		t.publish()
-		t.Job.Reached(int64(i+1), int64(len(cases)))
+		t.Job.SetProgress(int64(i+1), int64(len(cases)))
 	}
 	return t.plugin.Use(plugin.Table{})
 }
@@ -195,7 +195,7 @@ func (t *tuner) admit(choice plugin.Choice, bytes int64) bool {
 		return false
 	}
 	c := t.series.At(bytes)
-	if t.err = t.MustBeRight(context.Background(), t.meter, c); exit.CodeOf(t.err) == exit.BadVerdict {
+	if t.err = t.VerifyAll(context.Background(), t.meter, c); exit.CodeOf(t.err) == exit.BadVerdict {
 		t.Job.Find(result.Blame(nil, "wrong_data", fmt.Sprintf("with %s, %v", choice, t.err)))
 		t.err = nil
 		return false

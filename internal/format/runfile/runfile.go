@@ -39,7 +39,7 @@ type File struct {
 func Load(path string) (File, error) {
 	in, err := os.Open(path)
 	if err != nil {
-		return File{}, exit.New(exit.Internal, "cannot read the results: %w", err)
+		return File{}, exit.Errorf(exit.Internal, "cannot read the results: %w", err)
 	}
 	defer in.Close()
 	var runs []*result.Report
@@ -48,7 +48,7 @@ func Load(path string) (File, error) {
 		runs, err = parse(data, filepath.Base(path))
 	}
 	if err != nil {
-		return File{}, exit.New(exit.Internal, "cannot use %s: %w", path, err)
+		return File{}, exit.Errorf(exit.Internal, "cannot use %s: %w", path, err)
 	}
 	return File{path, runs}, nil
 }

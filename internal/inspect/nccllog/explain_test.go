@@ -63,7 +63,7 @@ func TestAddressesBecomeHosts(t *testing.T) {
 		for _, address := range []string{fmt.Sprint("10.0.0.", rank/2), fmt.Sprint("fe80::", rank/2+1), "172.17.0.1"} {
 			local = append(local, netip.MustParseAddr(address))
 		}
-		peers, _ = MeetPeers(t.Context(), twoPerHost{rank, sent}, local)
+		peers, _ = ExchangeAddresses(t.Context(), twoPerHost{rank, sent}, local)
 	}
 	for text, want := range map[string]string{
 		"peer 10.0.0.2<4711> with":       "peer node2 (10.0.0.2<4711>) with",
@@ -80,7 +80,7 @@ func TestAddressesBecomeHosts(t *testing.T) {
 }
 
 func TestExplainKeepsTheErrorAndSaysNothingTwice(t *testing.T) {
-	cause := exit.New(exit.NCCL, "ncclCommInitRank: invalid usage: last")
+	cause := exit.Errorf(exit.NCCL, "ncclCommInitRank: invalid usage: last")
 	err := (&Log{warnings: []string{"Duplicate GPU detected.", "last"}}).Explain(cause, nil)
 	const want = "ncclCommInitRank: invalid usage: last. NCCL warned: Duplicate GPU detected. Two ranks have the same GPU"
 	if !strings.HasPrefix(err.Error(), want) || !errors.Is(err, cause) || exit.CodeOf(err) != exit.NCCL {

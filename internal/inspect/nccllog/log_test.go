@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 		log.reopen(func() {})
 		fmt.Printf("captured %q\n", log.warnings)
 	}
-	fmt.Println(log.Explain(exit.New(exit.NCCL, "%w", err), nil))
+	fmt.Println(log.Explain(exit.Errorf(exit.NCCL, "%w", err), nil))
 }
 
 func failWith(t *testing.T, release, home string, variables ...string) string {

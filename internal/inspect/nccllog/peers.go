@@ -31,9 +31,9 @@ const (
 	maxPerRank = 16
 )
 
-// MeetPeers is called by every rank, with the addresses that NCCL will use on its host. It cannot wait until they are
+// ExchangeAddresses is called by every rank, with the addresses that NCCL will use on its host. It cannot wait until they are
 // needed, as by then their host may be dead. A host's ranks share out its addresses, so each is sent once.
-func MeetPeers(ctx context.Context, world World, local []netip.Addr) (*Peers, error) {
+func ExchangeAddresses(ctx context.Context, world World, local []netip.Addr) (*Peers, error) {
 	var mine []byte
 	for i := world.LocalRank(); i < min(len(local), maxPerRank*world.LocalSize()); i += world.LocalSize() {
 		address := local[i].As16()

@@ -39,7 +39,7 @@ func Address(given string) (string, error) {
 	}
 	number, err := strconv.ParseUint(port, 10, 16)
 	if err != nil || number == 0 || strings.ContainsAny(host, "/ \"'") {
-		return "", exit.New(exit.Usage, "%q is no address of RAS: give HOST, PORT or HOST:PORT, such as %s:%s", given, defaultHost, defaultPort)
+		return "", exit.Errorf(exit.Usage, "%q is no address of RAS: give HOST, PORT or HOST:PORT, such as %s:%s", given, defaultHost, defaultPort)
 	}
 	return net.JoinHostPort(cmp.Or(host, defaultHost), port), nil
 }
@@ -57,7 +57,7 @@ type Client struct {
 // Look is one reply of RAS.
 func (c *Client) Look(ctx context.Context) (*Look, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout+grace,
-		exit.New(exit.Timeout, "RAS at %s did not answer within %v: its process may be stopped; ask on another host of the job", c.Address, c.Timeout+grace))
+		exit.Errorf(exit.Timeout, "RAS at %s did not answer within %v: its process may be stopped; ask on another host of the job", c.Address, c.Timeout+grace))
 	defer cancel()
 	look, err := c.look(ctx)
 	if err != nil {

@@ -37,12 +37,12 @@ type codedError struct {
 
 func (e codedError) Unwrap() error { return e.error }
 
-// New formats an error that ends the command with code. The text should give the cause, then the fix.
-func New(code Code, format string, args ...any) error {
+// Errorf formats an error that ends the command with code. The text should give the cause, then the fix.
+func Errorf(code Code, format string, args ...any) error {
 	return codedError{fmt.Errorf(format, args...), code}
 }
 
-// CodeOf gives the exit code for err: that of the outermost New in its chain, or else the one its type implies.
+// CodeOf gives the exit code for err: that of the outermost Errorf in its chain, or else the one its type implies.
 func CodeOf(err error) Code {
 	if err == nil {
 		return OK

@@ -142,7 +142,7 @@ func (f Function) Launch(s Stream, cooperative bool, blocks, threads, sharedByte
 }
 
 // LastParam is where the launch that ends a tape keeps its last argument, to be changed between replays.
-func LastParam(t *recorded.Tape) unsafe.Pointer {
+func LastParam(t *recorded.Calls) unsafe.Pointer {
 	params := &recorded.Last[C.Launch](t).params
 	return unsafe.Pointer(&params.words[params.starts[params.count-1]])
 }

@@ -46,8 +46,8 @@ func (l *Library) LastError() string {
 	return ""
 }
 
-// Forgive keeps the last warning, which did no harm, from passing for the cause of a later error.
-func (l *Library) Forgive() { l.forgiven.Store(l.lastError()) }
+// ClearLastWarning keeps the last warning, which did no harm, from passing for the cause of a later error.
+func (l *Library) ClearLastWarning() { l.forgiven.Store(l.lastError()) }
 
 func (l *Library) lastError() string {
 	t, _ := l.target(getLastError, 0)

@@ -130,7 +130,7 @@ func (l *Library) GroupEnd() error {
 // Thread tells the calling thread from all others now alive.
 func Thread() uintptr { return uintptr(C.thread()) }
 
-func (l *Library) record(t *recorded.Tape, f *Function, context uintptr, comm C.uintptr_t, step C.Step) (err error) {
+func (l *Library) record(t *recorded.Calls, f *Function, context uintptr, comm C.uintptr_t, step C.Step) (err error) {
 	step.target, err = l.target(f, context)
 	step.target.comm = comm
 	recorded.Add(t, C.ncclrun_replay_nccl, step, func(status int) error { return l.check(f, C.int(status)) })

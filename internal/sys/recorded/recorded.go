@@ -33,8 +33,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Tape is a list of calls with their arguments.
-type Tape struct {
+// Calls is a list of calls with their arguments.
+type Calls struct {
 	thread   int
 	steps    []C.Step
 	words    []C.uint64_t
@@ -43,24 +43,24 @@ type Tape struct {
 
 var recording struct {
 	sync.Mutex
-	tape atomic.Pointer[Tape]
+	tape atomic.Pointer[Calls]
 }
 
 // Record keeps the calls that queue makes on its own goroutine, and does not make them. Those that can be kept are
 // copies on the GPU, plain launches, and NCCL's groups and transfers on blocking communicators with built-in operators.
-func Record(queue func() error) (*Tape, error) {
+func Record(queue func() error) (*Calls, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	recording.Lock()
 	defer recording.Unlock()
-	t := &Tape{thread: unix.Gettid()}
+	t := &Calls{thread: unix.Gettid()}
 	recording.tape.Store(t)
 	defer recording.tape.Store(nil)
 	return t, queue()
 }
 
 // Recording is the tape that this goroutine's calls go on, or nil.
-func Recording() *Tape {
+func Recording() *Calls {
 	if t := recording.tape.Load(); t != nil && t.thread == unix.Gettid() {
 		return t
 	}
@@ -68,7 +68,7 @@ func Recording() *Tape {
 }
 
 // Add appends a call of a C function of type Call, which gives 0 or a status for explain. A holds no Go pointer.
-func Add[A any](t *Tape, call unsafe.Pointer, arguments A, explain func(status int) error) {
+func Add[A any](t *Calls, call unsafe.Pointer, arguments A, explain func(status int) error) {
 	t.steps = append(t.steps, C.Step{call: C.uintptr_t(uintptr(call)), firstWord: C.uintptr_t(len(t.words))})
 	t.words = append(t.words, make([]C.uint64_t, unsafe.Sizeof(arguments)/8+1)...)
 	t.explains = append(t.explains, explain)
@@ -76,13 +76,13 @@ func Add[A any](t *Tape, call unsafe.Pointer, arguments A, explain func(status i
 }
 
 // Last is the arguments of the last call, which may be changed between replays.
-func Last[A any](t *Tape) *A {
+func Last[A any](t *Calls) *A {
 	return (*A)(unsafe.Pointer(&t.words[t.steps[len(t.steps)-1].firstWord]))
 }
 
 // Replay makes the calls so many times, untraced, with the buffers of copies and transfers moved along by shift bytes
 // and then by stride more each time. All that they use must still be open.
-func (t *Tape) Replay(shift, stride, times int) error {
+func (t *Calls) Replay(shift, stride, times int) error {
 	if len(t.steps) == 0 {
 		return nil
 	}

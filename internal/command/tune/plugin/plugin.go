@@ -48,7 +48,7 @@ func Find() (string, error) {
 			return filepath.Join(dir, FileName), nil
 		}
 	}
-	return "", exit.New(exit.Internal, "the tuner plugin %s is in neither %s nor %s: build it with `make tuner`, and name it with --plugin",
+	return "", exit.Errorf(exit.Internal, "the tuner plugin %s is in neither %s nor %s: build it with `make tuner`, and name it with --plugin",
 		FileName, beside, lib)
 }
 
@@ -71,7 +71,7 @@ func Open(path string) (*Plugin, error) {
 	var problem *C.char
 	control := C.open_control(name, &problem)
 	if control == nil {
-		return nil, exit.New(exit.Internal, "cannot use the tuner plugin: %s: give --plugin the %s that came with this ncclrun",
+		return nil, exit.Errorf(exit.Internal, "cannot use the tuner plugin: %s: give --plugin the %s that came with this ncclrun",
 			C.GoString(problem), FileName)
 	}
 	return &Plugin{path, control}, nil

@@ -20,8 +20,8 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// Rig is a job's open devices. Every process calls its methods together, and all get an error if one does.
-type Rig struct {
+// Session is a job's open devices. Every process calls its methods together, and all get an error if one does.
+type Session struct {
 	Job     *job.Job
 	Plan    plan.Plan
 	Backend backend.Backend
@@ -33,13 +33,13 @@ type Rig struct {
 }
 
 // Open opens each process's devices, and records in the report where the ranks run and with what.
-func Open(j *job.Job, p plan.Plan) (*Rig, error) {
-	r := &Rig{Job: j, Plan: p}
+func Open(j *job.Job, p plan.Plan) (*Session, error) {
+	r := &Session{Job: j, Plan: p}
 	j.Enter(job.Opening, nil)
 	var err error
 	if p.Devices.Backend == plan.Host {
 		r.Backend, err = host.Open(p.Devices, j.World.LocalSize())
-	} else if err = j.MeetPeers(); err == nil {
+	} else if err = j.ExchangeAddresses(); err == nil {
 		r.Backend, err = nccl.Open(context.Background(), j.World, p.Devices)
 	}
 	if err = j.Agree(err); err != nil {
@@ -73,7 +73,7 @@ type process struct {
 	Devices        []result.Device
 }
 
-func (r *Rig) placeRanks() error {
+func (r *Session) placeRanks() error {
 	world := r.Job.World
 	mine := process{LocalRank: world.LocalRank(), PID: os.Getpid()}
 	for _, device := range r.Backend.Devices() {
@@ -91,7 +91,7 @@ func (r *Rig) placeRanks() error {
 	return nil
 }
 
-func (r *Rig) readRanks(all [][]byte, hostOf func(process int) hosthash.Host) error {
+func (r *Session) readRanks(all [][]byte, hostOf func(process int) hosthash.Host) error {
 	used := map[string]bool{}
 	for number, text := range all {
 		var theirs process
@@ -112,7 +112,7 @@ func (r *Rig) readRanks(all [][]byte, hostOf func(process int) hosthash.Host) er
 }
 
 // Allocate makes every rank's buffers hold sizes up to want, or as much as the fullest device has room for.
-func (r *Rig) Allocate(want int64) error {
+func (r *Session) Allocate(want int64) error {
 	r.Job.Enter(job.Allocating, nil)
 	const widest = 8
 	slack := int64(r.Plan.Timing.Unalign)*widest + guardBytes
@@ -121,7 +121,7 @@ func (r *Rig) Allocate(want int64) error {
 	for _, device := range r.Backend.Devices() {
 		var room int64
 		if room, err = device.Room(); err == nil && room < slack+min(want, 1<<20) {
-			err = exit.New(r.memoryCode(), "there is room for only %s in each buffer: end the other programs that hold the memory", human.Bytes(room))
+			err = exit.Errorf(r.memoryCode(), "there is room for only %s in each buffer: end the other programs that hold the memory", human.Bytes(room))
 		}
 		if err != nil {
 			break
@@ -146,7 +146,7 @@ func (r *Rig) Allocate(want int64) error {
 	return r.Job.Agree(err)
 }
 
-func (r *Rig) memoryCode() exit.Code {
+func (r *Session) memoryCode() exit.Code {
 	if r.Plan.Devices.Backend == plan.Host {
 		return exit.Internal
 	}
@@ -154,7 +154,7 @@ func (r *Rig) memoryCode() exit.Code {
 }
 
 // Connect makes a communicator over each team. Making it may hang on some processes as it fails on others, so an error is not agreed.
-func (r *Rig) Connect(team backend.Team, options plan.Comm) (backend.Comm, error) {
+func (r *Session) Connect(team backend.Team, options plan.Comm) (backend.Comm, error) {
 	r.Job.Enter(job.Connecting, nil)
 	comm, err := r.Backend.Connect(context.Background(), team, options)
 	if err == nil {
@@ -164,20 +164,20 @@ func (r *Rig) Connect(team backend.Team, options plan.Comm) (backend.Comm, error
 }
 
 // Register makes the buffers known to a communicator.
-func (r *Rig) Register(comm backend.Comm) error {
+func (r *Session) Register(comm backend.Comm) error {
 	r.Job.Enter(job.Allocating, nil)
 	return r.Job.Agree(comm.Register(context.Background()))
 }
 
 // Begin has the leading process print what comes before the results.
-func (r *Rig) Begin(printer Printer) {
-	if r.Job.Leads() {
+func (r *Session) Begin(printer Printer) {
+	if r.Job.IsLeader() {
 		r.Job.Update(func(report *result.Report) { printer.Begin(report, r.Capacity) })
 	}
 }
 
 // Close closes the communicators, then the devices.
-func (r *Rig) Close(comms ...backend.Comm) error {
+func (r *Session) Close(comms ...backend.Comm) error {
 	r.Job.Enter(job.TearingDown, nil)
 	for _, comm := range comms {
 		if err := comm.Close(context.Background()); err != nil {

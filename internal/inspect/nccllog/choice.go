@@ -12,9 +12,9 @@ import (
 	"github.com/ncclrun/ncclrun/internal/sys/nccl"
 )
 
-// Overhear runs work with NCCL's log turned up, which would slow timed work. It gives how the last operation ran, and
+// CaptureChoice runs work with NCCL's log turned up, which would slow timed work. It gives how the last operation ran, and
 // the transports that were connected. It learns nothing with a nil log, or an NCCL that cannot change its level.
-func (l *Log) Overhear(work func() error) (result.Choice, []string, error) {
+func (l *Log) CaptureChoice(work func() error) (result.Choice, []string, error) {
 	library, err := collectives.Load("")
 	if l == nil || err != nil || !nccl.CanResetLog(library.Path) {
 		return result.Choice{}, nil, work()

@@ -12,7 +12,7 @@ import (
 // operation is what a lane has prepared. Its tape, if it has one, does what enqueue does, for shifts up to room.
 type operation struct {
 	enqueue     func(ctx context.Context, shift int) error
-	tape        *recorded.Tape
+	tape        *recorded.Calls
 	room, width int
 }
 

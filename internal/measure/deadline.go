@@ -13,8 +13,8 @@ import (
 // NoProgress starts the error of work that only stood still, perhaps in waiting for another rank.
 const NoProgress = "no progress"
 
-// Patience is a watcher for work that the job can outlive. Its context ends once the work has stood still for a while.
-type Patience struct {
+// StallDeadline is a watcher for work that the job can outlive. Its context ends once the work has stood still for a while.
+type StallDeadline struct {
 	*job.Job
 	Context context.Context
 	// Close frees it.
@@ -24,17 +24,17 @@ type Patience struct {
 	moved atomic.Bool
 }
 
-// NewPatience waits for a quarter of the job's timeout, which leaves time to recover. With no timeout it waits for ever.
-func NewPatience(j *job.Job) *Patience {
+// NewStallDeadline waits for a quarter of the job's timeout, which leaves time to recover. With no timeout it waits for ever.
+func NewStallDeadline(j *job.Job) *StallDeadline {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	p := &Patience{Job: j, Context: ctx, Close: func() { cancel(nil) }, limit: j.Timeout() / 4}
+	p := &StallDeadline{Job: j, Context: ctx, Close: func() { cancel(nil) }, limit: j.Timeout() / 4}
 	go func() {
 		const looks = 10
 		for still := 0; p.limit > 0 && ctx.Err() == nil; still++ {
 			if p.moved.Swap(false) {
 				still = 0
 			} else if still >= looks {
-				cancel(exit.New(exit.Timeout, "%s for %s", NoProgress, p.limit))
+				cancel(exit.Errorf(exit.Timeout, "%s for %s", NoProgress, p.limit))
 			}
 			time.Sleep(p.limit / looks)
 		}
@@ -42,14 +42,14 @@ func NewPatience(j *job.Job) *Patience {
 	return p
 }
 
-func (p *Patience) Timeout() time.Duration { return p.limit }
+func (p *StallDeadline) Timeout() time.Duration { return p.limit }
 
-func (p *Patience) Tick() {
+func (p *StallDeadline) Tick() {
 	p.moved.Store(true)
 	p.Job.Tick()
 }
 
-func (p *Patience) Enter(phase job.Phase, detail fmt.Stringer) {
+func (p *StallDeadline) Enter(phase job.Phase, detail fmt.Stringer) {
 	p.moved.Store(true)
 	p.Job.Enter(phase, detail)
 }
