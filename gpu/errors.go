@@ -3,15 +3,16 @@ package gpu
 import (
 	"errors"
 
+	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/sys/cuda"
 )
 
 // The errors to look for with errors.Is. The error in hand says more, and names the fix.
 var (
-	ErrNoDriver    = errors.New("no NVIDIA driver")
-	ErrOldDriver   = errors.New("the NVIDIA driver is too old")
-	ErrOutOfMemory = errors.New("out of GPU memory")
-	ErrClosed      = errors.New("used after Close")
+	ErrNoDriver    error = &explained{"no NVIDIA driver", []error{exit.ErrCUDA}}
+	ErrOldDriver   error = &explained{"the NVIDIA driver is too old", []error{exit.ErrCUDA}}
+	ErrOutOfMemory error = &explained{"out of GPU memory", []error{exit.ErrCUDA}}
+	ErrClosed            = errors.New("used after Close")
 
 	// ErrTooFewGPUs is also an errors.ErrUnsupported.
 	ErrTooFewGPUs error = &explained{"too few GPUs", []error{errors.ErrUnsupported}}
@@ -57,6 +58,9 @@ func (e *Error) Error() string {
 
 // Is matches the package's error for e's code, if there is one.
 func (e *Error) Is(target error) bool {
+	if target == exit.ErrCUDA {
+		return true
+	}
 	switch cuda.Result(e.Code) {
 	case cuda.OutOfMemory:
 		return target == ErrOutOfMemory

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
@@ -33,9 +33,9 @@ func (in *invocation) factorFlag() {
 
 func (in *invocation) dataFlags() {
 	p := &in.plan
-	in.flags.VarP(&list[gpu.DataType]{&p.Types, gpu.DataTypes(), gpu.DataTypes(), &p.EveryType}, "datatype", "d",
-		"`types`, or all: "+strings.Join(names(gpu.DataTypes()), ", "))
-	in.flags.VarP(&list[pattern.Op]{&p.Ops, pattern.Ops(), pattern.Ops(), nil}, "op", "o", "`operators`, or all: "+strings.Join(names(pattern.Ops()), ", "))
+	in.flags.VarP(&list[element.Type]{&p.Types, element.Types(), element.Types(), &p.EveryType}, "datatype", "d",
+		"`types`, or all: "+strings.Join(names(element.Types()), ", "))
+	in.flags.VarP(&list[element.Op]{&p.Ops, element.Ops(), element.Ops(), nil}, "op", "o", "`operators`, or all: "+strings.Join(names(element.Ops()), ", "))
 }
 
 func (in *invocation) shareFlag() {

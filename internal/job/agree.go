@@ -13,6 +13,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 // failure is an error as it travels between processes.
@@ -57,18 +58,6 @@ type agreedError struct {
 
 func (e *agreedError) Error() string { return e.findings[0].Message }
 
-// OnAny reports whether something holds on any process of team, which all call it.
-func OnAny(ctx context.Context, team interface {
-	Max(context.Context, []float64) error
-}, holds bool) (bool, error) {
-	flag := []float64{0}
-	if holds {
-		flag[0] = 1
-	}
-	err := team.Max(ctx, flag)
-	return flag[0] > 0, err
-}
-
 // Agree is called by every process with the outcome of a step. If any failed, all get an error to return from the command.
 func (j *Job) Agree(outcome error) error {
 	ctx := context.Background()
@@ -80,7 +69,7 @@ func (j *Job) Agree(outcome error) error {
 		defer j.pending.Store(nil)
 	}
 	j.Enter(own.Phase, j.progress.currentDetail())
-	if failed, err := OnAny(ctx, j.World, outcome != nil); err != nil || !failed {
+	if failed, err := exchange.Any(ctx, j.World, outcome != nil); err != nil || !failed {
 		return err
 	}
 	var mine []byte
@@ -108,7 +97,7 @@ func (j *Job) Agree(outcome error) error {
 }
 
 // Explain adds to an error of NCCL the warnings that led to it.
-func (j *Job) Explain(err error) error { return nccllog.Active().Explain(err, j.peers.Load()) }
+func (j *Job) Explain(err error) error { return j.ncclLog.Explain(err, j.peers.Load()) }
 
 // ExchangeAddresses is called by every process before NCCL starts, so that errors can name the host behind an address.
 func (j *Job) ExchangeAddresses() error {

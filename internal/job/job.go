@@ -17,8 +17,10 @@ import (
 	"github.com/ncclrun/ncclrun/bootstrap"
 	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
 	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
+	"github.com/ncclrun/ncclrun/internal/job/inject"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 // Config is what a command asks of its job.
@@ -30,6 +32,8 @@ type Config struct {
 	OwnSignals bool
 	// Arguments are the options that every process must have been given alike.
 	Arguments map[string]string
+	// Environment is set in the process before MPI and CUDA start their threads, after which that is not safe.
+	Environment map[string]string
 	// Refusal is bad usage. The job still starts, so that one process reports it for all.
 	Refusal error
 	// Timeout is how long the job may go without progress; 0 is for ever.
@@ -57,7 +61,10 @@ type Job struct {
 	config   Config
 	launch   bootstrap.Launch
 	settings *ncclenv.Settings
-	drills   drills
+	faults   *inject.Faults
+	ncclLog  *nccllog.Log
+	team     exchange.Team
+	epoch    int
 	progress progress
 
 	// joined is World while roll calls work: after MPI has started, and until it finishes.
@@ -85,7 +92,8 @@ func Run(config Config, command func(*Job) error) int {
 		Environment: tuningVariables(j.settings, sources.Environ), Software: result.Software{MPI: bootstrap.Library()},
 		Ranks: []result.Rank{}, Results: []result.Row{}, Findings: []result.Finding{}, Notes: []string{},
 	}
-	drillErr := j.drills.read(os.Getenv(drillVariable), j.launch.Rank)
+	var drillErr error
+	j.faults, drillErr = inject.Parse(os.Getenv(inject.Variable), j.launch.Rank, phaseNames())
 	j.config.Refusal = errors.Join(config.Refusal, drillErr)
 	if !config.OwnSignals {
 		go j.watch(interruptions())
@@ -93,7 +101,8 @@ func Run(config Config, command func(*Job) error) int {
 	if config.Alone {
 		return j.runAlone(command)
 	}
-	nccllog.Capture(sources)
+	j.setEnvironment()
+	j.ncclLog = nccllog.Capture(sources)
 	j.Enter(StartingMPI, nil)
 	world, err := bootstrap.Init(context.Background())
 	if err != nil {
@@ -136,15 +145,15 @@ func (j *Job) failBeforeJoining(err error) int {
 // meet settles, before any long work, that the command can run at all.
 func (j *Job) meet() error {
 	j.Enter(Exchanging, nil)
-	if err := j.Agree(cmp.Or(j.config.Refusal, j.drills.fit(j.World.Size()))); err != nil {
+	if err := j.Agree(cmp.Or(j.config.Refusal, j.faults.CheckRanks(j.World.Size()))); err != nil {
 		return err
 	}
 	err := j.compareArguments()
 	if err == nil && j.World.Rank() == 0 {
 		err = j.probeOutputs()
 	}
-	if len(j.drills.all) > 0 {
-		j.Note(fmt.Sprintf("This was a drill: %s=%s.", drillVariable, os.Getenv(drillVariable)))
+	if j.faults.Any() {
+		j.Note(fmt.Sprintf("This was a drill: %s=%s.", inject.Variable, os.Getenv(inject.Variable)))
 	}
 	return j.Agree(err)
 }
@@ -163,7 +172,7 @@ func (j *Job) finish(err error) int {
 		j.must(j.warnOfIdleDrills())
 	}
 	// Only rank 0 knows the agreed code, and ranks given different arguments may not all have a Collect.
-	skip, err := OnAny(ctx, j.World, j.config.Collect == nil || agreed.code == exit.Usage)
+	skip, err := exchange.Any(ctx, j.World, j.config.Collect == nil || agreed.code == exit.Usage)
 	if j.must(err); !skip {
 		j.must(j.config.Collect(j))
 	}

@@ -53,7 +53,10 @@ func (j *Job) Enter(phase Phase, detail fmt.Stringer) {
 	p.mutex.Unlock()
 	j.Tick()
 	calltrace.EnterPhase(string(phase), detail)
-	j.drills.enter(phase, p.fallBehind)
+	if j.faults.Enter(string(phase)) {
+		p.fallBehind()
+		select {}
+	}
 }
 
 // Rejoin is Enter for a step that all processes come to after each has gone its own way.

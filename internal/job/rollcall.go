@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/ncclrun/ncclrun/bootstrap"
-	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
 	"github.com/ncclrun/ncclrun/internal/inspect/ras"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 )
@@ -38,7 +37,7 @@ func (j *Job) answer(_ int, question []byte) []byte {
 		j.alarmed.Store(true)
 	case askState:
 		s := j.state()
-		if log := nccllog.Active(); log != nil && j.config.Timeout > 0 && s.Idle >= j.config.Timeout {
+		if log := j.ncclLog; log != nil && j.config.Timeout > 0 && s.Idle >= j.config.Timeout {
 			s.Warnings = log.Recent(j.peers.Load())
 		}
 		reply, _ := json.Marshal(s) // plain data

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -37,7 +36,7 @@ func (r *run) overhear(work func() error) (result.Choice, error) {
 	if !r.Choices || r.Plan.Devices.Backend != plan.NCCL || r.Job.World.Rank() != 0 {
 		return result.Choice{}, work()
 	}
-	choice, transports, err := nccllog.Active().CaptureChoice(work)
+	choice, transports, err := r.Job.NCCLLog().CaptureChoice(work)
 	r.Job.Update(func(report *result.Report) {
 		all := slices.Concat(report.Software.Transports, transports)
 		slices.Sort(all)

@@ -8,11 +8,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 // tally is the figures of every group, in two vectors that one sum and one maximum combine over the job.
@@ -145,7 +145,7 @@ func (r *Session) VerifyAll(ctx context.Context, m *Meter, c plan.Case) error {
 	if err != nil {
 		return err
 	}
-	if anyWrong, err := job.OnAny(ctx, m.team, len(wrong) > 0); err != nil || !anyWrong {
+	if anyWrong, err := exchange.Any(ctx, m.team, len(wrong) > 0); err != nil || !anyWrong {
 		return err
 	}
 	finding, err := r.BlameWrongData(ctx, m.team, c, wrong)

@@ -7,9 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ncclrun/ncclrun/internal/job/inject"
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"pgregory.net/rapid"
 
-	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/hosthash"
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
@@ -43,7 +45,7 @@ func (s *script) Barrier(context.Context) error  { return s.note("meet") }
 func (s *script) Enter(job.Phase, fmt.Stringer)  {}
 func (s *script) Tick()                          {}
 func (s *script) Timeout() time.Duration         { return s.timeout }
-func (s *script) Injected(job.Drill) bool        { return false }
+func (s *script) Injected(inject.Action) bool    { return false }
 
 func (s *script) Enqueue(_ context.Context, shift int64) error {
 	time.Sleep(s.slow)
@@ -59,7 +61,7 @@ func (s *script) Group(_ context.Context, queue func() error) error {
 	return queue()
 }
 
-var kilobyte = plan.Series{Type: gpu.Float32, Ranks: 2}.At(1024)
+var kilobyte = plan.Series{Type: element.Float32, Ranks: 2}.At(1024)
 
 func TestTheTimedRegion(t *testing.T) {
 	for want, timing := range map[string]plan.Timing{
@@ -166,7 +168,7 @@ func TestACheckRoundCoversTheWholeOutputAndWhatFollows(t *testing.T) {
 		ranks := 2 << rapid.IntRange(0, 2).Draw(t, "ranks")
 		rank, bytes := rapid.IntRange(0, ranks-1).Draw(t, "rank"), rapid.Int64Range(2048, 5000).Draw(t, "bytes")
 		c := plan.Series{
-			Collective: rapid.SampledFrom(plan.Collectives()[:plan.SignalBarrier]).Draw(t, "collective"), Type: rapid.SampledFrom(gpu.DataTypes()).Draw(t, "type"),
+			Collective: rapid.SampledFrom(plan.Collectives()[:plan.SignalBarrier]).Draw(t, "collective"), Type: rapid.SampledFrom(element.Types()).Draw(t, "type"),
 			Root: rapid.IntRange(0, ranks-1).Draw(t, "root"), Ranks: ranks, Traffic: plan.Traffic{Spread: 1},
 		}.At(bytes)
 		if c.InPlace = rapid.SampledFrom(c.Collective.Placements()).Draw(t, "in place"); !Checkable(c) {

@@ -8,23 +8,20 @@ import (
 
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/job/inject"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 // Team is the processes that measure in step.
-type Team interface {
-	backend.Team
-	Barrier(ctx context.Context) error
-	Sum(ctx context.Context, values []float64) error
-	Max(ctx context.Context, values []float64) error
-}
+type Team = exchange.Team
 
 // Watcher is told how the work moves. A *job.Job is one.
 type Watcher interface {
 	Enter(phase job.Phase, detail fmt.Stringer)
 	Tick()
 	Timeout() time.Duration
-	Injected(action job.Drill) bool
+	Injected(action inject.Action) bool
 }
 
 // Meter times and verifies cases on one communicator. Every process of its team makes the same calls.
@@ -63,7 +60,7 @@ var errDrill = errors.New("a drill made this step fail")
 // step runs a stage on every lane at once. It returns at the first error, as the others may then wait for ever.
 func (m *Meter) step(ctx context.Context, phase job.Phase, c fmt.Stringer, stage func(*lane, context.Context) error) error {
 	m.Watcher.Enter(phase, c)
-	if m.Watcher.Injected(job.Fail) {
+	if m.Watcher.Injected(inject.Fail) {
 		return errDrill
 	}
 	if len(m.lanes) == 1 {

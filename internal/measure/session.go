@@ -12,7 +12,6 @@ import (
 	"github.com/ncclrun/ncclrun/internal/backend/host"
 	"github.com/ncclrun/ncclrun/internal/backend/nccl"
 	"github.com/ncclrun/ncclrun/internal/inspect/hostcheck"
-	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/human"
@@ -158,7 +157,7 @@ func (r *Session) Connect(team backend.Team, options plan.Comm) (backend.Comm, e
 	r.Job.Enter(job.Connecting, nil)
 	comm, err := r.Backend.Connect(context.Background(), team, options)
 	if err == nil {
-		nccllog.Active().TakeWarnings() // they did no harm, and would pass for the cause of a later error
+		r.Job.NCCLLog().TakeWarnings() // they did no harm, and would pass for the cause of a later error
 	}
 	return comm, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/job/inject"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
@@ -112,7 +113,7 @@ func (l *lane) operate(ctx context.Context) error {
 func (l *lane) check(context.Context) error {
 	for d, device := range l.devices {
 		layout := l.layout(d)
-		if layout.output.Count > 0 && l.meter.Watcher.Injected(job.Corrupt) {
+		if layout.output.Count > 0 && l.meter.Watcher.Injected(inject.Corrupt) {
 			if err := l.corrupt(d, layout); err != nil {
 				return err
 			}
@@ -170,7 +171,7 @@ func (l *lane) holdOneBack(ctx context.Context) error {
 		if err := l.Enqueue(ctx, 0); err != nil {
 			return err
 		}
-		if err := l.Wait(brief); err == nil || m.Watcher.Injected(job.Corrupt) {
+		if err := l.Wait(brief); err == nil || m.Watcher.Injected(inject.Corrupt) {
 			l.wrong[0] = Wrong{Count: 1, Text: "it left the barrier before every rank had entered"}
 		} else if !errors.Is(err, context.DeadlineExceeded) {
 			return err

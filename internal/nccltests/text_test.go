@@ -4,7 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -19,7 +20,7 @@ func TestFiguresKeepTheirColumns(t *testing.T) {
 
 func TestARow(t *testing.T) {
 	var out strings.Builder
-	w, c := Writer{Out: &out}, plan.Series{Collective: plan.SendRecv, Type: gpu.Float32, Ranks: 2}.At(1<<20)
+	w, c := Writer{Out: &out}, plan.Series{Collective: plan.SendRecv, Type: element.Float32, Ranks: 2}.At(1<<20)
 	wrong := result.NewRow(c, 20)
 	wrong.Wrong = new(int64(1_000_000))
 	w.Print(result.Measurement{Case: c, Overall: wrong})

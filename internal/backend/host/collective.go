@@ -3,6 +3,8 @@ package host
 import (
 	"context"
 
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/internal/backend/host/arith"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
@@ -68,14 +70,14 @@ func (c *comm) Enqueue(ctx context.Context, shift int64) error {
 	return nil
 }
 
-func (c *comm) averages() bool { return c.c.Collective.Reduces() && c.c.Op == pattern.Avg }
+func (c *comm) averages() bool { return c.c.Collective.Reduces() && c.c.Op == element.Avg }
 
 // stage gives the input as MPI must see it: scaled as NCCL would, and apart from the output.
 func (c *comm) stage(send []byte) []byte {
 	factor := 1.0
 	if c.averages() && c.c.Type.IsFloat() {
 		factor = 1 / float64(c.c.Ranks)
-	} else if c.c.Collective.Reduces() && c.c.Op == pattern.MulSum {
+	} else if c.c.Collective.Reduces() && c.c.Op == element.MulSum {
 		factor = float64(pattern.Scale(c.rank))
 	}
 	overlaps := c.c.InPlace && c.c.Collective != plan.AllReduce

@@ -7,9 +7,10 @@ import (
 	"os"
 	"time"
 
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"golang.org/x/sys/unix"
 
-	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/human"
@@ -78,7 +79,7 @@ func (d *device) free() error {
 	return unix.Munmap(memory)
 }
 
-func (d *device) view(span plan.Span, t gpu.DataType) []byte {
+func (d *device) view(span plan.Span, t element.Type) []byte {
 	width := int64(t.Size())
 	return d.buffers[span.Buffer][span.Offset*width:][:span.Count*width]
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
@@ -41,7 +40,7 @@ func (hostBackend) Refuses(series plan.Series, options plan.Comm) error {
 		return needsGPU(series.Collective.String())
 	case options.Kernel > 0:
 		return needsGPU("a device kernel (-D)")
-	case options.Config != collectives.Config{}:
+	case options.Config != plan.CommConfig{}:
 		return needsGPU("a communicator's configuration (--comm-...)")
 	case options.Register != plan.Unregistered:
 		return needsGPU("buffer registration (-R)")

@@ -14,9 +14,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
@@ -72,10 +73,10 @@ func Find(s plan.Series, number int, release collectives.Version) (Kind, error) 
 	if err := release.Require(fmt.Sprintf("-D %d", number), k.since); err != nil {
 		return k, exit.Errorf(exit.DeviceAPI, "%w", err)
 	}
-	fp8 := s.Type == gpu.Float8E4M3 || s.Type == gpu.Float8E5M2
+	fp8 := s.Type == element.Float8E4M3 || s.Type == element.Float8E5M2
 	switch {
 	case !s.Collective.Reduces():
-	case s.Op != pattern.Sum:
+	case s.Op != element.Sum:
 		return k, exit.Errorf(exit.Unsupported, "device kernels only sum: use -o sum")
 	case fp8 || k.wideOnly && s.Type.Size() < 4:
 		return k, exit.Errorf(exit.Unsupported, "device kernel %d does not sum %s: choose another type with -d", number, s.Type)

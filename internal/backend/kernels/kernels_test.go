@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
@@ -36,7 +36,7 @@ func TestEveryKernelThatIsOfferedCompiles(t *testing.T) {
 	}
 	for collective, numbered := range kinds {
 		for number := range numbered {
-			for _, dataType := range gpu.DataTypes() {
+			for _, dataType := range element.Types() {
 				series := plan.Series{Collective: collective, Type: dataType}
 				if k, err := Find(series, number+1, 23007); err == nil && !strings.Contains(code[k.image], ".text."+k.function(series)+"\x00") {
 					t.Errorf("there is no %s", k.function(series))
@@ -54,8 +54,8 @@ func TestRefusals(t *testing.T) {
 		says   string
 	}{
 		{plan.Series{}, 6, exit.Unsupported, "no device kernel 6"},
-		{plan.Series{Op: pattern.Max}, 1, exit.Unsupported, "only sum"},
-		{plan.Series{Type: gpu.Float16}, 3, exit.Unsupported, "does not sum half"},
+		{plan.Series{Op: element.Max}, 1, exit.Unsupported, "only sum"},
+		{plan.Series{Type: element.Float16}, 3, exit.Unsupported, "does not sum half"},
 		{plan.Series{Collective: plan.AllToAll}, 3, exit.DeviceAPI, "2.28.7"},
 		{plan.Series{Collective: plan.AllGather}, 1, exit.DeviceAPI, "2.29.7"},
 	} {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
@@ -11,14 +13,14 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
-var builtins = map[pattern.Op]collectives.Builtin{
-	pattern.Sum: collectives.Sum, pattern.Prod: collectives.Prod, pattern.Max: collectives.Max,
-	pattern.Min: collectives.Min, pattern.Avg: collectives.Avg,
+var builtins = map[element.Op]collectives.Builtin{
+	element.Sum: collectives.Sum, element.Prod: collectives.Prod, element.Max: collectives.Max,
+	element.Min: collectives.Min, element.Avg: collectives.Avg,
 }
 
 func operator(c plan.Case, rank int) collectives.Op {
-	if c.Op == pattern.MulSum {
-		return collectives.PreMulSumBits(c.Type, pattern.Encode(c.Type, float64(pattern.Scale(rank))))
+	if c.Op == element.MulSum {
+		return collectives.PreMulSumBits(gpu.DataType(c.Type), pattern.Encode(c.Type, float64(pattern.Scale(rank))))
 	}
 	return builtins[c.Op]
 }

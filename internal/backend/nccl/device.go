@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
@@ -70,8 +72,8 @@ func (d *device) Allocate(bytes int64) error {
 	return nil
 }
 
-func (d *device) view(span plan.Span, t gpu.DataType) gpu.View {
-	return d.buffers[span.Buffer].As(t).Slice(int(span.Offset), int(span.Offset+span.Count))
+func (d *device) view(span plan.Span, t element.Type) gpu.View {
+	return d.buffers[span.Buffer].As(gpu.DataType(t)).Slice(int(span.Offset), int(span.Offset+span.Count))
 }
 
 func (d *device) Fill(span plan.Span, spec pattern.Spec) error {

@@ -6,8 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/collectives"
-	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
@@ -66,11 +67,11 @@ func TestTheTimedCallsAllocateNothing(t *testing.T) {
 		b := open(t, world, ranks, 1<<20)
 		comm, err := b.Connect(ctx, world, plan.Default().Comm)
 		ok(t, err)
-		series := plan.Series{Type: gpu.Float32, Op: pattern.MulSum, Ranks: ranks, Traffic: plan.Traffic{Spread: 1}}
+		series := plan.Series{Type: element.Float32, Op: element.MulSum, Ranks: ranks, Traffic: plan.Traffic{Spread: 1}}
 		reduce(t, comm, series, 4096)
 		l := comm.Lanes()[0]
 		enqueue := func() error { return l.Enqueue(ctx, 1024) }
-		for _, series.Op = range []pattern.Op{pattern.MulSum, pattern.Sum} { // only the second is replayed from a tape
+		for _, series.Op = range []element.Op{element.MulSum, element.Sum} { // only the second is replayed from a tape
 			for _, series.Collective = range plan.Standard() {
 				ok(t, l.Prepare(series.At(4096)))
 				if n := testing.AllocsPerRun(3, func() { ok(t, errors.Join(enqueue(), l.Group(ctx, enqueue), l.Wait(ctx))) }); n != 0 {
@@ -95,7 +96,7 @@ func TestARepeatedOperationReachesEverySlot(t *testing.T) {
 		ok(t, err)
 		l, device := comm.Lanes()[0], b.Devices()[0]
 		for round, collective := range []plan.Collective{plan.AllGather, plan.Hypercube} {
-			c := plan.Series{Collective: collective, Type: gpu.Int32, Ranks: 1}.At(4096)
+			c := plan.Series{Collective: collective, Type: element.Int32, Ranks: 1}.At(4096)
 			spec := func(slot int64) pattern.Spec {
 				return pattern.Spec{Kind: pattern.Input, Type: c.Type, Ranks: 1, Round: uint64(round*slots) + uint64(slot)}
 			}
@@ -127,7 +128,7 @@ func TestACountAbove32Bits(t *testing.T) {
 		b := open(t, world, 1, bytes)
 		comm, err := b.Connect(t.Context(), world, plan.Default().Comm)
 		ok(t, err)
-		reduce(t, comm, plan.Series{Type: gpu.Uint8, Ranks: 1}, bytes)
+		reduce(t, comm, plan.Series{Type: element.Uint8, Ranks: 1}, bytes)
 		ok(t, errors.Join(comm.Close(t.Context()), b.Close()))
 	})
 }
@@ -140,7 +141,7 @@ func TestShrinkPastAStuckRank(t *testing.T) {
 		for _, connected := range []bool{false, true} {
 			comm, err := b.Connect(ctx, world, plan.Comm{CTAPolicy: -1, NonBlocking: true})
 			ok(t, err)
-			series := plan.Series{Type: gpu.Int32, Ranks: 3}
+			series := plan.Series{Type: element.Int32, Ranks: 3}
 			if connected {
 				reduce(t, comm, series, 4096)
 			}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend"
@@ -75,8 +77,8 @@ func (l *lane) Prepare(c plan.Case) error {
 	return err
 }
 
-func (r *rank) operand(span plan.Span, t gpu.DataType) operand {
-	return operand{r.buffers[span.Buffer].As(t), int(span.Offset), int(span.Offset + span.Count)}
+func (r *rank) operand(span plan.Span, t element.Type) operand {
+	return operand{r.buffers[span.Buffer].As(gpu.DataType(t)), int(span.Offset), int(span.Offset + span.Count)}
 }
 
 func (l *lane) Enqueue(ctx context.Context, shift int64) error { return l.Repeat(ctx, shift, 0, 1) }

@@ -4,15 +4,17 @@ package nccl
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+
+	"github.com/ncclrun/ncclrun/internal/model/element"
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/backend/kernels"
-	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
@@ -113,10 +115,10 @@ func (b *ncclBackend) Refuses(series plan.Series, options plan.Comm) error {
 	if err := b.library.Version.Require(series.Collective.String(), hasOneSided); series.Collective.OneSided() && err != nil {
 		return err
 	}
-	if series.Type != gpu.Float8E4M3 && series.Type != gpu.Float8E5M2 {
+	if series.Type != element.Float8E4M3 && series.Type != element.Float8E5M2 {
 		return nil
 	}
-	if scales := series.Op == pattern.Avg || series.Op == pattern.MulSum; scales && series.Ranks == 1 && series.Collective.Reduces() {
+	if scales := series.Op == element.Avg || series.Op == element.MulSum; scales && series.Ranks == 1 && series.Collective.Reduces() {
 		return exit.Errorf(exit.Unsupported, "NCCL has no %s of %s for a single rank: choose another operator with -o", series.Op, series.Type)
 	}
 	for _, d := range b.devices {
@@ -140,7 +142,7 @@ func (b *ncclBackend) refusesOptions(options plan.Comm) error {
 }
 
 func (b *ncclBackend) config(options plan.Comm) collectives.Config {
-	config := options.Config
+	config := libraryConfig(options.Config)
 	config.NonBlocking = options.NonBlocking
 	if options.CTAPolicy >= 0 {
 		config.CTAPolicy = new(collectives.CTAPolicy(options.CTAPolicy))
@@ -154,6 +156,13 @@ func (b *ncclBackend) config(options plan.Comm) collectives.Config {
 	if b.mostSharers >= crowd && config.MinCTAs == 0 {
 		config.MaxCTAs = cmp.Or(config.MaxCTAs, crowdedCTAs)
 	}
+	return config
+}
+
+// libraryConfig copies a plan's settings to the library's type, through the JSON keys that the two share.
+func libraryConfig(settings plan.CommConfig) (config collectives.Config) {
+	text, _ := json.Marshal(settings) // Numbers, strings and booleans always encode.
+	_ = json.Unmarshal(text, &config)
 	return config
 }
 

@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ncclrun/ncclrun/collectives"
-	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
@@ -61,7 +61,7 @@ func with(version collectives.Version) *ncclBackend {
 
 func TestConfigFollowsTheRelease(t *testing.T) {
 	ring := plan.Comm{CTAPolicy: -1, RingOnly: true}
-	chosen := plan.Comm{CTAPolicy: 0, RingOnly: true, Config: collectives.Config{NVLinkCentric: new(false), MaxP2PPeers: 5}}
+	chosen := plan.Comm{CTAPolicy: 0, RingOnly: true, Config: plan.CommConfig{NVLinkCentric: new(false), MaxP2PPeers: 5}}
 	for _, test := range []struct{ got, want collectives.Config }{
 		{with(22703).config(ring), collectives.Config{}},
 		{with(22803).config(ring), collectives.Config{NVLinkCentric: new(true)}},
@@ -83,8 +83,8 @@ func TestRefusals(t *testing.T) {
 		options plan.Comm
 		want    exit.Code
 	}{
-		{22304, plan.Series{Type: gpu.Float8E5M2}, plain, exit.Unsupported},
-		{22403, plan.Series{Type: gpu.Float8E5M2}, plain, exit.OK},
+		{22304, plan.Series{Type: element.Float8E5M2}, plain, exit.Unsupported},
+		{22403, plan.Series{Type: element.Float8E5M2}, plain, exit.OK},
 		{21806, plan.Series{}, plan.Comm{CTAPolicy: -1, Register: plan.Local}, exit.Unsupported},
 		{22703, plan.Series{}, plan.Comm{CTAPolicy: 2}, exit.Unsupported},
 		{22803, plan.Series{}, plan.Comm{CTAPolicy: 2}, exit.OK},

@@ -4,7 +4,8 @@ import (
 	"context"
 	"math"
 
-	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
 	"github.com/ncclrun/ncclrun/internal/sys/recorded"
 )
@@ -19,7 +20,7 @@ type operation struct {
 // record gives an operation a tape if all its calls can go on one. A device kernel keeps its own.
 func (l *lane) record(enqueue func(context.Context, int) error) (o operation, err error) {
 	o = operation{enqueue: enqueue, room: math.MaxInt, width: l.c.Type.Size()}
-	if l.c.Op == pattern.MulSum || l.c.Collective.OneSided() || l.options.Kernel > 0 || l.options.NonBlocking || calltrace.On() {
+	if l.c.Op == element.MulSum || l.c.Collective.OneSided() || l.options.Kernel > 0 || l.options.NonBlocking || calltrace.On() {
 		return o, nil
 	}
 	for _, r := range l.ranks {

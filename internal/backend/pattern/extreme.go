@@ -1,16 +1,16 @@
 package pattern
 
-import "github.com/ncclrun/ncclrun/gpu"
+import "github.com/ncclrun/ncclrun/internal/model/element"
 
 // extreme serves max and min: the rank on turn wins, and every other loses outright.
 // Values are drawn by their standing, from 0 for the worst to best.
 type extreme struct {
-	t    gpu.DataType
-	op   Op
+	t    element.Type
+	op   element.Op
 	best uint64
 }
 
-func newExtreme(t gpu.DataType, op Op) extreme {
+func newExtreme(t element.Type, op element.Op) extreme {
 	if t.IsFloat() {
 		return extreme{t, op, 2*normals(t) - 1}
 	}
@@ -18,7 +18,7 @@ func newExtreme(t gpu.DataType, op Op) extreme {
 }
 
 // normals counts t's positive normal values. Zeros, subnormals and NaNs compare differently from one device to another.
-func normals(t gpu.DataType) uint64 { return layouts[t].largest - 1<<layouts[t].fraction + 1 }
+func normals(t element.Type) uint64 { return layouts[t].largest - 1<<layouts[t].fraction + 1 }
 
 func (extreme) teamSize() uint64                       { return 1 }
 func (e extreme) winner(entry uint64) uint64           { return 1 + below(entry, e.best) }
@@ -31,7 +31,7 @@ func (e extreme) offTurn(entry uint64, who member) uint64 {
 
 func (e extreme) value(standing uint64) uint64 {
 	ascending := standing
-	if e.op == Min {
+	if e.op == element.Min {
 		ascending = e.best - standing
 	}
 	switch {

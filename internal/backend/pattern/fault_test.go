@@ -5,9 +5,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"pgregory.net/rapid"
 
-	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 )
 
@@ -27,7 +28,7 @@ func TestAFlippedBitIsFoundAndDescribed(t *testing.T) {
 		count := rapid.IntRange(1, 100).Draw(t, "count")
 		data := filled(s, count)
 		index, bit := rapid.IntRange(0, count-1).Draw(t, "index"), rapid.IntRange(0, 8*s.Type.Size()-1).Draw(t, "bit")
-		right := element(s.Type, data, index)
+		right := elementAt(s.Type, data, index)
 		setElement(s.Type, data, index, right^1<<bit)
 		want := pattern.Mismatch{Count: 1, Index: int64(index), Want: right, Got: right ^ 1<<bit}
 		if 1<<bit <= tolerance(s) {
@@ -46,7 +47,7 @@ func TestEveryElementIsJudgedOnItsOwn(t *testing.T) {
 		data := filled(s, len(errs))
 		var wrong []int64
 		for i, e := range errs {
-			setElement(s.Type, data, i, element(s.Type, data, i)+uint64(e))
+			setElement(s.Type, data, i, elementAt(s.Type, data, i)+uint64(e))
 			if uint64(max(e, -e)) > tolerance(s) {
 				wrong = append(wrong, int64(i))
 			}
@@ -88,7 +89,7 @@ func TestStaleAndMisplacedDataIsCaught(t *testing.T) {
 
 func TestNoTwoRanksSendTheSameChunk(t *testing.T) {
 	senders := map[[4]byte]bool{}
-	for chunk := range slices.Chunk(filled(pattern.Spec{Type: gpu.Uint8, Chunk: 16}, 16*largestJob), 16) {
+	for chunk := range slices.Chunk(filled(pattern.Spec{Type: element.Uint8, Chunk: 16}, 16*largestJob), 16) {
 		senders[[4]byte(chunk)] = true
 	}
 	if len(senders) != largestJob {

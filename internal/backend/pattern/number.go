@@ -4,7 +4,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 )
 
 // layout describes a floating-point type.
@@ -15,27 +15,29 @@ type layout struct {
 }
 
 var layouts = [...]layout{
-	gpu.Float16:    {10, -14, 15, 0x7bff},
-	gpu.Float32:    {23, -126, 127, 0x7f7fffff},
-	gpu.Float64:    {52, -1022, 1023, 0x7fefffffffffffff},
-	gpu.BFloat16:   {7, -126, 127, 0x7f7f},
-	gpu.Float8E4M3: {3, -6, 8, 0x7e},
-	gpu.Float8E5M2: {2, -14, 15, 0x7b},
+	element.Float16:    {10, -14, 15, 0x7bff},
+	element.Float32:    {23, -126, 127, 0x7f7fffff},
+	element.Float64:    {52, -1022, 1023, 0x7fefffffffffffff},
+	element.BFloat16:   {7, -126, 127, 0x7f7f},
+	element.Float8E4M3: {3, -6, 8, 0x7e},
+	element.Float8E5M2: {2, -14, 15, 0x7b},
 }
 
-func allBits(t gpu.DataType) uint64 { return math.MaxUint64 >> (64 - 8*t.Size()) }
-func signBit(t gpu.DataType) uint64 { return 1 << (8*t.Size() - 1) }
+func allBits(t element.Type) uint64 { return math.MaxUint64 >> (64 - 8*t.Size()) }
+func signBit(t element.Type) uint64 { return 1 << (8*t.Size() - 1) }
 
-func isSignedInt(t gpu.DataType) bool { return t == gpu.Int8 || t == gpu.Int32 || t == gpu.Int64 }
+func isSignedInt(t element.Type) bool {
+	return t == element.Int8 || t == element.Int32 || t == element.Int64
+}
 
-func largestInt(t gpu.DataType) uint64 {
+func largestInt(t element.Type) uint64 {
 	if isSignedInt(t) {
 		return allBits(t) >> 1
 	}
 	return allBits(t)
 }
 
-func signExtend(t gpu.DataType, bits uint64) int64 {
+func signExtend(t element.Type, bits uint64) int64 {
 	spare := 64 - 8*t.Size()
 	return int64(bits<<spare) >> spare
 }
@@ -45,9 +47,9 @@ func pow2(e int) float64 { return math.Float64frombits(uint64(e+1023) << 52) }
 
 // Encode gives the bits of t's nearest value to v, with ties to even.
 // Integers and 8-bit floats saturate; wider floats overflow to infinity.
-func Encode(t gpu.DataType, v float64) uint64 {
+func Encode(t element.Type, v float64) uint64 {
 	switch {
-	case t == gpu.Float64:
+	case t == element.Float64:
 		return math.Float64bits(v)
 	case !t.IsFloat():
 		return encodeInt(t, math.RoundToEven(v))
@@ -65,7 +67,7 @@ func Encode(t gpu.DataType, v float64) uint64 {
 	return bits | math.Float64bits(v)>>63*signBit(t)
 }
 
-func encodeInt(t gpu.DataType, v float64) uint64 {
+func encodeInt(t element.Type, v float64) uint64 {
 	switch {
 	case v >= float64(largestInt(t)):
 		return largestInt(t)
@@ -78,9 +80,9 @@ func encodeInt(t gpu.DataType, v float64) uint64 {
 }
 
 // Decode gives the value of an element. It is exact, but for 64-bit integers beyond 2^53.
-func Decode(t gpu.DataType, bits uint64) float64 {
+func Decode(t element.Type, bits uint64) float64 {
 	switch {
-	case t == gpu.Float64:
+	case t == element.Float64:
 		return math.Float64frombits(bits)
 	case isSignedInt(t):
 		return float64(signExtend(t, bits))
@@ -91,7 +93,7 @@ func Decode(t gpu.DataType, bits uint64) float64 {
 	abs := bits &^ signBit(t)
 	binade := max(abs>>l.fraction, 1) - 1
 	v := float64(abs-binade<<l.fraction) * pow2(int(binade)+l.minExp-l.fraction)
-	if abs == l.largest+1 && t != gpu.Float8E4M3 {
+	if abs == l.largest+1 && t != element.Float8E4M3 {
 		v = math.Inf(1)
 	} else if abs > l.largest {
 		return math.NaN()
@@ -103,7 +105,7 @@ func Decode(t gpu.DataType, bits uint64) float64 {
 }
 
 // Format writes an element's value for a person. Different numbers never read the same.
-func Format(t gpu.DataType, bits uint64) string {
+func Format(t element.Type, bits uint64) string {
 	switch {
 	case t.IsFloat():
 		return strconv.FormatFloat(Decode(t, bits), 'g', -1, max(32, 8*t.Size()))

@@ -4,7 +4,8 @@ import (
 	"math"
 	"testing"
 
-	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 )
 
@@ -31,12 +32,12 @@ func TestNarrowFloatsMatchTheReference(t *testing.T) {
 
 func TestFormat(t *testing.T) {
 	for _, c := range []struct {
-		typ  gpu.DataType
+		typ  element.Type
 		bits uint64
 		want string
 	}{
-		{gpu.Int8, 0xff, "-1"}, {gpu.Uint64, math.MaxUint64, "18446744073709551615"}, {gpu.Float32, 0x3dcccccd, "0.1"},
-		{gpu.Float16, 0xfc00, "-Inf"}, {gpu.Float8E4M3, 0x7e, "448"}, {gpu.Float8E4M3, 0x7f, "NaN"},
+		{element.Int8, 0xff, "-1"}, {element.Uint64, math.MaxUint64, "18446744073709551615"}, {element.Float32, 0x3dcccccd, "0.1"},
+		{element.Float16, 0xfc00, "-Inf"}, {element.Float8E4M3, 0x7e, "448"}, {element.Float8E4M3, 0x7f, "NaN"},
 	} {
 		if got := pattern.Format(c.typ, c.bits); got != c.want {
 			t.Errorf("%v %#x reads %s, want %s", c.typ, c.bits, got, c.want)

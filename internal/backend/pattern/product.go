@@ -1,6 +1,6 @@
 package pattern
 
-import "github.com/ncclrun/ncclrun/gpu"
+import "github.com/ncclrun/ncclrun/internal/model/element"
 
 // factors is how many numbers make up a product, none of them 1. Four keep every partial product in range of an 8-bit float.
 const factors = 4
@@ -34,7 +34,7 @@ func (intProduct) onTurn(entry uint64, who member) uint64 {
 }
 
 // floatProduct never rounds: all factors but the first are powers of two.
-type floatProduct struct{ t gpu.DataType }
+type floatProduct struct{ t element.Type }
 
 func (floatProduct) teamSize() uint64                { return factors }
 func (p floatProduct) offTurn(uint64, member) uint64 { return Encode(p.t, 1) }

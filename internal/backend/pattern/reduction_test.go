@@ -4,16 +4,17 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"pgregory.net/rapid"
 
-	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 )
 
 // forEachReduction tries a property for every type and operator, on up to mostRanks ranks.
 func forEachReduction(t *testing.T, mostRanks int, property func(*rapid.T, pattern.Spec)) {
-	for _, typ := range gpu.DataTypes() {
-		for _, op := range pattern.Ops() {
+	for _, typ := range element.Types() {
+		for _, op := range element.Ops() {
 			t.Run(typ.String()+"/"+op.String(), rapid.MakeCheck(func(t *rapid.T) {
 				property(t, pattern.Spec{
 					Kind: pattern.Reduced, Type: typ, Op: op,
@@ -51,7 +52,7 @@ func TestARankLeftOutOrCountedTwiceIsCaught(t *testing.T) {
 		if pattern.Check(reduceAll(s, m, without), s).Count == 0 {
 			t.Error("passed with the rank left out")
 		}
-		if s.Op != pattern.Min && s.Op != pattern.Max && pattern.Check(reduceAll(s, m, twice), s).Count == 0 {
+		if s.Op != element.Min && s.Op != element.Max && pattern.Check(reduceAll(s, m, twice), s).Count == 0 {
 			t.Error("passed with the rank counted twice")
 		}
 	})

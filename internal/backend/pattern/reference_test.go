@@ -6,18 +6,18 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 )
 
 // This file is a plain model of NCCL's arithmetic, an element at a time. It shares no code with the package.
 
 // minifloats lists the finite values of each narrow float that are not negative, in order of their bits.
-var minifloats = map[gpu.DataType][]float64{
-	gpu.Float16:    listFloats(10, 15, 31<<10),
-	gpu.BFloat16:   listFloats(7, 127, 255<<7),
-	gpu.Float8E4M3: listFloats(3, 7, 127),
-	gpu.Float8E5M2: listFloats(2, 15, 31<<2),
+var minifloats = map[element.Type][]float64{
+	element.Float16:    listFloats(10, 15, 31<<10),
+	element.BFloat16:   listFloats(7, 127, 255<<7),
+	element.Float8E4M3: listFloats(3, 7, 127),
+	element.Float8E5M2: listFloats(2, 15, 31<<2),
 }
 
 func listFloats(fraction, bias, count int) []float64 {
@@ -32,11 +32,11 @@ func listFloats(fraction, bias, count int) []float64 {
 	return values
 }
 
-func toFloat(t gpu.DataType, bits uint64) float64 {
+func toFloat(t element.Type, bits uint64) float64 {
 	switch t {
-	case gpu.Float64:
+	case element.Float64:
 		return math.Float64frombits(bits)
-	case gpu.Float32:
+	case element.Float32:
 		return float64(math.Float32frombits(uint32(bits)))
 	}
 	if sign := uint64(1) << (8*t.Size() - 1); bits >= sign {
@@ -46,11 +46,11 @@ func toFloat(t gpu.DataType, bits uint64) float64 {
 }
 
 // fromFloat rounds to nearest even, and saturates.
-func fromFloat(t gpu.DataType, v float64) uint64 {
+func fromFloat(t element.Type, v float64) uint64 {
 	switch {
-	case t == gpu.Float64:
+	case t == element.Float64:
 		return math.Float64bits(v)
-	case t == gpu.Float32:
+	case t == element.Float32:
 		return uint64(math.Float32bits(float32(v)))
 	case math.Signbit(v):
 		return 1<<(8*t.Size()-1) | fromFloat(t, -v)
@@ -81,17 +81,17 @@ func reduce(s pattern.Spec, m method, shares []share) uint64 {
 	shares = slices.Clone(shares)
 	rand.New(rand.NewPCG(m.Shuffle, 0)).Shuffle(len(shares), func(i, j int) { shares[i], shares[j] = shares[j], shares[i] })
 	switch s.Type {
-	case gpu.Int8:
+	case element.Int8:
 		return uint64(uint8(reduceInts[int8](s, m, shares)))
-	case gpu.Uint8:
+	case element.Uint8:
 		return uint64(reduceInts[uint8](s, m, shares))
-	case gpu.Int32:
+	case element.Int32:
 		return uint64(uint32(reduceInts[int32](s, m, shares)))
-	case gpu.Uint32:
+	case element.Uint32:
 		return uint64(reduceInts[uint32](s, m, shares))
-	case gpu.Int64:
+	case element.Int64:
 		return uint64(reduceInts[int64](s, m, shares))
-	case gpu.Uint64:
+	case element.Uint64:
 		return reduceInts[uint64](s, m, shares)
 	}
 	return reduceFloats(s, m, shares)
@@ -105,12 +105,12 @@ func reduceInts[T integer](s pattern.Spec, m method, shares []share) T {
 	values := make([]T, len(shares))
 	for i, share := range shares {
 		values[i] = T(share.bits)
-		if s.Op == pattern.MulSum {
+		if s.Op == element.MulSum {
 			values[i] *= T(pattern.Scale(share.rank))
 		}
 	}
 	total := fold(s.Op, m, values, func(v T) T { return v })
-	if s.Op == pattern.Avg {
+	if s.Op == element.Avg {
 		return total / T(s.Ranks)
 	}
 	return total
@@ -123,34 +123,34 @@ func reduceFloats(s pattern.Spec, m method, shares []share) uint64 {
 		round = func(v float64) float64 { return v }
 	}
 	reciprocal := 1 / float64(s.Ranks)
-	if s.Type != gpu.Float64 {
+	if s.Type != element.Float64 {
 		// NCCL goes by way of float, which shows in half at 55,831 ranks.
 		reciprocal = narrow(float64(float32(reciprocal)))
 	}
 	values := make([]float64, len(shares))
 	for i, share := range shares {
 		values[i] = toFloat(s.Type, share.bits)
-		if s.Op == pattern.MulSum {
+		if s.Op == element.MulSum {
 			values[i] = round(values[i] * float64(pattern.Scale(share.rank)))
-		} else if s.Op == pattern.Avg && !m.DivideAfter {
+		} else if s.Op == element.Avg && !m.DivideAfter {
 			values[i] = round(values[i] * reciprocal)
 		}
 	}
 	total := fold(s.Op, m, values, round)
-	if s.Op == pattern.Avg && m.DivideAfter {
+	if s.Op == element.Avg && m.DivideAfter {
 		total /= float64(s.Ranks)
 	}
 	return fromFloat(s.Type, total)
 }
 
-func fold[T integer | float64](op pattern.Op, m method, values []T, round func(T) T) T {
+func fold[T integer | float64](op element.Op, m method, values []T, round func(T) T) T {
 	combine := func(a, b T) T {
 		switch op {
-		case pattern.Prod:
+		case element.Prod:
 			return round(a * b)
-		case pattern.Max:
+		case element.Max:
 			return max(a, b)
-		case pattern.Min:
+		case element.Min:
 			return min(a, b)
 		}
 		return round(a + b)
@@ -171,13 +171,13 @@ func filled(s pattern.Spec, count int) []byte {
 	return buf
 }
 
-func element(t gpu.DataType, buf []byte, i int) uint64 {
+func elementAt(t element.Type, buf []byte, i int) uint64 {
 	var bits [8]byte
 	copy(bits[:t.Size()], buf[i*t.Size():])
 	return binary.LittleEndian.Uint64(bits[:])
 }
 
-func setElement(t gpu.DataType, buf []byte, i int, bits uint64) {
+func setElement(t element.Type, buf []byte, i int, bits uint64) {
 	copy(buf[i*t.Size():], binary.LittleEndian.AppendUint64(nil, bits)[:t.Size()])
 }
 
@@ -188,7 +188,7 @@ func inputs(s pattern.Spec, count int) [][]share {
 	for s.Rank = range s.Ranks {
 		buf := filled(s, count)
 		for i := range shares {
-			shares[i] = append(shares[i], share{s.Rank, element(s.Type, buf, i)})
+			shares[i] = append(shares[i], share{s.Rank, elementAt(s.Type, buf, i)})
 		}
 	}
 	return shares

@@ -1,6 +1,6 @@
 package pattern
 
-import "github.com/ncclrun/ncclrun/gpu"
+import "github.com/ncclrun/ncclrun/internal/model/element"
 
 // A rule makes the values of one table entry from that entry's random bits. Whichever team has the turn,
 // reducing its members' onTurn values with everyone else's offTurn values gives result, in any order,
@@ -26,14 +26,14 @@ func deal(r rule, rank, ranks int) (who member, team, teams uint64) {
 	return member{rank: rank, place: uint64(rank) / teams, of: (last-team)/teams + 1}, team, teams
 }
 
-func ruleFor(t gpu.DataType, op Op, ranks int) rule {
+func ruleFor(t element.Type, op element.Op, ranks int) rule {
 	ranks = max(ranks, 1)
 	switch {
-	case op == Max || op == Min:
+	case op == element.Max || op == element.Min:
 		return newExtreme(t, op)
-	case op == Prod && t.IsFloat():
+	case op == element.Prod && t.IsFloat():
 		return floatProduct{t}
-	case op == Prod:
+	case op == element.Prod:
 		return intProduct{}
 	case t.IsFloat():
 		return newFloatSum(t, op, ranks)
@@ -44,9 +44,9 @@ func ruleFor(t gpu.DataType, op Op, ranks int) rule {
 // Checkable reports whether a right reduction can be told from a wrong one. An average cannot be once 1/ranks is below
 // the type's least value, since rounding it can then do what counting a rank twice does, or once an integer type has
 // room for fewer than two quotients other than zero.
-func Checkable(t gpu.DataType, op Op, ranks int) bool {
+func Checkable(t element.Type, op element.Op, ranks int) bool {
 	switch {
-	case op != Avg:
+	case op != element.Avg:
 		return true
 	case t.IsFloat():
 		return 1/float64(ranks) >= Decode(t, 1)

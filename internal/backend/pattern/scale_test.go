@@ -7,9 +7,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"pgregory.net/rapid"
 
-	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 )
 
@@ -21,7 +22,7 @@ func anyMethod(random *rand.Rand) method {
 
 // tolerance is in ulps.
 func tolerance(s pattern.Spec) uint64 {
-	if s.Kind == pattern.Reduced && s.Op == pattern.Avg && s.Type.IsFloat() && bits.OnesCount(uint(s.Ranks)) > 1 {
+	if s.Kind == pattern.Reduced && s.Op == element.Avg && s.Type.IsFloat() && bits.OnesCount(uint(s.Ranks)) > 1 {
 		return 2
 	}
 	return 0
@@ -42,15 +43,15 @@ func judgeElement(t *testing.T, s pattern.Spec, m method, shares []share, place 
 		t.Fatalf("%+v, %+v: a right result fails", s, m)
 	case s.Ranks > 1 && passes(slices.Delete(slices.Clone(shares), place, place+1)):
 		t.Fatalf("%+v, %+v: passes without rank %d", s, m, shares[place].rank)
-	case s.Op != pattern.Min && s.Op != pattern.Max && passes(append(shares, shares[place])):
+	case s.Op != element.Min && s.Op != element.Max && passes(append(shares, shares[place])):
 		t.Fatalf("%+v, %+v: passes with rank %d twice", s, m, shares[place].rank)
 	}
 }
 
 func TestLargeJobsPassWhenRightAndFailWhenNot(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	for _, typ := range gpu.DataTypes() {
-		for _, op := range pattern.Ops() {
+	for _, typ := range element.Types() {
+		for _, op := range element.Ops() {
 			sizes := []int{largestJob, 1 << (8 + random.IntN(7))}
 			for range 6 {
 				sizes = append(sizes, int(100*math.Pow(100, random.Float64())))
@@ -74,10 +75,10 @@ func TestLargeJobsPassWhenRightAndFailWhenNot(t *testing.T) {
 // How 1/ranks rounds differs for every job size, so every size is tried. Ranks off turn send zeros, and are left out.
 func TestAveragesAreWithinTwoUlpsAtEveryJobSize(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
-	for _, typ := range slices.DeleteFunc(gpu.DataTypes(), func(t gpu.DataType) bool { return !t.IsFloat() }) {
-		for ranks := 1; ranks <= largestJob && pattern.Checkable(typ, pattern.Avg, ranks); ranks++ {
+	for _, typ := range slices.DeleteFunc(element.Types(), func(t element.Type) bool { return !t.IsFloat() }) {
+		for ranks := 1; ranks <= largestJob && pattern.Checkable(typ, element.Avg, ranks); ranks++ {
 			for range 2 + 2000/ranks {
-				s, rank := pattern.Spec{Kind: pattern.Reduced, Type: typ, Op: pattern.Avg, Ranks: ranks}, random.IntN(ranks)
+				s, rank := pattern.Spec{Kind: pattern.Reduced, Type: typ, Op: element.Avg, Ranks: ranks}, random.IntN(ranks)
 				shareOf, want, teams := pattern.Element(s, random.Uint64(), rank)
 				var shares []share
 				for r := rank % teams; r < ranks; r += teams {
@@ -95,12 +96,12 @@ func TestEveryRankHasATurnInAsManyElementsAsRanks(t *testing.T) {
 		in.Kind, in.Rank = pattern.Input, rapid.IntRange(0, s.Ranks-1).Draw(t, "rank")
 		sent, results := filled(in, s.Ranks), filled(s, s.Ranks)
 		var neutral uint64
-		if s.Op == pattern.Prod {
+		if s.Op == element.Prod {
 			neutral = pattern.Encode(s.Type, 1)
 		}
-		picks := s.Op == pattern.Min || s.Op == pattern.Max
+		picks := s.Op == element.Min || s.Op == element.Max
 		for i := range s.Ranks {
-			if v := element(s.Type, sent, i); picks && v == element(s.Type, results, i) || !picks && v != neutral {
+			if v := elementAt(s.Type, sent, i); picks && v == elementAt(s.Type, results, i) || !picks && v != neutral {
 				return
 			}
 		}
@@ -109,7 +110,7 @@ func TestEveryRankHasATurnInAsManyElementsAsRanks(t *testing.T) {
 }
 
 func TestTheLargestJobPassesFromFillToCheck(t *testing.T) {
-	for typ, op := range map[gpu.DataType]pattern.Op{gpu.BFloat16: pattern.Sum, gpu.Float64: pattern.Max} {
+	for typ, op := range map[element.Type]element.Op{element.BFloat16: element.Sum, element.Float64: element.Max} {
 		s := pattern.Spec{Kind: pattern.Reduced, Type: typ, Op: op, Ranks: largestJob, Round: 7, First: 1<<32 - 2}
 		if m := pattern.Check(reduceAll(s, method{Tree: true}, inputs(s, 5)), s); m.Count != 0 {
 			t.Errorf("%v %v: %+v", typ, op, m)
@@ -118,11 +119,11 @@ func TestTheLargestJobPassesFromFillToCheck(t *testing.T) {
 }
 
 func TestOnlyNarrowAveragesAreUnchecked(t *testing.T) {
-	mostRanks := map[gpu.DataType]int{gpu.Int8: 127, gpu.Uint8: 127, gpu.Float8E4M3: 512, gpu.Float8E5M2: 65_536}
-	for _, typ := range gpu.DataTypes() {
-		for _, op := range pattern.Ops() {
+	mostRanks := map[element.Type]int{element.Int8: 127, element.Uint8: 127, element.Float8E4M3: 512, element.Float8E5M2: 65_536}
+	for _, typ := range element.Types() {
+		for _, op := range element.Ops() {
 			most, limited := mostRanks[typ]
-			if limited = limited && op == pattern.Avg; !limited {
+			if limited = limited && op == element.Avg; !limited {
 				most = largestJob
 			}
 			if !pattern.Checkable(typ, op, most) || limited && pattern.Checkable(typ, op, most+1) {

@@ -2,27 +2,7 @@
 // Every value is a function of a Spec and an index, so nothing expected is ever stored.
 package pattern
 
-import "github.com/ncclrun/ncclrun/gpu"
-
-// Op is a reduction operator.
-type Op uint8
-
-// The operators, in the order that "-o all" runs them.
-const (
-	Sum Op = iota
-	Prod
-	Max
-	Min
-	Avg
-	MulSum // a sum in which each rank's input is first multiplied by Scale(rank)
-)
-
-var opNames = [...]string{"sum", "prod", "max", "min", "avg", "mulsum"}
-
-// Ops lists every operator.
-func Ops() []Op { return []Op{Sum, Prod, Max, Min, Avg, MulSum} }
-
-func (o Op) String() string { return opNames[o] }
+import "github.com/ncclrun/ncclrun/internal/model/element"
 
 // Scale is the factor by which MulSum multiplies a rank's input.
 func Scale(rank int) int { return 1 + rank%2 }
@@ -42,8 +22,8 @@ const (
 // Spec describes the contents of a run of elements.
 type Spec struct {
 	Kind  Kind
-	Type  gpu.DataType
-	Op    Op // Input and Reduced only
+	Type  element.Type
+	Op    element.Op // Input and Reduced only
 	Ranks int
 	Rank  int    // Moved and Input only
 	Round uint64 // every round has other values and other contributors

@@ -3,21 +3,21 @@ package pattern
 import (
 	"math/bits"
 
-	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 )
 
 // avgUlps is the tolerance of a reduction that rounds.
 const avgUlps = 2
 
 // rounds reports whether right results can differ, as they do when 1/ranks is not exact.
-func rounds(t gpu.DataType, op Op, ranks int) bool {
-	return op == Avg && t.IsFloat() && ranks&(ranks-1) != 0
+func rounds(t element.Type, op element.Op, ranks int) bool {
+	return op == element.Avg && t.IsFloat() && ranks&(ranks-1) != 0
 }
 
 // reciprocal is the factor by which NCCL multiplies each input of a floating-point average.
-func reciprocal(t gpu.DataType, ranks int) float64 {
+func reciprocal(t element.Type, ranks int) float64 {
 	exact := 1 / float64(ranks)
-	if t == gpu.Float64 {
+	if t == element.Float64 {
 		return exact
 	}
 	return Decode(t, Encode(t, float64(float32(exact))))
@@ -58,17 +58,17 @@ func (u units) share(entry uint64, who member) uint64 {
 // intSum serves sum, avg and mulsum. A unit is large enough to survive avg's division, and to be divided by any Scale.
 type intSum struct {
 	units
-	op     Op
+	op     element.Op
 	unit   uint64
 	signed bool
 }
 
-func newIntSum(t gpu.DataType, op Op, ranks int) intSum {
+func newIntSum(t element.Type, op element.Op, ranks int) intSum {
 	s := intSum{op: op, unit: 1, signed: isSignedInt(t)}
 	switch op {
-	case Avg:
+	case element.Avg:
 		s.unit = uint64(ranks)
-	case MulSum:
+	case element.MulSum:
 		s.unit = 2
 	}
 	s.units = unitsUpTo(max(largestInt(t)/s.unit, 1))
@@ -83,7 +83,7 @@ func (s intSum) withSign(entry, v uint64) uint64 {
 }
 
 func (s intSum) result(entry uint64) uint64 {
-	if s.op == Avg {
+	if s.op == element.Avg {
 		return s.withSign(entry, s.total(entry))
 	}
 	return s.withSign(entry, s.total(entry)*s.unit)
@@ -91,7 +91,7 @@ func (s intSum) result(entry uint64) uint64 {
 
 func (s intSum) onTurn(entry uint64, who member) uint64 {
 	v := s.share(entry, who) * s.unit
-	if s.op == MulSum {
+	if s.op == element.MulSum {
 		v /= uint64(Scale(who.rank))
 	}
 	return s.withSign(entry, v)
@@ -100,21 +100,21 @@ func (s intSum) onTurn(entry uint64, who member) uint64 {
 // floatSum serves sum, avg and mulsum. Each entry's unit is its own signed power of two.
 type floatSum struct {
 	units
-	t              gpu.DataType
-	op             Op
+	t              element.Type
+	op             element.Op
 	minExp, maxExp int
 	factor         float64 // of the total, to give the result
 }
 
-func newFloatSum(t gpu.DataType, op Op, ranks int) floatSum {
+func newFloatSum(t element.Type, op element.Op, ranks int) floatSum {
 	l := layouts[t]
 	digits := l.fraction + 1
 	s := floatSum{units: unitsUpTo(1<<digits - 1), t: t, op: op, factor: 1}
 	shrink := 0 // how many binades the operator can take a value down
 	switch op {
-	case Avg:
+	case element.Avg:
 		s.factor, shrink = reciprocal(t, ranks), bits.Len(uint(ranks-1))
-	case MulSum:
+	case element.MulSum:
 		shrink = 1
 	}
 	const readable = 16 // totals stay between about 2^-16 and 2^16
@@ -157,7 +157,7 @@ func (s floatSum) result(entry uint64) uint64 {
 
 func (s floatSum) onTurn(entry uint64, who member) uint64 {
 	v := float64(s.share(entry, who)) * s.unit(entry)
-	if s.op == MulSum {
+	if s.op == element.MulSum {
 		v /= float64(Scale(who.rank))
 	}
 	return Encode(s.t, v)

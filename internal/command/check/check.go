@@ -15,6 +15,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 type runner struct {
@@ -76,7 +77,7 @@ func Run(j *job.Job, p plan.Plan, options judge.Options, printer measure.Printer
 func hasErrors(j *job.Job) bool {
 	var here bool
 	j.Update(func(report *result.Report) { here = report.HasErrors() })
-	anywhere, err := job.OnAny(context.Background(), j.World, here)
+	anywhere, err := exchange.Any(context.Background(), j.World, here)
 	return anywhere || err != nil
 }
 

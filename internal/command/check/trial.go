@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/internal/backend/nccl"
 	"github.com/ncclrun/ncclrun/internal/command/check/judge"
 	"github.com/ncclrun/ncclrun/internal/job"
@@ -20,7 +21,7 @@ import (
 const loops, largeIters, smallIters = 3, 2, 20
 
 func (r *runner) allReduce(ranks int, bytes int64) plan.Case {
-	return plan.Series{Collective: plan.AllReduce, Type: gpu.Float32, Ranks: ranks}.At(bytes)
+	return plan.Series{Collective: plan.AllReduce, Type: element.Float32, Ranks: ranks}.At(bytes)
 }
 
 func (r *runner) try(trial judge.Trial) (outcome judge.Outcome, err error) {

@@ -12,11 +12,13 @@ import (
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/nccl"
 	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/job/inject"
 	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 // MaxElements bounds a rank's matrix, which the host holds too.
@@ -97,7 +99,7 @@ func (r *runner) persistent() error {
 	if refusal != nil && !errors.Is(refusal, errors.ErrUnsupported) {
 		return refusal
 	}
-	unable, err := job.OnAny(context.Background(), r.Job.World, refusal != nil)
+	unable, err := exchange.Any(context.Background(), r.Job.World, refusal != nil)
 	if err != nil {
 		return err
 	}
@@ -128,7 +130,7 @@ func (r *runner) time(name way, queue func(steps int) error) error {
 	if err := cmp.Or(r.solver.x.Read(r.solver.stream, r.x), r.solver.totals.Read(r.solver.stream, r.totals)); err != nil {
 		return err
 	}
-	if r.Job.Injected(job.Corrupt) {
+	if r.Job.Injected(inject.Corrupt) {
 		r.x[0]++
 	}
 	wrong := make([]float64, world.Size())

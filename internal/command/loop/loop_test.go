@@ -85,8 +85,8 @@ func TestASpinningKernelGivesUp(t *testing.T) {
 		must(err)
 		at, _ := inbox.Pointer()
 		must(errors.Join(inbox.Zero(stream), table.Write(stream, []uint64{uint64(at), uint64(at)})))
-		s.exchange.inboxes, _ = table.Pointer()
-		s.exchange.ranks = 2
+		s.exchanger.inboxes, _ = table.Pointer()
+		s.exchanger.ranks = 2
 		must(s.persist(1000))
 		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 		err = s.wait(ctx)

@@ -26,7 +26,7 @@ type problem struct {
 	segments, crew  uint32
 }
 
-type exchange struct {
+type exchanger struct {
 	inboxes, giveUp, gaveUp       uintptr
 	rank, ranks, firstStep, steps uint32
 }
@@ -40,8 +40,8 @@ type solver struct {
 	problem          problem
 	shape            gpu.Shape
 
-	exchange exchange
-	giveUp   *uint32
+	exchanger exchanger
+	giveUp    *uint32
 }
 
 func newSolver(comm *collectives.Comm, stream *gpu.Stream, rows, columns int) (*solver, error) {
@@ -131,18 +131,18 @@ func (s *solver) openInboxes(ctx context.Context) error {
 	if err := cmp.Or(tableErr, gaveUpErr, giveUpErr); err != nil {
 		return err
 	}
-	s.giveUp, s.exchange = &flag[0], exchange{rank: uint32(s.comm.Rank()), ranks: uint32(ranks), firstStep: 1}
-	s.exchange.inboxes, tableErr = table.Pointer()
-	s.exchange.gaveUp, gaveUpErr = gaveUp.Pointer()
-	s.exchange.giveUp, giveUpErr = giveUp.Pointer()
+	s.giveUp, s.exchanger = &flag[0], exchanger{rank: uint32(s.comm.Rank()), ranks: uint32(ranks), firstStep: 1}
+	s.exchanger.inboxes, tableErr = table.Pointer()
+	s.exchanger.gaveUp, gaveUpErr = gaveUp.Pointer()
+	s.exchanger.giveUp, giveUpErr = giveUp.Pointer()
 	return cmp.Or(tableErr, gaveUpErr, giveUpErr, gaveUp.Zero(s.stream), table.Write(s.stream, inboxes))
 }
 
 // persist queues steps as one cooperative kernel.
 func (s *solver) persist(steps int) error {
-	s.exchange.steps = uint32(steps)
-	err := s.persistent.LaunchCooperative(s.stream, s.shape, s.problem, s.exchange)
-	s.exchange.firstStep += uint32(steps)
+	s.exchanger.steps = uint32(steps)
+	err := s.persistent.LaunchCooperative(s.stream, s.shape, s.problem, s.exchanger)
+	s.exchanger.firstStep += uint32(steps)
 	return err
 }
 

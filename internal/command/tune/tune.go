@@ -15,6 +15,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 // Options bound a search.
@@ -170,7 +171,7 @@ func (t *tuner) offeredToAll(offered []plugin.Choice) []plugin.Choice {
 
 func (t *tuner) onAnyRank(holds bool) bool {
 	if t.err == nil {
-		holds, t.err = job.OnAny(context.Background(), t.Job.World, holds)
+		holds, t.err = exchange.Any(context.Background(), t.Job.World, holds)
 	}
 	return holds || t.err != nil
 }

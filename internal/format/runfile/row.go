@@ -6,14 +6,15 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // widths gives the size of each element type, by name.
 var widths = func() map[string]int {
 	widths := map[string]int{}
-	for _, t := range gpu.DataTypes() {
+	for _, t := range element.Types() {
 		widths[t.String()] = t.Size()
 	}
 	return widths

@@ -2,6 +2,7 @@
 package exit
 
 import (
+	"context"
 	"errors"
 	"fmt"
 )
@@ -30,6 +31,13 @@ var kinds = map[Code]string{
 // Kind names the code in a finding.
 func (c Code) Kind() string { return kinds[c] }
 
+// Under errors.Is, every error of the CUDA driver matches ErrCUDA, and every error of NCCL matches ErrNCCL.
+// That lets this package classify them without importing the bindings, which need cgo.
+var (
+	ErrCUDA = errors.New("an error of the CUDA driver")
+	ErrNCCL = errors.New("an error of NCCL")
+)
+
 type codedError struct {
 	error
 	code Code
@@ -50,5 +58,15 @@ func CodeOf(err error) Code {
 	if coded, ok := errors.AsType[codedError](err); ok {
 		return coded.code
 	}
-	return libraryCode(err)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return Timeout
+	case errors.Is(err, errors.ErrUnsupported):
+		return Unsupported
+	case errors.Is(err, ErrNCCL):
+		return NCCL
+	case errors.Is(err, ErrCUDA):
+		return CUDA
+	}
+	return Internal
 }

@@ -1,4 +1,4 @@
-package exit
+package exit_test
 
 import (
 	"context"
@@ -8,15 +8,16 @@ import (
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
 )
 
 func TestLibraryErrorsHaveTheirExitCodes(t *testing.T) {
-	for err, want := range map[error]Code{
-		&gpu.Error{}: CUDA, gpu.ErrNoDriver: CUDA, gpu.ErrOutOfMemory: CUDA, &collectives.Error{}: NCCL,
-		gpu.ErrTooFewGPUs: Unsupported, &collectives.VersionError{}: Unsupported, collectives.ErrNotAvailable: Unsupported,
-		context.DeadlineExceeded: Timeout, errors.New("other"): Internal,
+	for err, want := range map[error]exit.Code{
+		&gpu.Error{}: exit.CUDA, gpu.ErrNoDriver: exit.CUDA, gpu.ErrOutOfMemory: exit.CUDA, &collectives.Error{}: exit.NCCL,
+		gpu.ErrTooFewGPUs: exit.Unsupported, &collectives.VersionError{}: exit.Unsupported, collectives.ErrNotAvailable: exit.Unsupported,
+		context.DeadlineExceeded: exit.Timeout, errors.New("other"): exit.Internal,
 	} {
-		if got := CodeOf(fmt.Errorf("wrapped: %w", err)); got != want {
+		if got := exit.CodeOf(fmt.Errorf("wrapped: %w", err)); got != want {
 			t.Errorf("%#v exits with %d, want %d", err, got, want)
 		}
 	}

@@ -3,8 +3,8 @@ package plan
 import (
 	"fmt"
 
-	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/internal/model/human"
 )
 
@@ -14,8 +14,8 @@ const chunkAlignment = 16
 // Series is a collective with everything chosen but its size and placement.
 type Series struct {
 	Collective Collective
-	Type       gpu.DataType
-	Op         pattern.Op // if the collective reduces
+	Type       element.Type
+	Op         element.Op // if the collective reduces
 	Root       int        // if it is rooted
 	Ranks      int
 	Traffic    Traffic // for alltoallv

@@ -2,9 +2,7 @@
 package plan
 
 import (
-	"github.com/ncclrun/ncclrun/collectives"
-	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 )
 
 // EveryRoot as a plan's root runs each rank as root in turn.
@@ -14,8 +12,8 @@ const EveryRoot = -1
 type Plan struct {
 	Collectives   []Collective
 	All           bool // leave out a collective that cannot run here, instead of refusing
-	Types         []gpu.DataType
-	Ops           []pattern.Op
+	Types         []element.Type
+	Ops           []element.Op
 	EveryType     bool // leave out a type that cannot run here, instead of refusing
 	SendRecvPerOp bool // repeat sendrecv for each operator, as nccl-tests does
 	Root          int
@@ -33,8 +31,8 @@ func Default() Plan {
 	const bytes = 32 << 20 * 4
 	return Plan{
 		Collectives: []Collective{AllReduce},
-		Types:       []gpu.DataType{gpu.Float32},
-		Ops:         []pattern.Op{pattern.Sum},
+		Types:       []element.Type{element.Float32},
+		Ops:         []element.Op{element.Sum},
 		Sweep:       Sweep{Min: bytes, Max: bytes, Step: 1 << 20, Factor: 1},
 		Cycles:      1,
 		Traffic:     Traffic{Spread: 1},
@@ -128,5 +126,5 @@ type Comm struct {
 	// BySplit makes the communicator a child of one over the whole job. Every process must then connect at once.
 	BySplit bool `json:"comm_split,omitzero"`
 	// Config is the rest of NCCL's settings. The fields above take the place of their like in it.
-	Config collectives.Config `json:"comm_config,omitzero"`
+	Config CommConfig `json:"comm_config,omitzero"`
 }

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"testing"
 
-	"pgregory.net/rapid"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 
-	"github.com/ncclrun/ncclrun/gpu"
+	"pgregory.net/rapid"
 )
 
 func TestCountsAndBandwidths(t *testing.T) {
@@ -21,7 +21,7 @@ func TestCountsAndBandwidths(t *testing.T) {
 		{AllToAll, 60, 960, .96, .72}, {AllToAllV, 60, 960, .96, .72}, {Hypercube, 60, 960, .72, .72},
 		{PutPingPong, 250, 1000, 1, 2}, {PutAllToAll, 60, 960, .96, .72}, {SignalBarrier, 0, 0, 0, 0},
 	} {
-		c := Series{Collective: want.collective, Type: gpu.Float32, Ranks: 4, Traffic: Traffic{Spread: 1}}.At(1003)
+		c := Series{Collective: want.collective, Type: element.Float32, Ranks: 4, Traffic: Traffic{Spread: 1}}.At(1003)
 		if alg, bus := c.Bandwidth(1e-6); c.Count != want.count || c.Bytes() != want.bytes || math.Abs(alg-want.alg)+math.Abs(bus-want.bus) > 1e-9 {
 			t.Errorf("%s: count %d, %d bytes, %g and %g GB/s", c, c.Count, c.Bytes(), alg, bus)
 		}
@@ -42,7 +42,7 @@ func TestASweepStaysInRangeAndKnowsItsLength(t *testing.T) {
 func TestUnevenTrafficFitsItsBuffers(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		ranks, bytes := rapid.IntRange(1, 20).Draw(t, "ranks"), rapid.Int64Range(1, 1<<34).Draw(t, "bytes")
-		c := Series{Collective: AllToAllV, Type: gpu.Float16, Ranks: ranks, Traffic: Traffic{Spread: rapid.Float64Range(0, 1).Draw(t, "spread")}}.At(bytes)
+		c := Series{Collective: AllToAllV, Type: element.Float16, Ranks: ranks, Traffic: Traffic{Spread: rapid.Float64Range(0, 1).Draw(t, "spread")}}.At(bytes)
 		rank := rapid.IntRange(0, ranks-1).Draw(t, "rank")
 		if sent, received := c.Totals(rank); 2*max(sent, received) > c.Bytes() || c.Bytes() > bytes {
 			t.Fatalf("%d out and %d in, of %d bytes", sent, received, c.Bytes())

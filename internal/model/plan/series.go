@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 )
 
 // Series lists what the plan runs of one collective: by type, then operator, then root.
 // Every root means those below roots, which is the size of the smallest group.
 func (p *Plan) Series(collective Collective, ranks, roots int) []Series {
-	ops := []pattern.Op{pattern.Sum}
+	ops := []element.Op{element.Sum}
 	if collective.Reduces() || collective == SendRecv && p.SendRecvPerOp {
 		ops = p.Ops
 	}

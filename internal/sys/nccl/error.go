@@ -11,6 +11,8 @@ import "C"
 import (
 	"errors"
 	"strings"
+
+	"github.com/ncclrun/ncclrun/internal/model/exit"
 )
 
 var (
@@ -37,6 +39,9 @@ func (e *Error) Error() string {
 	text, _, _ := strings.Cut(e.Text, " (run with")
 	return e.Call + ": " + text + ": " + e.Detail
 }
+
+// Is marks e as an error of NCCL, which decides the exit code of a command that it ends.
+func (e *Error) Is(target error) bool { return target == exit.ErrNCCL }
 
 // LastError is the last warning that NCCL gave in this process, unless that was forgiven.
 func (l *Library) LastError() string {

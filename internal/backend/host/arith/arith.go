@@ -8,24 +8,23 @@ import "C"
 import (
 	"unsafe"
 
-	"github.com/ncclrun/ncclrun/gpu"
-	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 )
 
 // Reducer is a C function that MPI can use as an operator. Avg and MulSum are sums, around Scale or Divide.
-func Reducer(t gpu.DataType, op pattern.Op) unsafe.Pointer {
-	if op == pattern.Avg || op == pattern.MulSum {
-		op = pattern.Sum
+func Reducer(t element.Type, op element.Op) unsafe.Pointer {
+	if op == element.Avg || op == element.MulSum {
+		op = element.Sum
 	}
 	return C.arith_reducer(C.int(t), C.int(op))
 }
 
 // Scale multiplies each element by factor, which is first rounded to the type.
-func Scale(data []byte, t gpu.DataType, factor float64) {
+func Scale(data []byte, t element.Type, factor float64) {
 	C.arith_scale(C.int(t), unsafe.Pointer(unsafe.SliceData(data)), C.size_t(len(data)/t.Size()), C.double(factor))
 }
 
 // Divide divides each element of an integer type, rounding toward zero.
-func Divide(data []byte, t gpu.DataType, divisor int) {
+func Divide(data []byte, t element.Type, divisor int) {
 	C.arith_divide(C.int(t), unsafe.Pointer(unsafe.SliceData(data)), C.size_t(len(data)/t.Size()), C.int(divisor))
 }

@@ -123,7 +123,7 @@ func fits(view gpu.View, spec pattern.Spec) error {
 	if _, err := view.Pointer(); err != nil {
 		return err
 	}
-	if view.Type() != spec.Type {
+	if view.Type() != gpu.DataType(spec.Type) {
 		return fmt.Errorf("the buffer holds %v, and the pattern is of %v", view.Type(), spec.Type)
 	}
 	return nil

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
@@ -82,8 +84,8 @@ func randomRun(random *rand.Rand, spec pattern.Spec, mostBytes int) run {
 func runs() []run {
 	random := rand.New(rand.NewPCG(1, 1))
 	var all []run
-	for _, typ := range gpu.DataTypes() {
-		for _, op := range pattern.Ops() {
+	for _, typ := range element.Types() {
+		for _, op := range element.Ops() {
 			for _, kind := range []pattern.Kind{pattern.Moved, pattern.Input, pattern.Reduced} {
 				spec := pattern.Spec{Kind: kind, Type: typ, Op: op}
 				all = append(all, randomRun(random, spec, []int{48, 100_000}[random.IntN(2)]))
@@ -113,7 +115,7 @@ func TestFillAgreesWithTheHostAndStaysInBounds(t *testing.T) {
 		got, want := make([]byte, whole.Len()), make([]byte, whole.Len())
 		pattern.Fill(want[from:to], r.spec)
 		must(t, whole.Zero(b.stream))
-		must(t, b.Fill(b.stream, whole.Slice(from, to).As(r.spec.Type), r.spec))
+		must(t, b.Fill(b.stream, whole.Slice(from, to).As(gpu.DataType(r.spec.Type)), r.spec))
 		must(t, whole.Read(b.stream, got))
 		if !bytes.Equal(got, want) {
 			t.Errorf("%+v: margins %x and %x, inside %+v", r, got[:from], got[to:], pattern.Check(got[from:to], r.spec))
@@ -138,15 +140,15 @@ func TestCheckFindsWhatTheHostFinds(t *testing.T) {
 	for i, r := range all {
 		whole, from, to := b.place(r)
 		memory := whole.Slice(from, to)
-		must(t, b.Fill(b.stream, memory.As(r.spec.Type), r.spec))
-		b.expect(t, memory.As(r.spec.Type), r.spec, pattern.Mismatch{})
+		must(t, b.Fill(b.stream, memory.As(gpu.DataType(r.spec.Type)), r.spec))
+		b.expect(t, memory.As(gpu.DataType(r.spec.Type)), r.spec, pattern.Mismatch{})
 
 		data := make([]byte, to-from)
 		pattern.Fill(data, r.spec)
 		faults[i%len(faults)](data, r.spec)
 		must(t, memory.Write(b.stream, data))
 		want := pattern.Check(data, r.spec)
-		b.expect(t, memory.As(r.spec.Type), r.spec, want)
+		b.expect(t, memory.As(gpu.DataType(r.spec.Type)), r.spec, want)
 		caught += int(min(want.Count, 1))
 	}
 	if caught < len(all)*9/10 { // a few change nothing, or stay within avg's tolerance
@@ -160,8 +162,8 @@ func TestCountsAbove32Bits(t *testing.T) {
 	b := newBench(t, count+3)
 	memory := b.memory.Slice(3, count+3)
 	for _, spec := range []pattern.Spec{
-		{Kind: pattern.Moved, Type: gpu.Uint8, Chunk: 1 << 31},
-		{Kind: pattern.Input, Type: gpu.Uint8, Op: pattern.Max, Ranks: 7, Rank: 2},
+		{Kind: pattern.Moved, Type: element.Uint8, Chunk: 1 << 31},
+		{Kind: pattern.Input, Type: element.Uint8, Op: element.Max, Ranks: 7, Rank: 2},
 	} {
 		must(t, b.Fill(b.stream, memory.View, spec))
 		b.expect(t, memory.View, spec, pattern.Mismatch{})
@@ -179,7 +181,7 @@ func TestCountsAbove32Bits(t *testing.T) {
 func TestWrongViewsAreRefused(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, 64)
-	spec := pattern.Spec{Type: gpu.Float32}
+	spec := pattern.Spec{Type: element.Float32}
 	for _, view := range []gpu.View{b.memory.View, b.memory.As(gpu.Float32).Slice(0, 17), {}} {
 		_, err := b.Check(b.stream, view, spec)
 		if err == nil || fmt.Sprint(b.Fill(b.stream, view, spec)) != err.Error() {

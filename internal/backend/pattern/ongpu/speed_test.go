@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ncclrun/ncclrun/internal/model/element"
+
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 )
@@ -50,21 +52,21 @@ func BenchmarkBandwidth(b *testing.B) {
 			b.ReportMetric(100*float64(copying)/float64(check), "check-%")
 		})
 	}
-	for _, typ := range gpu.DataTypes() {
+	for _, typ := range element.Types() {
 		measure("moved", pattern.Spec{Type: typ, Chunk: int64(bytes / 8 / typ.Size())})
-		for _, op := range pattern.Ops() {
+		for _, op := range element.Ops() {
 			measure(op.String()+"/input", pattern.Spec{Kind: pattern.Input, Type: typ, Op: op, Ranks: 8})
 			measure(op.String()+"/reduced", pattern.Spec{Kind: pattern.Reduced, Type: typ, Op: op, Ranks: 8})
 		}
 	}
-	measure("unaligned/moved", pattern.Spec{Type: gpu.Float32, First: 1})
-	measure("unaligned/sum", pattern.Spec{Kind: pattern.Input, Type: gpu.Float32, Ranks: 8, First: 1})
-	measure("unaligned/max", pattern.Spec{Kind: pattern.Input, Type: gpu.Float32, Op: pattern.Max, Ranks: 8, First: 1})
+	measure("unaligned/moved", pattern.Spec{Type: element.Float32, First: 1})
+	measure("unaligned/sum", pattern.Spec{Kind: pattern.Input, Type: element.Float32, Ranks: 8, First: 1})
+	measure("unaligned/max", pattern.Spec{Kind: pattern.Input, Type: element.Float32, Op: element.Max, Ranks: 8, First: 1})
 }
 
 func BenchmarkLatency(b *testing.B) {
 	on := newBench(b, 256<<20)
-	for _, typ := range []gpu.DataType{gpu.Float32, gpu.Float8E4M3} {
+	for _, typ := range []element.Type{element.Float32, element.Float8E4M3} {
 		for _, bytes := range []int{8, 8 << 10, 8 << 20, 256 << 20} {
 			b.Run(fmt.Sprintf("%v/%d", typ, bytes), func(b *testing.B) {
 				fill, check := on.time(b, on.memory.Slice(0, bytes).As(typ), pattern.Spec{Kind: pattern.Input, Type: typ, Ranks: 2})
