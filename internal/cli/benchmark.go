@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ncclrun/ncclrun/collectives"
+	benchmarkcmd "github.com/ncclrun/ncclrun/internal/command/benchmark"
 	"github.com/ncclrun/ncclrun/internal/format/records"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/nccltests"
@@ -52,7 +52,7 @@ const peerFormat = "nccl-tests"
 type benchmark struct {
 	*invocation
 	peer     nccltests.Writer
-	options  measure.Options
+	options  benchmarkcmd.Options
 	gate     gate
 	peerJSON *output
 }
@@ -141,7 +141,7 @@ func (b *benchmark) start(operands []string) (work, error) {
 				j.Log.Warn().Msg(warning)
 			}
 		}
-		return measure.Run(j, b.plan, b.options, printer{b, j})
+		return benchmarkcmd.Run(j, b.plan, b.options, printer{b, j})
 	}, nil
 }
 

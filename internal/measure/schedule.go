@@ -32,10 +32,10 @@ func schedule(p *plan.Plan, ranks int, sizes []int, refuses func(plan.Series, pl
 		}
 		all, notes = append(all, runnable...), append(notes, left...)
 	}
-	return all, notes, matrixFits(p, slices.Max(sizes), p.Sweep.Max)
+	return all, notes, MatrixFits(p, slices.Max(sizes), p.Sweep.Max)
 }
 
-func matrixFits(p *plan.Plan, ranks int, room int64) error {
+func MatrixFits(p *plan.Plan, ranks int, room int64) error {
 	matrix := p.Traffic.Matrix
 	if matrix == nil || !slices.Contains(p.Collectives, plan.AllToAllV) {
 		return nil

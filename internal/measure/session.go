@@ -185,3 +185,10 @@ func (r *Session) Close(comms ...backend.Comm) error {
 	}
 	return r.Backend.Close()
 }
+
+// Printer shows results as they come. Only rank 0's is called.
+type Printer interface {
+	// Begin takes the largest size that the buffers hold.
+	Begin(report *result.Report, capacity int64)
+	Print(m result.Measurement)
+}

@@ -42,7 +42,7 @@ func BenchmarkBandwidth(b *testing.B) {
 	on := newBench(b, bytes)
 	measure := func(name string, spec pattern.Spec) {
 		b.Run(spec.Type.String()+"/"+name, func(b *testing.B) {
-			fill, check := on.time(b, on.memory.As(spec.Type), spec)
+			fill, check := on.time(b, on.memory.As(gpu.DataType(spec.Type)), spec)
 			copying := on.perCall(b, func() error {
 				return on.memory.Slice(0, bytes/2).CopyFrom(on.stream, on.memory.View.Slice(bytes/2, bytes))
 			})

@@ -1,21 +1,22 @@
-package measure
+package benchmark
 
 import (
 	"cmp"
 	"context"
 
+	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // memoryGauge follows how much free memory each stage of a run takes. A nil one does nothing.
 type memoryGauge struct {
-	session *Session
+	session *measure.Session
 	free    []int64 // of each device, at the last reading
 	taken   []float64
 	err     error
 }
 
-func newMemoryGauge(session *Session, wanted bool) *memoryGauge {
+func newMemoryGauge(session *measure.Session, wanted bool) *memoryGauge {
 	if !wanted {
 		return nil
 	}

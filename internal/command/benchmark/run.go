@@ -1,4 +1,5 @@
-package measure
+// Package benchmark is the default command: it times and verifies collectives over a sweep of sizes.
+package benchmark
 
 import (
 	"context"
@@ -7,6 +8,7 @@ import (
 
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
@@ -18,13 +20,6 @@ const (
 	maxWrongFindings = 10
 )
 
-// Printer shows results as they come. Only rank 0's is called.
-type Printer interface {
-	// Begin takes the largest size that the buffers hold.
-	Begin(report *result.Report, capacity int64)
-	Print(m result.Measurement)
-}
-
 // Options are the extras of a benchmark.
 type Options struct {
 	Memory         bool // record the memory that each stage takes
@@ -33,10 +28,10 @@ type Options struct {
 }
 
 type run struct {
-	*Session
+	*measure.Session
 	Options
-	printer Printer
-	meter   *Meter
+	printer measure.Printer
+	meter   *measure.Meter
 	// groups are lists of processes, and own is the place of this process's.
 	groups        [][]int
 	own           int
@@ -46,12 +41,12 @@ type run struct {
 }
 
 // Run carries out a plan. Every process calls it.
-func Run(j *job.Job, p plan.Plan, options Options, printer Printer) error {
+func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) error {
 	if slices.ContainsFunc(p.Collectives, plan.Collective.OneSided) {
 		p.Comm.Register = plan.Symmetric
 	}
 	p.Comm.RingOnly = slices.Equal(p.Collectives, []plan.Collective{plan.SendRecv})
-	session, err := Open(j, p)
+	session, err := measure.Open(j, p)
 	if err != nil {
 		return err
 	}
@@ -112,7 +107,7 @@ func (r *run) setUp(series []plan.Series, memory *memoryGauge) (backend.Comm, er
 	}
 	memory.read()
 	// What a communicator cannot do shows only now, and is better refused by all together than in mid-run.
-	err = matrixFits(&r.Plan, r.groupRanks(r.own), r.Capacity)
+	err = measure.MatrixFits(&r.Plan, r.groupRanks(r.own), r.Capacity)
 	for _, s := range series {
 		if err == nil {
 			err = comm.Ready(context.Background(), s)
@@ -163,13 +158,13 @@ func (r *run) measure(series plan.Series, bytes int64, inPlace bool) (m result.M
 		cases[group] = series.At(bytes)
 		cases[group].InPlace = inPlace
 		alone := series.Collective == plan.SignalBarrier && len(r.groups[group]) == 1
-		checked = checked && Checkable(cases[group]) && !alone
+		checked = checked && measure.Checkable(cases[group]) && !alone
 	}
 	m.Case = cases[r.own]
 	if err := r.warmLoop(ctx, cases); err != nil {
 		return m, err
 	}
-	var wrong []Wrong
+	var wrong []measure.Wrong
 	if checked {
 		if wrong, err = r.meter.Verify(ctx, m.Case, timing.Checks); err != nil {
 			return m, err
