@@ -12,10 +12,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ncclrun/ncclrun/internal/output/prometheus"
-	"github.com/ncclrun/ncclrun/internal/output/records"
-	"github.com/ncclrun/ncclrun/internal/result"
-	"github.com/ncclrun/ncclrun/internal/runfile"
+	"github.com/ncclrun/ncclrun/internal/format/prometheus"
+	"github.com/ncclrun/ncclrun/internal/format/records"
+	"github.com/ncclrun/ncclrun/internal/format/runfile"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // rewrite reads a saved run, and writes it in the format that the extension stands for.
