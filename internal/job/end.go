@@ -101,6 +101,9 @@ func (j *Job) conclude(code exit.Code, fatal []result.Finding) int {
 	}
 	passed := j.concluded && r.Status == result.OK
 	j.settle(code)
+	if !j.concluded && j.config.Annotate != nil {
+		j.config.Annotate(r)
+	}
 	if !j.concluded && j.config.Conclude != nil {
 		passed = code == exit.OK
 		if err := j.config.Conclude(r); err != nil {

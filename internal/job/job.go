@@ -45,6 +45,8 @@ type Config struct {
 	Collect func(*Job) error
 	// Judge may add findings to the report of a command that ran to its end.
 	Judge func(*result.Report)
+	// Annotate may add notes to the report, however the job ends. It is called before anything is saved.
+	Annotate func(*result.Report)
 	// Conclude prints the end of the results, however the job ends. What ended it early is left to Announce.
 	Conclude func(*result.Report) error
 	// Retract follows a Conclude that printed a pass, if the job fails after all.
