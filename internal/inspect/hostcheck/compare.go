@@ -29,8 +29,8 @@ type World interface {
 
 // Preflight is the comparison of versions and settings that every rank runs before a benchmark.
 // Rank 0 gets the warnings, with those about its own settings.
-func Preflight(ctx context.Context, world World, software result.Software) ([]result.Finding, error) {
-	m := thisMachine()
+func Preflight(ctx context.Context, world World, software result.Software, sources ...ncclenv.Sources) ([]result.Finding, error) {
+	m := thisMachine(append(sources, ncclenv.Local())[0])
 	settings := ncclenv.Resolve(m.Sources, software.NCCLCode)
 	findings, err := compare(ctx, world, processFacts(m, software, settings))
 	if world.Rank() != 0 {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/ncclrun/ncclrun/hosthash"
+	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -20,6 +21,8 @@ type Options struct {
 	Host    bool   // the host back end, for which a missing GPU or NCCL is no fault
 	NCCLLib string // as --nccl-lib gives it
 	MPI     string // the library of this process
+	// Sources are the user's settings, as they were before the job set variables of its own.
+	Sources ncclenv.Sources
 }
 
 // Exam is the outcome. Only rank 0's has anything in it.
@@ -32,7 +35,10 @@ type Exam struct {
 
 // Run is called by every rank, before it opens a GPU: else the ranks would find each other as other processes.
 func Run(ctx context.Context, world World, options Options) (*Exam, error) {
-	return run(ctx, world, thisMachine(), options)
+	if options.Sources.Root == nil {
+		options.Sources = ncclenv.Local()
+	}
+	return run(ctx, world, thisMachine(options.Sources), options)
 }
 
 func run(ctx context.Context, world World, m machine, options Options) (*Exam, error) {

@@ -25,8 +25,8 @@ type machine struct {
 	statFS      func(path string, into *unix.Statfs_t) error
 }
 
-func thisMachine() machine {
-	return machine{ncclenv.Local(), health.Open, gpu.DriverVersion, gpu.List, nccl.Open, ncclenv.LocalInterfaces, unix.Statfs}
+func thisMachine(sources ncclenv.Sources) machine {
+	return machine{sources, health.Open, gpu.DriverVersion, gpu.List, nccl.Open, ncclenv.LocalInterfaces, unix.Statfs}
 }
 
 // read gives a small file of /proc or /sys, or "" if it cannot be read.

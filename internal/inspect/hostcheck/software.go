@@ -61,7 +61,7 @@ func (e *exam) checkNCCL() {
 }
 
 func (e *exam) checkSettings() {
-	e.settings = ncclenv.Resolve(e.Sources, e.software.NCCLCode)
+	e.settings = ncclenv.Resolve(e.machine.Sources, e.software.NCCLCode)
 	for _, problem := range e.settings.Problems() {
 		e.find(problem)
 	}

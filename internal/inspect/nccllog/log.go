@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -32,11 +31,6 @@ type Log struct {
 	warnings []string
 }
 
-var active atomic.Pointer[Log]
-
-// Active is this process's log. It is nil where NCCL logs as the user chose.
-func Active() *Log { return active.Load() }
-
 // Capture takes NCCL's log, unless the user has a use for it. Call it before any thread that may read the environment starts.
 // Without a log, errors still carry NCCL's last warning.
 func Capture(sources ncclenv.Sources) *Log {
@@ -56,7 +50,6 @@ func Capture(sources ncclenv.Sources) *Log {
 	for name, value := range map[string]string{"NCCL_DEBUG": "WARN", "NCCL_DEBUG_SUBSYS": "INIT,TUNING", "NCCL_DEBUG_FILE": l.file.Name()} {
 		_ = os.Setenv(name, value) // the names are valid
 	}
-	active.Store(l)
 	return l
 }
 

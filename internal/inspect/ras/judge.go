@@ -17,7 +17,7 @@ func Judge(before, now *Look, apart time.Duration) []result.Finding {
 	for _, p := range before.Problems {
 		lasted[[2]string{p.Kind, p.Communicator}] = true
 	}
-	var findings []result.Finding
+	findings := []result.Finding{}
 	for _, p := range now.Problems {
 		earlier, counted := before.progress[p.Communicator]
 		later, countedAgain := now.progress[p.Communicator]

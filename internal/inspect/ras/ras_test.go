@@ -154,7 +154,7 @@ func FuzzReplies(f *testing.F) {
 		for _, parse := range []func([]byte) (*Look, error){parseJSON, parseText} {
 			if look, err := parse(reply); err == nil {
 				var out strings.Builder
-				if write(&out, look, Judge(look, look, time.Second)); strings.Contains(out.String(), "\x1b") {
+				if Print(&out, look, Judge(look, look, time.Second)); strings.Contains(out.String(), "\x1b") {
 					t.Errorf("an escape was printed: %q", &out)
 				}
 			}
