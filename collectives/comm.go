@@ -51,6 +51,9 @@ func (c *Comm) Size() int { return c.size }
 // Device is this rank's GPU.
 func (c *Comm) Device() *gpu.Device { return c.device }
 
+// NonBlocking reports whether the communicator is non-blocking.
+func (c *Comm) NonBlocking() bool { return c.nonBlocking }
+
 // take waits for the turn, and for NCCL to finish what came before.
 func (c *Comm) take(ctx context.Context) error {
 	if c.interrupted.Load() && !c.closing.Load() {
