@@ -18,5 +18,5 @@ var opNames = [...]string{"sum", "prod", "max", "min", "avg", "mulsum"}
 // Ops lists every operator.
 func Ops() []Op { return []Op{Sum, Prod, Max, Min, Avg, MulSum} }
 
+// String returns the name that the command line uses, such as "sum".
 func (o Op) String() string { return opNames[o] }
-

@@ -24,11 +24,17 @@ const (
 )
 
 var kinds = map[Code]string{
-	Internal: "error", CUDA: "cuda_error", NCCL: "nccl_error", Timeout: "timeout", Unsupported: "unsupported",
-	DeviceAPI: "device_api", BadVerdict: "bad_verdict", Usage: "usage",
+	Internal:    "error",
+	CUDA:        "cuda_error",
+	NCCL:        "nccl_error",
+	Timeout:     "timeout",
+	Unsupported: "unsupported",
+	DeviceAPI:   "device_api",
+	BadVerdict:  "bad_verdict",
+	Usage:       "usage",
 }
 
-// Kind names the code in a finding.
+// Kind returns the kind of the finding that reports a failure with this code.
 func (c Code) Kind() string { return kinds[c] }
 
 // Under errors.Is, every error of the CUDA driver matches ErrCUDA, and every error of NCCL matches ErrNCCL.
@@ -38,6 +44,7 @@ var (
 	ErrNCCL = errors.New("an error of NCCL")
 )
 
+// codedError is an error that carries its exit code.
 type codedError struct {
 	error
 	code Code
@@ -47,7 +54,7 @@ func (e codedError) Unwrap() error { return e.error }
 
 // Errorf formats an error that ends the command with code. The text should give the cause, then the fix.
 func Errorf(code Code, format string, args ...any) error {
-	return codedError{fmt.Errorf(format, args...), code}
+	return codedError{error: fmt.Errorf(format, args...), code: code}
 }
 
 // CodeOf gives the exit code for err: that of the outermost Errorf in its chain, or else the one its type implies.

@@ -1,4 +1,4 @@
-// Package histogram gives quantiles of any number of durations in fixed memory, to within 1%.
+// Package histogram estimates quantiles of any number of durations in fixed memory, to within 1%.
 package histogram
 
 import (
@@ -6,51 +6,78 @@ import (
 	"math/bits"
 )
 
-// Each doubling is cut into 1<<fineBits buckets. Values past 2^48, over three days of nanoseconds, share the last.
-const fineBits, buckets = 6, (48 - fineBits + 1) << fineBits
+const (
+	// fineBits sets the precision: the values between two powers of two are spread over 1<<fineBits buckets.
+	fineBits = 6
+	// valueBits sets the range. Values past 2^48, which is over three days of nanoseconds, share the last bucket.
+	valueBits = 48
+
+	buckets = (valueBits - fineBits + 1) << fineBits
+)
 
 // Histogram counts values that are not negative. Its zero value is empty.
 type Histogram struct {
-	Counts           [buckets]int64
-	Total, Low, High int64
+	Counts [buckets]int64
+	Total  int64 // the number of values
+	Low    int64 // the smallest value
+	High   int64 // the largest value
 }
 
-// Add allocates nothing.
+// Add counts one value. It allocates nothing.
 func (h *Histogram) Add(value int64) {
-	shift := max(0, bits.Len64(uint64(value))-fineBits-1)
-	h.Counts[min(shift<<fineBits+int(value>>shift), buckets-1)]++
-	if h.Total++; h.Total == 1 || value < h.Low {
+	if h.Total == 0 || value < h.Low {
 		h.Low = value
 	}
 	h.High = max(h.High, value)
+	h.Total++
+	h.Counts[bucketOf(value)]++
 }
 
-// Merge adds all that other counted.
+// Merge adds all the values that other counted.
 func (h *Histogram) Merge(other *Histogram) {
-	if h.Total == 0 || other.Total > 0 && other.Low < h.Low {
+	if h.Total == 0 || (other.Total > 0 && other.Low < h.Low) {
 		h.Low = other.Low
 	}
-	h.Total, h.High = h.Total+other.Total, max(h.High, other.High)
+	h.High = max(h.High, other.High)
+	h.Total += other.Total
 	for i, count := range other.Counts {
 		h.Counts[i] += count
 	}
 }
 
-// Count is the number of values.
+// Count returns the number of values.
 func (h *Histogram) Count() int64 { return h.Total }
 
-// Quantile is by nearest rank. Those at 0 and 1 are exact.
+// Quantile estimates the q-quantile by the nearest-rank method. The results for 0 and 1 are exact.
 func (h *Histogram) Quantile(q float64) float64 {
 	rank := int64(math.Ceil(q * float64(h.Total)))
 	if rank <= 1 {
 		return float64(h.Low)
 	}
-	for i := 0; rank < h.Total && i < buckets; i++ {
-		if rank -= h.Counts[i]; rank <= 0 {
-			shift := max(0, i>>fineBits-1)
-			from := int64(i-shift<<fineBits) << shift
-			return float64(min(max(from+1<<shift/2, h.Low), h.High))
+	if rank >= h.Total {
+		return float64(h.High)
+	}
+
+	var seen int64
+	for bucket, count := range &h.Counts {
+		seen += count
+		if seen >= rank {
+			return float64(min(max(middleOf(bucket), h.Low), h.High))
 		}
 	}
 	return float64(h.High)
+}
+
+// bucketOf returns the bucket of a value, which its length and its top fineBits+1 bits decide.
+func bucketOf(value int64) int {
+	shift := max(0, bits.Len64(uint64(value))-fineBits-1)
+	return min((shift<<fineBits)+int(value>>shift), buckets-1)
+}
+
+// middleOf returns the value in the middle of a bucket's range.
+func middleOf(bucket int) int64 {
+	shift := max(0, (bucket>>fineBits)-1)
+	start := int64(bucket-(shift<<fineBits)) << shift
+	width := int64(1) << shift
+	return start + width/2
 }

@@ -3,23 +3,12 @@ package plan
 import (
 	"fmt"
 
-	"github.com/ncclrun/ncclrun/internal/model/element"
-
 	"github.com/ncclrun/ncclrun/internal/model/human"
 )
 
-// chunkAlignment is what each rank's chunk is rounded down to, in bytes.
+// A chunk is the part of a buffer that goes to, or comes from, one rank.
+// Its size is rounded down to a multiple of chunkAlignment bytes.
 const chunkAlignment = 16
-
-// Series is a collective with everything chosen but its size and placement.
-type Series struct {
-	Collective Collective
-	Type       element.Type
-	Op         element.Op // if the collective reduces
-	Root       int        // if it is rooted
-	Ranks      int
-	Traffic    Traffic // for alltoallv
-}
 
 // Case is one operation, as every rank of a communicator runs it.
 type Case struct {
@@ -30,30 +19,34 @@ type Case struct {
 	sendCount, recvCount int64 // the most that any rank's buffers hold
 }
 
-// At sizes the series for a request of so many bytes, out of place.
+// At returns the out-of-place case of the series for a requested size in bytes.
 func (s Series) At(bytes int64) Case {
-	t, width, ranks := collectiveTraits[s.Collective], int64(s.Type.Size()), int64(s.Ranks)
-	c := Case{Series: s, Count: bytes / width}
+	traits := collectiveTraits[s.Collective]
+	width := int64(s.Type.Size())
+	ranks := int64(s.Ranks)
+
+	count := bytes / width
 	if s.Collective == SignalBarrier {
-		c.Count = 0
+		count = 0 // It moves no data.
 	}
-	if t.sendsChunks || t.receivesChunks {
-		c.Count = (c.Count / ranks) &^ (chunkAlignment/width - 1)
+	if traits.sendsChunks || traits.receivesChunks {
+		count = (count / ranks) &^ (chunkAlignment/width - 1)
 	}
-	c.sendCount, c.recvCount = c.Count, c.Count
-	if t.sendsChunks {
+
+	c := Case{Series: s, Count: count, sendCount: count, recvCount: count}
+	if traits.sendsChunks {
 		c.sendCount *= ranks
 	}
-	if t.receivesChunks {
+	if traits.receivesChunks {
 		c.recvCount *= ranks
 	}
 	if s.Collective == AllToAllV {
-		c.sizeUneven()
+		c.sizeForTraffic()
 	}
 	return c
 }
 
-// Bytes is the size that is reported: the larger of the two buffers.
+// Bytes returns the size that results report, which is that of the larger of the two buffers.
 func (c Case) Bytes() int64 { return max(c.sendCount, c.recvCount) * int64(c.Type.Size()) }
 
 // Bandwidth gives the algorithm and bus bandwidths in GB/s for a time per operation.
@@ -63,13 +56,13 @@ func (c Case) Bandwidth(seconds float64) (alg, bus float64) {
 	}
 	moved := c.Bytes()
 	if c.Collective == Hypercube {
-		moved -= c.Count * int64(c.Type.Size())
+		moved -= c.Count * int64(c.Type.Size()) // A rank's own chunk does not move.
 	}
 	alg = float64(moved) / 1e9 / seconds
 	return alg, alg * c.Collective.BusFactor(c.Ranks)
 }
 
-// Throughput is the bus bandwidth or, for one rank, which has no bus, the algorithm bandwidth.
+// Throughput returns the bus bandwidth. A single rank has no bus, so there it returns the algorithm bandwidth.
 func (c Case) Throughput(seconds float64) float64 {
 	alg, bus := c.Bandwidth(seconds)
 	if c.Ranks == 1 {
@@ -78,7 +71,7 @@ func (c Case) Throughput(seconds float64) float64 {
 	return bus
 }
 
-// Races reports whether the case overwrites its own input, so that no result is the right one.
+// Races reports whether the case overwrites its own input, so that its result cannot be checked.
 func (c Case) Races() bool { return c.InPlace && collectiveTraits[c.Collective].racesInPlace }
 
 // Buffer names one of a rank's two allocations.
@@ -96,33 +89,27 @@ type Span struct {
 	Offset, Count int64
 }
 
-// Buffers gives a rank's input and output, both moved along by shift elements.
+// Buffers returns where a rank's input and output lie. Both are moved along by shift elements.
 func (c Case) Buffers(rank int, shift int64) (send, recv Span) {
-	send, recv = Span{Send, shift, c.sendCount}, Span{Recv, shift, c.recvCount}
+	send = Span{Buffer: Send, Offset: shift, Count: c.sendCount}
+	recv = Span{Buffer: Recv, Offset: shift, Count: c.recvCount}
 	if !c.InPlace {
 		return send, recv
 	}
+
+	// In place, the smaller of the two is this rank's chunk of the larger.
 	send.Buffer = Recv
-	switch t := collectiveTraits[c.Collective]; {
-	case t.receivesChunks && !t.sendsChunks:
+	traits := collectiveTraits[c.Collective]
+	switch {
+	case traits.receivesChunks && !traits.sendsChunks:
 		send.Offset += int64(rank) * c.Count
-	case t.sendsChunks && !t.receivesChunks:
+	case traits.sendsChunks && !traits.receivesChunks:
 		recv.Offset += int64(rank) * c.Count
 	}
 	return send, recv
 }
 
-func (s Series) String() string {
-	text := fmt.Sprintf("%s %s", s.Collective, s.Type)
-	if s.Collective.Reduces() {
-		text += " " + s.Op.String()
-	}
-	if s.Collective.Rooted() {
-		text += fmt.Sprintf(" root %d", s.Root)
-	}
-	return text
-}
-
+// String describes the case for messages, as in "all_reduce float sum, 8 KiB in place".
 func (c Case) String() string {
 	placement := "out of place"
 	if c.InPlace {

@@ -21,13 +21,15 @@ const (
 	SignalBarrier
 )
 
+// traits describes how a collective uses its arguments and buffers.
 type traits struct {
-	name string
-	// sendsChunks and receivesChunks say which buffer holds Count elements for every rank.
-	sendsChunks, receivesChunks bool
-	reduces, rooted             bool
-	racesInPlace                bool
-	oneSided                    bool
+	name           string
+	sendsChunks    bool // the input holds Count elements for every rank
+	receivesChunks bool // the output holds Count elements from every rank
+	reduces        bool
+	rooted         bool
+	racesInPlace   bool // in place, it overwrites input that it has not yet sent
+	oneSided       bool
 }
 
 var collectiveTraits = [...]traits{
@@ -59,6 +61,7 @@ func Collectives() []Collective {
 	return all
 }
 
+// String returns the name that results use, such as "all_reduce".
 func (c Collective) String() string { return collectiveTraits[c].name }
 
 // Reduces reports whether c takes an operator.
@@ -89,15 +92,16 @@ func (c Collective) Unfit(ranks int) string {
 	return ""
 }
 
-// BusFactor turns algorithm bandwidth into the bandwidth that each rank's link must have carried.
+// BusFactor returns the ratio of bus bandwidth, which each rank's link must have carried, to algorithm bandwidth.
 func (c Collective) BusFactor(ranks int) float64 {
 	othersShare := float64(ranks-1) / float64(ranks)
-	switch t := collectiveTraits[c]; {
+	chunked := collectiveTraits[c].sendsChunks || collectiveTraits[c].receivesChunks
+	switch {
 	case c == AllReduce:
 		return 2 * othersShare
-	case c == PutPingPong: // the time is that of a round trip
+	case c == PutPingPong: // Its time is that of a round trip.
 		return 2
-	case c != Hypercube && (t.sendsChunks || t.receivesChunks):
+	case chunked && c != Hypercube:
 		return othersShare
 	}
 	return 1

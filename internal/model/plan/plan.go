@@ -1,11 +1,9 @@
 // Package plan describes a benchmark as plain data, and works out its sizes, buffers and bandwidths.
 package plan
 
-import (
-	"github.com/ncclrun/ncclrun/internal/model/element"
-)
+import "github.com/ncclrun/ncclrun/internal/model/element"
 
-// EveryRoot as a plan's root runs each rank as root in turn.
+// EveryRoot is the value of Plan.Root that makes each rank the root in turn.
 const EveryRoot = -1
 
 // Plan is everything that a benchmark was asked to do.
@@ -18,7 +16,7 @@ type Plan struct {
 	SendRecvPerOp bool // repeat sendrecv for each operator, as nccl-tests does
 	Root          int
 	Sweep         Sweep
-	Cycles        int // times round each sweep; 0 is for ever
+	Cycles        int // how often each sweep is repeated; 0 repeats it for ever
 	Traffic       Traffic
 	Split         Split
 	Timing        Timing
@@ -26,7 +24,7 @@ type Plan struct {
 	Comm          Comm
 }
 
-// Default is a verified sum all-reduce of 32 Mi floats.
+// Default returns the plan that runs when no option is given: a verified sum all-reduce of 32 Mi floats.
 func Default() Plan {
 	const bytes = 32 << 20 * 4
 	return Plan{
@@ -53,7 +51,7 @@ type Timing struct {
 	Average       Average  `json:"average"`
 	PerIter       bool     `json:"per_iter_timing"`
 	Skip          int      `json:"per_iter_skip"` // first samples left out of summaries
-	Unalign       int      `json:"unalign"`       // elements
+	Unalign       int      `json:"unalign"`       // elements by which the buffers are misaligned
 }
 
 // Blocking says where the timed loop waits.
@@ -67,7 +65,7 @@ const (
 	WaitAndBarrierEachIter // the barrier is not timed
 )
 
-// Average says whose time is reported.
+// Average says how the times of the ranks are combined into the one that is reported.
 type Average int
 
 // The values of -a.
@@ -84,7 +82,7 @@ const (
 	Host = "host"
 )
 
-// ByLocalRank as the first device lets each process's local rank choose its GPUs.
+// ByLocalRank is the value of Devices.First that lets each process's local rank choose its GPUs.
 const ByLocalRank = -1
 
 // Devices says what each process runs on.
@@ -93,7 +91,7 @@ type Devices struct {
 	Library    string `json:"-"` // path of libnccl; empty to search
 	Threads    int    `json:"threads"`
 	PerThread  int    `json:"gpus_per_thread"`
-	First      int    `json:"-"`
+	First      int    `json:"-"` // index of the process's first GPU, or ByLocalRank
 	Share      bool   `json:"share_gpu"`
 	NullStream bool   `json:"null_stream"`
 }
@@ -116,7 +114,7 @@ type Comm struct {
 	ParallelInit bool         `json:"parallel_init"` // each thread makes its own communicators
 	Register     Registration `json:"register"`
 	CTAPolicy    int          `json:"cta_policy"` // -1 leaves it to NCCL
-	// Kernel numbers a device kernel that runs in place of NCCL's own, with KernelCTAs blocks. 0 is none.
+	// Kernel is the number of a device kernel that runs in place of NCCL's own, with KernelCTAs blocks. 0 is none.
 	Kernel     int `json:"device_implementation,omitzero"`
 	KernelCTAs int `json:"device_cta_count"`
 	// NonBlocking lets a context cancel every call, at some cost in time per operation.
@@ -125,6 +123,6 @@ type Comm struct {
 	RingOnly bool `json:"-"`
 	// BySplit makes the communicator a child of one over the whole job. Every process must then connect at once.
 	BySplit bool `json:"comm_split,omitzero"`
-	// Config is the rest of NCCL's settings. The fields above take the place of their like in it.
+	// Config holds the rest of NCCL's settings. Where it has the same setting as a field above, that field wins.
 	Config CommConfig `json:"comm_config,omitzero"`
 }

@@ -24,15 +24,16 @@ func (s Split) Group(process int) int {
 // Groups lists the processes of each group, with the group of process 0 first.
 func (s Split) Groups(processes int) [][]int {
 	var groups [][]int
-	position := map[int]int{}
+	indexOf := map[int]int{} // from a group's number to its place in groups
 	for process := range processes {
-		at, known := position[s.Group(process)]
+		number := s.Group(process)
+		index, known := indexOf[number]
 		if !known {
-			at = len(groups)
-			position[s.Group(process)] = at
+			index = len(groups)
+			indexOf[number] = index
 			groups = append(groups, nil)
 		}
-		groups[at] = append(groups[at], process)
+		groups[index] = append(groups[index], process)
 	}
 	return groups
 }

@@ -10,10 +10,12 @@ type Sweep struct {
 	Factor int64 `json:"step_factor"`
 }
 
-// Sizes runs through a valid sweep.
+// Sizes yields the sizes of a valid sweep, in ascending order.
 func (s Sweep) Sizes() iter.Seq[int64] {
 	return func(yield func(int64) bool) {
-		for size := s.Min; yield(size); {
+		size := s.Min
+		for yield(size) {
+			// The conditions divide and subtract so that they cannot overflow.
 			switch {
 			case s.Factor > 1 && size <= s.Max/s.Factor:
 				size *= s.Factor
@@ -38,8 +40,9 @@ func (s Sweep) Len() int64 {
 	return n
 }
 
-// CutTo lowers the sweep's ends to limit.
+// CutTo returns the sweep with neither end above limit.
 func (s Sweep) CutTo(limit int64) Sweep {
-	s.Min, s.Max = min(s.Min, limit), min(s.Max, limit)
+	s.Min = min(s.Min, limit)
+	s.Max = min(s.Max, limit)
 	return s
 }

@@ -4,7 +4,7 @@ package plan
 type Traffic struct {
 	// Spread runs from 0, where all pairs carry the same, to 1, where a pair's load grows with its distance in ranks.
 	Spread float64 `json:"spread"`
-	// Matrix, if set, replaces the spread and the size: bytes in multiples of 16, a row for each sender.
+	// Matrix, if set, replaces the spread and the size. It has a row for each sender, of bytes in multiples of 16.
 	Matrix [][]int64 `json:"matrix,omitempty"`
 }
 
@@ -18,10 +18,14 @@ func (c Case) PairCount(from, to int) int64 {
 	if c.Ranks == 1 {
 		return c.Count
 	}
-	ranks, spread := float64(c.Ranks), c.Traffic.Spread
+
+	// The load is a blend of an even share and one that is proportional to the distance between the two ranks.
+	ranks := float64(c.Ranks)
 	total := float64(c.Count*width) * ranks
 	distance := float64((to - from + c.Ranks) % c.Ranks)
-	bytes := (1-spread)*(total/ranks) + spread*(distance*total/(ranks*(ranks-1)/2))
+	sumOfDistances := ranks * (ranks - 1) / 2
+	spread := c.Traffic.Spread
+	bytes := (1-spread)*(total/ranks) + spread*(distance*total/sumOfDistances)
 	return (int64(bytes) &^ (chunkAlignment - 1)) / width
 }
 
@@ -39,7 +43,8 @@ func (c Case) SendOffsets(rank int) []int64 {
 	offsets := make([]int64, c.Ranks)
 	for from := range offsets {
 		if from > 0 && c.Traffic.Matrix == nil {
-			// Loads depend on distance alone, so each sender's window is the last one's, slid by one.
+			// Loads depend on distance alone, so this sender's sum is the previous sender's with one term added
+			// and one removed. That keeps the work linear in the number of ranks.
 			offsets[from] = offsets[from-1] + c.PairCount(from, 0) - c.PairCount(from, rank)
 			continue
 		}
@@ -50,14 +55,17 @@ func (c Case) SendOffsets(rank int) []int64 {
 	return offsets
 }
 
-func (c *Case) sizeUneven() {
+// sizeForTraffic sizes the buffers of an alltoallv for the rank that needs most.
+func (c *Case) sizeForTraffic() {
 	c.sendCount, c.recvCount = c.Totals(0)
 	if c.Traffic.Matrix == nil {
-		return
+		return // With a spread, every rank has the same totals.
 	}
+
 	c.Count = 0
 	for rank := range c.Ranks {
 		sent, received := c.Totals(rank)
-		c.sendCount, c.recvCount = max(c.sendCount, sent), max(c.recvCount, received)
+		c.sendCount = max(c.sendCount, sent)
+		c.recvCount = max(c.recvCount, received)
 	}
 }

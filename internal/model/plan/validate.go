@@ -16,23 +16,52 @@ const (
 	MaxPerProcess = 256
 )
 
-// Validate gives the first thing wrong with a plan, in the words of the command line.
+// Validate returns the first thing that is wrong with a plan. Its messages name the flags of the command line.
 func (p *Plan) Validate() error {
-	s, t := p.Sweep, p.Timing
-	for _, limit := range []struct {
-		flag            string
-		value, low, top int
+	if err := p.validateRanges(); err != nil {
+		return err
+	}
+	if err := p.Sweep.validate(); err != nil {
+		return err
+	}
+	return p.validateCombinations()
+}
+
+// validateRanges checks each number on its own.
+func (p *Plan) validateRanges() error {
+	t := p.Timing
+	limits := []struct {
+		flag             string
+		value, low, high int
 	}{
-		{"-n", t.Iters, 1, MaxOperations}, {"-w", t.Warmup, 0, MaxOperations}, {"-m", t.Aggregate, 1, MaxSamples},
-		{"-c", t.Checks, 0, MaxOperations}, {"-G", t.GraphLaunches, 0, MaxOperations}, {"-N", p.Cycles, 0, MaxOperations},
-		{"-z", int(t.Blocking), 0, 3}, {"-a", int(t.Average), 0, 3}, {"-u", t.Unalign, 0, 1 << 20}, {"-K", t.Skip, 0, t.Iters - 1},
-		{"-t", p.Devices.Threads, 1, MaxPerProcess}, {"-g", p.Devices.PerThread, 1, MaxPerProcess}, {"-r", p.Root, EveryRoot, 1 << 30},
-		{"-R", int(p.Comm.Register), 0, 2}, {"-x", p.Comm.CTAPolicy, -1, 2}, {"-D", p.Comm.Kernel, 0, 1 << 10}, {"-V", p.Comm.KernelCTAs, 1, 128},
-	} {
-		if limit.value < limit.low || limit.value > limit.top {
-			return fmt.Errorf("%s is %d: give a number from %d to %d", limit.flag, limit.value, limit.low, limit.top)
+		{flag: "-n", value: t.Iters, low: 1, high: MaxOperations},
+		{flag: "-w", value: t.Warmup, low: 0, high: MaxOperations},
+		{flag: "-m", value: t.Aggregate, low: 1, high: MaxSamples},
+		{flag: "-c", value: t.Checks, low: 0, high: MaxOperations},
+		{flag: "-G", value: t.GraphLaunches, low: 0, high: MaxOperations},
+		{flag: "-N", value: p.Cycles, low: 0, high: MaxOperations},
+		{flag: "-z", value: int(t.Blocking), low: 0, high: 3},
+		{flag: "-a", value: int(t.Average), low: 0, high: 3},
+		{flag: "-u", value: t.Unalign, low: 0, high: 1 << 20},
+		{flag: "-K", value: t.Skip, low: 0, high: t.Iters - 1},
+		{flag: "-t", value: p.Devices.Threads, low: 1, high: MaxPerProcess},
+		{flag: "-g", value: p.Devices.PerThread, low: 1, high: MaxPerProcess},
+		{flag: "-r", value: p.Root, low: EveryRoot, high: 1 << 30},
+		{flag: "-R", value: int(p.Comm.Register), low: 0, high: 2},
+		{flag: "-x", value: p.Comm.CTAPolicy, low: -1, high: 2},
+		{flag: "-D", value: p.Comm.Kernel, low: 0, high: 1 << 10},
+		{flag: "-V", value: p.Comm.KernelCTAs, low: 1, high: 128},
+	}
+	for _, limit := range limits {
+		if limit.value < limit.low || limit.value > limit.high {
+			return fmt.Errorf("%s is %d: give a number from %d to %d", limit.flag, limit.value, limit.low, limit.high)
 		}
 	}
+	return nil
+}
+
+// validate checks that the sweep has at least one size, and not too many.
+func (s Sweep) validate() error {
 	switch {
 	case s.Min < 1:
 		return fmt.Errorf("-b is %d: give a size of at least 1 byte", s.Min)
@@ -44,32 +73,34 @@ func (p *Plan) Validate() error {
 		return fmt.Errorf("-i is %d, so the size would never grow: give a step, or a factor such as -f 2", s.Step)
 	case s.Len() > MaxSizes:
 		return fmt.Errorf("the sweep has %d sizes, and the limit is %d: use -f 2, or a larger -i", s.Len(), MaxSizes)
-	case float64(t.Iters)*float64(t.Aggregate)*float64(max(t.GraphLaunches, 1)) > MaxOperations:
-		return fmt.Errorf("-n, -m and -G multiply to more than %d operations at each size: lower them", MaxOperations)
 	}
-	return p.conflict()
+	return nil
 }
 
-func (p *Plan) conflict() error {
+// validateCombinations checks for settings that cannot be used together.
+func (p *Plan) validateCombinations() error {
 	t := p.Timing
-	var text string
+	operations := float64(t.Iters) * float64(t.Aggregate) * float64(max(t.GraphLaunches, 1))
+	usesMatrix := p.Traffic.Matrix != nil && slices.Contains(p.Collectives, AllToAllV)
+
 	switch {
+	case operations > MaxOperations:
+		return fmt.Errorf("-n, -m and -G multiply to more than %d operations at each size: lower them", MaxOperations)
 	case t.PerIter && t.Iters > MaxSamples:
-		text = fmt.Sprintf("-I keeps at most %d samples: lower -n", MaxSamples)
+		return fmt.Errorf("-I keeps at most %d samples: lower -n", MaxSamples)
 	case t.PerIter && t.GraphLaunches > 0:
-		text = "iterations inside a graph cannot be timed singly: leave out -I or -G"
+		return errors.New("iterations inside a graph cannot be timed singly: leave out -I or -G")
 	case t.Blocking != WaitAtEnd && t.GraphLaunches > 0:
-		text = "a graph cannot hold a wait: leave out -z or -G"
+		return errors.New("a graph cannot hold a wait: leave out -z or -G")
 	case t.Skip > 0 && !t.PerIter:
-		text = "-K skips samples, which only -I 1 takes: add it"
+		return errors.New("-K skips samples, which only -I 1 takes: add it")
 	case p.Comm.Kernel > 0 && p.Comm.Register != Symmetric:
-		text = "device kernels (-D) work on symmetric windows: add -R 2"
-	case p.Traffic.Matrix != nil && slices.Contains(p.Collectives, AllToAllV) && p.Sweep.Min != p.Sweep.Max:
-		text = "an alltoallv matrix fixes the size: give -b and -e the same value, as the room for each buffer"
+		return errors.New("device kernels (-D) work on symmetric windows: add -R 2")
+	case usesMatrix && p.Sweep.Min != p.Sweep.Max:
+		return errors.New("an alltoallv matrix fixes the size: " +
+			"give -b and -e the same value, as the room for each buffer")
 	case t.Aggregate > 1 && slices.ContainsFunc(p.Collectives, Collective.OneSided):
-		text = "a wait for a signal cannot share a group with the put that it answers: leave out -m"
-	default:
-		return nil
+		return errors.New("a wait for a signal cannot share a group with the put that it answers: leave out -m")
 	}
-	return errors.New(text)
+	return nil
 }

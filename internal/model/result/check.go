@@ -13,7 +13,7 @@ const (
 	StageHealthy  = "healthy" // everyone but the hosts at fault
 )
 
-// MaxMatrix bounds the ranks of a host that are paired, since pairs run one after another.
+// MaxMatrix is the most ranks of one host that are tried in pairs. It is limited because pairs run one after another.
 const MaxMatrix = 16
 
 // Check is what "ncclrun check" measured.
@@ -33,20 +33,34 @@ type Stage struct {
 	Scores  []Score `json:"scores"`
 }
 
-// Title names the stage for a person.
+// Title returns the stage's name as people are shown it.
 func (s Stage) Title() string {
-	if s.Name == StageRail {
+	switch s.Name {
+	case StageMemory:
+		return "GPU memory"
+	case StageHostCopy:
+		return "host copy"
+	case StageHost:
+		return "whole host"
+	case StageGPUPairs:
+		return "local pairs"
+	case StageRail:
 		return fmt.Sprintf("rail %d", s.Rail)
-	}
-	if title, known := stageTitles[s.Name]; known {
-		return title
+	case StageHealthy:
+		return "without culprits"
 	}
 	return s.Name
 }
 
-var stageTitles = map[string]string{
-	StageMemory: "GPU memory", StageHostCopy: "host copy", StageHost: "whole host", StageGPUPairs: "local pairs",
-	StageHealthy: "without culprits",
+// LatencyUS returns the median of the stage's latencies, or 0 if it measured none.
+func (s Stage) LatencyUS() float64 {
+	var latencies []float64
+	for _, score := range s.Scores {
+		if score.LatencyUS > 0 {
+			latencies = append(latencies, score.LatencyUS)
+		}
+	}
+	return Median(latencies)
 }
 
 // Grade is the judgement of one score.
@@ -60,13 +74,13 @@ const (
 	Undecided Grade = "undecided" // slow or failed, but never beside a partner known to be good
 )
 
-// Score is the best that one GPU, pair of GPUs or host did in a stage. That of the whole job has no host or ranks.
+// Score is the best result of one GPU, pair of GPUs or host in a stage. A score of the whole job has no host or ranks.
 type Score struct {
 	Host      string  `json:"host,omitempty"`
 	Ranks     []int   `json:"ranks,omitempty"`
 	Bandwidth float64 `json:"bandwidth"`
 	LatencyUS float64 `json:"latency_us,omitempty"`
-	Reference float64 `json:"reference"` // the median of its like
+	Reference float64 `json:"reference"` // the median of comparable scores, which it is judged against
 	Tries     int     `json:"tries"`
 	Grade     Grade   `json:"grade"`
 }

@@ -13,9 +13,12 @@ type Series struct {
 	InPlace              bool
 }
 
-// Series leaves out the row's size and cycle.
-func (r Row) Series() Series { return Series{r.Collective, r.Type, r.Op, r.Root, r.Group, r.InPlace} }
+// Series returns the series that the row belongs to, whatever its size and cycle.
+func (r Row) Series() Series {
+	return Series{Collective: r.Collective, Type: r.Type, Op: r.Op, Root: r.Root, Group: r.Group, InPlace: r.InPlace}
+}
 
+// String names the series, as in "reduce float sum, root 0, in place".
 func (s Series) String() string {
 	text := s.Collective
 	for _, word := range []string{s.Type, s.Op} {
@@ -35,49 +38,59 @@ func (s Series) String() string {
 	return text
 }
 
-// Curve is a series by ascending size.
+// Curve holds the points of a series, by ascending size.
 type Curve struct {
 	Series
 	Points []Point
 }
 
-// Point is the repeats of one case, from cycles or from several runs.
+// Point holds the repeated measurements of one case, which come from cycles or from several runs.
 type Point struct {
 	Bytes int64
 	Rows  []Row
 }
 
-// Curves sorts rows into series, in order of first appearance.
+// Curves groups rows into curves, which come in the order of their first rows.
 func Curves(rows []Row) []Curve {
+	type pointKey struct {
+		curve int
+		bytes int64
+	}
 	var curves []Curve
-	curveAt, pointAt := map[Series]int{}, map[[2]int64]int{}
+	curveIndex := map[Series]int{}
+	pointIndex := map[pointKey]int{}
+
 	for _, row := range rows {
-		at, known := curveAt[row.Series()]
-		if !known {
-			at, curveAt[row.Series()] = len(curves), len(curves)
-			curves = append(curves, Curve{Series: row.Series()})
+		series := row.Series()
+		if _, known := curveIndex[series]; !known {
+			curveIndex[series] = len(curves)
+			curves = append(curves, Curve{Series: series})
 		}
-		curve, id := &curves[at], [2]int64{int64(at), row.Bytes}
-		if _, known := pointAt[id]; !known {
-			pointAt[id] = len(curve.Points)
+
+		key := pointKey{curve: curveIndex[series], bytes: row.Bytes}
+		curve := &curves[key.curve]
+		if _, known := pointIndex[key]; !known {
+			pointIndex[key] = len(curve.Points)
 			curve.Points = append(curve.Points, Point{Bytes: row.Bytes})
 		}
-		point := &curve.Points[pointAt[id]]
+
+		point := &curve.Points[pointIndex[key]]
 		point.Rows = append(point.Rows, row)
 	}
+
 	for _, curve := range curves {
 		slices.SortFunc(curve.Points, func(a, b Point) int { return cmp.Compare(a.Bytes, b.Bytes) })
 	}
 	return curves
 }
 
-// Typical is the repeat with the median time, or the faster of the two in the middle.
+// Typical returns the row with the median time, or the faster of the two in the middle.
 func (p Point) Typical() Row {
 	rows := slices.SortedFunc(slices.Values(p.Rows), func(a, b Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
 	return rows[(len(rows)-1)/2]
 }
 
-// Peak is the typical row of the size with the highest bus bandwidth.
+// Peak returns the typical row of the size with the highest bus bandwidth.
 func (c Curve) Peak() Row {
 	peak := c.Points[0].Typical()
 	for _, point := range c.Points[1:] {
@@ -86,28 +99,4 @@ func (c Curve) Peak() Row {
 		}
 	}
 	return peak
-}
-
-// Hosts lists each host once, in the order of its first rank.
-func (r *Report) Hosts() []string {
-	var hosts []string
-	seen := map[string]bool{}
-	for _, rank := range r.Ranks {
-		if !seen[rank.Host] {
-			seen[rank.Host], hosts = true, append(hosts, rank.Host)
-		}
-	}
-	return hosts
-}
-
-// Culprits lists, sorted, the hosts that errors blame.
-func (r *Report) Culprits() []string {
-	var hosts []string
-	for _, finding := range r.Findings {
-		if finding.Severity == Error {
-			hosts = append(hosts, finding.Hosts...)
-		}
-	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
 }

@@ -5,7 +5,7 @@ type Doctor struct {
 	Hosts []ExaminedHost `json:"hosts"`
 }
 
-// ExaminedHost is one host's checks. Settings are those of its first rank.
+// ExaminedHost holds the checks of one host. Settings are those of its first rank.
 type ExaminedHost struct {
 	Name     string      `json:"host"`
 	Ranks    []int       `json:"ranks"`
@@ -26,7 +26,7 @@ const (
 	Faulty    Outcome = "error"
 )
 
-// HostCheck is one topic on one host. Ranks is set where it holds for only some of the host's.
+// HostCheck is the outcome of one topic on one host. Ranks is set if it applies to only some of the host's ranks.
 type HostCheck struct {
 	Topic   string  `json:"topic"`
 	Outcome Outcome `json:"outcome"`
@@ -41,7 +41,7 @@ type Variable struct {
 	Source string `json:"source"` // "environment", or a file and line
 }
 
-// Links are the speeds of a host's links, one way, in GB/s. Those of GPUs are by UUID.
+// Links holds the speeds of a host's links in one direction, in GB/s. The maps are keyed by the UUID of a GPU.
 type Links struct {
 	NVLink  map[string]float64 `json:"nvlink,omitempty"`
 	PCIe    map[string]float64 `json:"pcie,omitempty"`

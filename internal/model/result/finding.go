@@ -1,45 +1,36 @@
 package result
 
-import (
-	"encoding/json"
-	"fmt"
+import "encoding/json"
 
-	"github.com/ncclrun/ncclrun/internal/model/human"
+// Severity is how much a finding matters.
+type Severity string
+
+// An error fails the run; a warning does not.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
 )
 
-func (r Rank) String() string {
-	text := fmt.Sprintf("rank %d on %s", r.Rank, human.Line(r.Host))
-	if r.GPUUUID != "" {
-		text += fmt.Sprintf(" (GPU %d, %s, %s)", r.GPUIndex, r.PCIAddress, r.GPUUUID)
-	}
-	return text
+// Finding is something wrong. Hosts and Ranks are those at fault, not those that suffered.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	Kind     string   `json:"kind"`
+	Message  string   `json:"message"`
+	Fix      string   `json:"fix,omitempty"`
+	Hosts    []string `json:"hosts"`
+	Ranks    []int    `json:"ranks"`
 }
 
-// NameRanks words ascending ranks: a few in full, and many folded.
-func NameRanks(ranks []Rank) string {
-	if len(ranks) > 3 {
-		who := Blame(ranks, "", "")
-		return fmt.Sprintf("%s on %s", human.Ranks(who.Ranks), human.Line(human.List(who.Hosts)))
-	}
-	names := make([]string, len(ranks))
-	for i, rank := range ranks {
-		names[i] = rank.String()
-	}
-	return human.List(names)
-}
-
-// Blame makes an error whose culprits are ranks.
+// Blame makes a finding of severity Error that blames ranks and their hosts.
 func Blame(ranks []Rank, kind, message string) Finding {
-	f := Finding{Severity: Error, Kind: kind, Message: message, Hosts: (&Report{Ranks: ranks}).Hosts()}
-	for _, rank := range ranks {
-		f.Ranks = append(f.Ranks, rank.Rank)
-	}
-	return f
+	return Finding{Severity: Error, Kind: kind, Message: message, Hosts: hostsOf(ranks), Ranks: numbersOf(ranks)}
 }
 
-// MarshalJSON writes empty lists where no one is at fault, so that scripts can always loop over them.
+// MarshalJSON writes empty lists, not null, where no one is at fault, so that scripts can always loop over them.
 func (f Finding) MarshalJSON() ([]byte, error) {
-	type plain Finding
-	f.Hosts, f.Ranks = append([]string{}, f.Hosts...), append([]int{}, f.Ranks...)
-	return json.Marshal(plain(f))
+	f.Hosts = append([]string{}, f.Hosts...)
+	f.Ranks = append([]int{}, f.Ranks...)
+
+	type withoutMethods Finding // Marshalling a Finding would call this method again.
+	return json.Marshal(withoutMethods(f))
 }

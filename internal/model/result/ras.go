@@ -13,10 +13,10 @@ type RAS struct {
 	Movement  Movement     `json:"movement"`
 }
 
-// Movement is what two looks at a job show.
+// Movement says whether a job made progress between two queries.
 type Movement string
 
-// The movements.
+// The values of Movement.
 const (
 	Moving  Movement = "moving"
 	Stuck   Movement = "stuck"   // ranks wait for others, and nothing moved
@@ -24,7 +24,7 @@ const (
 	Unknown Movement = "unknown" // NCCL gave no counts to compare
 )
 
-// RASGroup is the communicators of one size and state.
+// RASGroup summarises the communicators that have the same size and state.
 type RASGroup struct {
 	Count  int    `json:"count"`
 	Nodes  int    `json:"hosts"` // of each
@@ -33,7 +33,7 @@ type RASGroup struct {
 	Errors string `json:"errors"`
 }
 
-// RASProblem is one thing that RAS remarks on.
+// RASProblem is one error or warning that RAS reports.
 type RASProblem struct {
 	Kind         string    `json:"kind"` // MISMATCH, INCOMPLETE, TIMEOUT, DEAD or ERROR
 	Communicator string    `json:"communicator,omitempty"`
@@ -42,7 +42,7 @@ type RASProblem struct {
 	Who          []RASRank `json:"who"` // those behind, missing or failed, as far as RAS names them
 }
 
-// RASRank is a rank of a communicator, or with rank -1 a whole process.
+// RASRank is a rank of a communicator. With Rank -1 it stands for a whole process.
 type RASRank struct {
 	Rank int    `json:"rank"`
 	Host string `json:"host"`

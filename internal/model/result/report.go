@@ -33,10 +33,10 @@ type Report struct {
 	Finished time.Time `json:"finished"`
 
 	Software Software `json:"software"`
-	// Environment holds rank 0's tuning variables of NCCL, CUDA and the launcher, and no secret.
+	// Environment holds rank 0's tuning variables of NCCL, CUDA and the launcher. It never holds a secret.
 	Environment map[string]string `json:"environment"`
 	Settings    *Settings         `json:"settings,omitempty"`
-	// SharedGPU says that some GPU held several ranks, so that the figures describe no link.
+	// SharedGPU says that some GPU held several ranks, so the figures do not measure a link between GPUs.
 	SharedGPU bool `json:"shared_gpu"`
 
 	Ranks    []Rank    `json:"ranks"`
@@ -52,7 +52,7 @@ type Report struct {
 	Doctor *Doctor `json:"doctor,omitempty"`
 	Loop   *Loop   `json:"loop,omitempty"`
 	Tune   *Tune   `json:"tune,omitempty"`
-	// Comparison is a *compare.Comparison, whose package builds on this one.
+	// Comparison holds a *comparison.Comparison. That package imports this one, so the type cannot be named here.
 	Comparison any `json:"comparison,omitempty"`
 }
 
@@ -67,7 +67,7 @@ type Software struct {
 	MPI        string   `json:"mpi,omitempty"`
 }
 
-// Memory is the bytes that each stage of a benchmark took, on the device where it took most.
+// Memory is the device memory that each stage of a benchmark took, in bytes, on the device where it took most.
 type Memory struct {
 	Init        int64 `json:"init_bytes"`
 	Buffers     int64 `json:"buffer_bytes"`
@@ -82,51 +82,6 @@ type Settings struct {
 	plan.Comm
 }
 
-// Rank says where one NCCL rank ran. Ranks are numbered across the whole job, also when it is split into groups.
-type Rank struct {
-	Rank      int    `json:"rank"`
-	Process   int    `json:"process"`
-	Group     int    `json:"group"`
-	Host      string `json:"host"`
-	HostHash  string `json:"host_hash"`
-	LocalRank int    `json:"local_rank"` // of the process
-	PID       int    `json:"pid"`
-	Device
-}
-
-// Device is the GPU of a rank. The host back end has index -1 and no UUID.
-type Device struct {
-	GPUIndex   int    `json:"gpu_index"` // as CUDA numbers it in that process
-	GPUUUID    string `json:"gpu_uuid"`
-	GPUName    string `json:"gpu_name"`
-	PCIAddress string `json:"pci_address"` // such as 0000:1b:00.0
-}
-
-// In nccl-tests' layouts a device's name is all that can tell of the host back end, or of a shared GPU.
-const (
-	HostDeviceName = "host memory (no GPU)"
-	SharedSuffix   = " (shared)"
-)
-
-// Severity is how much a finding matters.
-type Severity string
-
-// An error fails the run; a warning does not.
-const (
-	Error   Severity = "error"
-	Warning Severity = "warning"
-)
-
-// Finding is something wrong. Hosts and Ranks are those at fault, not those that suffered.
-type Finding struct {
-	Severity Severity `json:"severity"`
-	Kind     string   `json:"kind"`
-	Message  string   `json:"message"`
-	Fix      string   `json:"fix,omitempty"`
-	Hosts    []string `json:"hosts"`
-	Ranks    []int    `json:"ranks"`
-}
-
 // HasErrors reports whether any finding fails the run.
 func (r *Report) HasErrors() bool {
 	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity == Error })
@@ -137,4 +92,19 @@ func (r *Report) Note(text string) {
 	if !slices.Contains(r.Notes, text) {
 		r.Notes = append(r.Notes, text)
 	}
+}
+
+// Hosts lists each host once, in the order of its first rank.
+func (r *Report) Hosts() []string { return hostsOf(r.Ranks) }
+
+// Culprits lists the hosts that the report's errors blame, sorted by name.
+func (r *Report) Culprits() []string {
+	var hosts []string
+	for _, finding := range r.Findings {
+		if finding.Severity == Error {
+			hosts = append(hosts, finding.Hosts...)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
 }

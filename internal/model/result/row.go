@@ -2,7 +2,7 @@ package result
 
 import "github.com/ncclrun/ncclrun/internal/model/plan"
 
-// NoOp and NoRoot stand in a row whose collective takes no operator or no root.
+// NoOp and NoRoot are a row's Op and Root when its collective takes no operator or no root.
 const (
 	NoOp   = "none"
 	NoRoot = -1
@@ -30,18 +30,27 @@ type Row struct {
 	Choice
 }
 
-// Choice is how NCCL ran an operation, where it tells.
+// IsWrong reports whether the row was checked, and failed.
+func (r Row) IsWrong() bool { return r.Wrong != nil && *r.Wrong != 0 }
+
+// Choice is how NCCL ran an operation. It is empty unless NCCL reported it.
 type Choice struct {
 	Algorithm string `json:"algorithm,omitempty"`
 	Protocol  string `json:"protocol,omitempty"`
 	Channels  int    `json:"channels,omitempty"`
 }
 
-// NewRow describes a case that took so many microseconds.
+// NewRow makes the row of a case that took timeUS microseconds for each operation.
 func NewRow(c plan.Case, timeUS float64) Row {
 	row := Row{
-		Collective: c.Collective.String(), Bytes: c.Bytes(), Count: c.Count, Type: c.Type.String(),
-		Op: NoOp, Root: NoRoot, InPlace: c.InPlace, TimeUS: timeUS,
+		Collective: c.Collective.String(),
+		Bytes:      c.Bytes(),
+		Count:      c.Count,
+		Type:       c.Type.String(),
+		Op:         NoOp,
+		Root:       NoRoot,
+		InPlace:    c.InPlace,
+		TimeUS:     timeUS,
 	}
 	if c.Collective.Reduces() {
 		row.Op = c.Op.String()
@@ -59,15 +68,13 @@ type Measurement struct {
 	// Overall has the times and wrong elements of all groups together, and the counts of the first group.
 	Overall Row
 	Groups  []Row
-	// EnqueueUS is this process's time per operation before its last wait. Graph launches do not divide it.
+	// EnqueueUS is this process's time per operation before its last wait.
+	// It is not divided by the number of graph launches.
 	EnqueueUS float64
 	// ProcessSamplesUS has each process's samples. Only process 0 holds them.
 	ProcessSamplesUS [][]float64
 	// FailedThreads counts the threads, in all processes, that saw wrong data.
 	FailedThreads int
-	// WrongData names the ranks that did.
+	// WrongData names the ranks that saw wrong data.
 	WrongData *Finding
 }
-
-// IsWrong reports whether the row was checked, and failed.
-func (r Row) IsWrong() bool { return r.Wrong != nil && *r.Wrong != 0 }

@@ -16,7 +16,8 @@ type Soak struct {
 	Wrong      int64 `json:"wrong_operations"`
 	Stalls     int64 `json:"stalls"`
 	Recoveries int   `json:"recoveries"`
-	// DriftPercent is how much bus bandwidth changed from the start of the run to its end. It is nil if the run was too short to tell.
+	// DriftPercent is how much bus bandwidth changed from the start of the run to its end.
+	// It is nil if the run was too short to tell.
 	DriftPercent *float64 `json:"drift_percent"`
 
 	Cases    []SoakCase  `json:"cases"`
@@ -36,7 +37,7 @@ type SoakCase struct {
 	MaxUS      float64 `json:"max_us"`
 }
 
-// SoakPoint is one stretch of the run.
+// SoakPoint summarises one interval of the run.
 type SoakPoint struct {
 	StartSeconds float64 `json:"start_seconds"`
 	Seconds      float64 `json:"seconds"`

@@ -9,7 +9,8 @@ type Tune struct {
 	Rules  int    `json:"rules"`
 }
 
-// TunedSize is the search at one size. Times are medians from the fresh, interleaved measurement.
+// TunedSize is the outcome of the search at one size.
+// Its times are medians of a separate measurement after the search, in which the candidates are interleaved.
 type TunedSize struct {
 	Collective string  `json:"collective"`
 	Bytes      int64   `json:"bytes"`
@@ -18,6 +19,6 @@ type TunedSize struct {
 	// Winner is nil where the defaults are best.
 	Winner  *Choice `json:"winner"`
 	TunedUS float64 `json:"tuned_us"`
-	// Advice has the time with each thing that needs the application's help.
+	// Advice holds the time with each optimisation that the application itself would have to make.
 	Advice map[string]float64 `json:"advice_us,omitempty"`
 }
