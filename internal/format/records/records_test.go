@@ -5,29 +5,66 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-func TestHostNamesStayText(t *testing.T) {
-	names := []string{"=1+1", "@x", "-a", "$(reboot)", "a,b", "n[1-9]", "good-1.rack"}
-	report := &result.Report{Check: &result.Check{Stages: []result.Stage{{}}}, Findings: []result.Finding{{Severity: result.Error, Hosts: names}}}
-	for _, name := range names {
-		report.Check.Stages[0].Scores = append(report.Check.Stages[0].Scores, result.Score{Host: name})
+// reportWithOddHosts returns a check that scores and blames hosts whose names other programs could misread.
+func reportWithOddHosts() *result.Report {
+	hosts := []string{"=1+1", "@x", "-a", "$(reboot)", "a,b", "n[1-9]", "good-1.rack"}
+	var stage result.Stage
+	for _, host := range hosts {
+		stage.Scores = append(stage.Scores, result.Score{Host: host})
 	}
-	var sheet, excluded strings.Builder
-	if err := CSV(&sheet, report); err != nil {
+	return &result.Report{
+		Check:    &result.Check{Stages: []result.Stage{stage}},
+		Findings: []result.Finding{{Severity: result.Error, Hosts: hosts}},
+	}
+}
+
+func TestHostNamesStayTextInCSV(t *testing.T) {
+	var sheet strings.Builder
+	if err := CSV(&sheet, reportWithOddHosts()); err != nil {
 		t.Fatal(err)
 	}
 	lines, err := csv.NewReader(strings.NewReader(sheet.String())).ReadAll()
-	for i, name := range names {
-		if i < 3 {
-			name = "'" + name
-		}
-		if err != nil || lines[i+1][3] != name {
-			t.Fatalf("%v: %q", err, lines)
-		}
+	if err != nil {
+		t.Fatal(err)
 	}
-	if err := Exclude(&excluded, report); err != nil || excluded.String() != "good-1.rack\n" {
-		t.Errorf("%v: %q", err, &excluded)
+
+	var got []string
+	for _, line := range lines {
+		got = append(got, line[3])
+	}
+	want := []string{"host", "'=1+1", "'@x", "'-a", "$(reboot)", "a,b", "n[1-9]", "good-1.rack"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("the host column (-want +got):\n%s", diff)
+	}
+}
+
+func TestExcludeWritesPlainNamesAndLeavesTheReportAlone(t *testing.T) {
+	report := reportWithOddHosts()
+	var file strings.Builder
+	if err := Exclude(&file, report); err != nil {
+		t.Fatal(err)
+	}
+
+	if got, want := file.String(), "good-1.rack\n"; got != want {
+		t.Errorf("the file holds %q, want %q", got, want)
+	}
+	if diff := cmp.Diff(reportWithOddHosts(), report); diff != "" {
+		t.Errorf("the report changed (-before +after):\n%s", diff)
+	}
+}
+
+func TestUnlistedHostsAreNoted(t *testing.T) {
+	report := reportWithOddHosts()
+	NoteUnlistedHosts(report)
+
+	want := []string{`The exclude file leaves out "$(reboot)", "-a", "=1+1", "@x", "a,b", "n[1-9]", ` +
+		"which SLURM would not read as a name."}
+	if diff := cmp.Diff(want, report.Notes); diff != "" {
+		t.Errorf("notes (-want +got):\n%s", diff)
 	}
 }
