@@ -2,44 +2,41 @@ package bootstrap
 
 import (
 	"context"
-	"slices"
-	"sync"
+	"encoding/binary"
+	"errors"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/sys/mpi"
+	"github.com/ncclrun/ncclrun/internal/transport"
 )
 
-const (
-	questionTag = 0
-	// listenEvery is slow enough not to show in a benchmark, and quick beside any timeout.
-	listenEvery = 40 * time.Millisecond
-	// arrivalLimit bounds the wait for a message whose sender stopped half way.
-	arrivalLimit = 200 * time.Millisecond
-)
+// A question starts with the number of its roll call. The answer is tagged with that number, so that a late answer to
+// one call is not taken for an answer to the next.
+const callNumberBytes = 8
 
-// roll carries questions and answers. Its lock keeps MPI from finishing under a call.
-type roll struct {
-	sync.Mutex
-	stopped  bool
-	calls    int
-	outgoing []*mpi.Outgoing
-}
+// retryAfter is the pause after the transport has failed to receive a question or an answer.
+const retryAfter = 10 * time.Millisecond
+
+func questionTag() transport.Tag { return transport.Tag{Kind: transport.Question} }
+
+func answerTag(call uint64) transport.Tag { return transport.Tag{Kind: transport.Answer, ID: call} }
 
 // Answer makes this rank reply to roll calls until Close, from a goroutine of its own, so also while the rest of the
 // program is stuck in MPI or NCCL. Call it once. reply must not block.
 func (w *World) Answer(reply func(from int, question []byte) []byte) {
-	if w.size == 1 {
+	if w.Size() == 1 {
 		return
 	}
 	go func() {
-		for !w.closed.Load() {
-			asked, _ := w.roll.take(questionTag) // after an error the caller finds this rank missing
-			if asked == nil {
-				time.Sleep(listenEvery)
-				continue
+		ctx := context.Background()
+		for {
+			asked, err := w.receiveRetrying(ctx, questionTag())
+			if err != nil {
+				return
 			}
-			tag := int(asked.Data[0])<<8 | int(asked.Data[1])
-			_ = w.roll.post(asked.From, tag, reply(asked.From, asked.Data[2:]))
+			call := binary.LittleEndian.Uint64(asked.Data)
+			answer := reply(asked.From, asked.Data[callNumberBytes:])
+			// If the answer cannot be sent, the caller finds this rank missing.
+			_ = w.transport.Send(ctx, asked.From, answerTag(call), answer)
 		}
 	}()
 }
@@ -47,76 +44,44 @@ func (w *World) Answer(reply func(from int, question []byte) []byte) {
 // RollCall puts a short question to other ranks, which need do nothing but have called Answer. It returns their replies
 // by rank, once all are in or ctx ends. A rank with no entry is stopped, dead or cut off. The caller is not asked.
 func (w *World) RollCall(ctx context.Context, ranks []int, question []byte) (map[int][]byte, error) {
-	tag := w.roll.nextTag()
-	question = append([]byte{byte(tag >> 8), byte(tag)}, question...)
+	call := w.rollCalls.Add(1)
+	question = append(binary.LittleEndian.AppendUint64(nil, call), question...)
 	asked := 0
 	for _, rank := range ranks {
-		if err := checkRank(rank, w.size); err != nil {
+		if err := checkRank(rank, w.Size()); err != nil {
 			return nil, err
 		}
-		// A rank that MPI cannot send to is missing like any other.
-		if rank != w.rank && w.roll.post(rank, questionTag, question) == nil {
+		if rank == w.Rank() {
+			continue
+		}
+		// A rank that cannot be sent to is missing like any other.
+		if err := w.transport.Send(ctx, rank, questionTag(), question); err == nil {
 			asked++
 		}
 	}
+
 	replies := map[int][]byte{}
-	for len(replies) < asked {
-		reply, err := w.roll.take(tag)
-		switch {
-		case err != nil && w.closed.Load():
+	for range asked {
+		reply, err := w.receiveRetrying(ctx, answerTag(call))
+		if errors.Is(err, transport.ErrClosed) {
 			return replies, err
-		case reply != nil:
-			replies[reply.From] = reply.Data
-		case ctx.Err() != nil:
-			return replies, nil //nolint:nilerr // silence is the answer that a roll call looks for
-		default:
-			time.Sleep(time.Millisecond)
 		}
+		if err != nil {
+			break // The time is up, and the ranks that stayed silent are what the caller is looking for.
+		}
+		replies[reply.From] = reply.Data
 	}
 	return replies, nil
 }
 
-// nextTag keeps late replies to one call out of the next.
-func (r *roll) nextTag() int {
-	r.Lock()
-	defer r.Unlock()
-	r.calls++
-	return 1 + r.calls%(mpi.Tags-1)
-}
-
-func (r *roll) post(to, tag int, data []byte) error {
-	r.Lock()
-	defer r.Unlock()
-	if r.stopped {
-		return errClosed
+// receiveRetrying takes a message from any rank. It fails only when ctx ends or the world is closed, because an error
+// with one rank must not hide the others.
+func (w *World) receiveRetrying(ctx context.Context, tag transport.Tag) (transport.Message, error) {
+	for {
+		message, err := w.transport.Receive(ctx, transport.AnyRank, tag)
+		if err == nil || errors.Is(err, transport.ErrClosed) || ctx.Err() != nil {
+			return message, err
+		}
+		time.Sleep(retryAfter)
 	}
-	out, err := mpi.Post(mpi.RollCalls, to, tag, data)
-	if err == nil {
-		r.outgoing = append(r.outgoing, out)
-	}
-	return err
-}
-
-func (r *roll) take(tag int) (*mpi.Message, error) {
-	r.Lock()
-	defer r.Unlock()
-	if r.stopped {
-		return nil, errClosed
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), arrivalLimit)
-	defer cancel()
-	message, err := mpi.Take(ctx, mpi.RollCalls, mpi.AnyRank, tag)
-	if message == nil {
-		r.outgoing = slices.DeleteFunc(r.outgoing, func(out *mpi.Outgoing) bool {
-			done, err := out.Done()
-			return done || err != nil
-		})
-	}
-	return message, err
-}
-
-func (r *roll) stop() {
-	r.Lock()
-	defer r.Unlock()
-	r.stopped = true
 }

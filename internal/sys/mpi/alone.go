@@ -8,7 +8,7 @@ import (
 	"os"
 )
 
-// This file gives each function's meaning in a world of one process. They are documented beside the real ones.
+// This file implements the package for a world of one process. The files with the mpi tag document each function.
 
 const Linked = false
 
@@ -32,14 +32,12 @@ func AllGather(all, mine []byte) error {
 
 type Outgoing struct{}
 
-type Message struct {
-	From int
-	Data []byte
-}
+type Incoming struct{ From int }
 
-func Post(Channel, int, int, []byte) (*Outgoing, error)         { return nil, errNoPeer }
-func (*Outgoing) Done() (bool, error)                           { return false, errNoPeer }
-func Take(context.Context, Channel, int, int) (*Message, error) { return nil, errNoPeer }
+func StartSend(Channel, int, []byte) (*Outgoing, error) { return nil, errNoPeer }
+func (*Outgoing) Done() (bool, error)                   { return false, errNoPeer }
+func StartReceive(Channel) (*Incoming, error)           { return nil, errNoPeer }
+func (*Incoming) Done() ([]byte, bool, error)           { return nil, false, errNoPeer }
 
 type Comm struct{}
 

@@ -17,24 +17,38 @@ import (
 )
 
 var (
-	createGroup, commFree = symbol("MPI_Comm_create_group"), symbol("MPI_Comm_free")
-	opCreate, irecv       = symbol("MPI_Op_create"), symbol("MPI_Irecv")
+	createGroup = symbol("MPI_Comm_create_group")
+	commFree    = symbol("MPI_Comm_free")
+	opCreate    = symbol("MPI_Op_create")
+	irecv       = symbol("MPI_Irecv")
 
+	// starts names, for the trace, the function that starts each kind of transfer.
 	starts = [...]*calltrace.Symbol{
-		KindAllReduce: symbol("MPI_Iallreduce"), KindReduce: symbol("MPI_Ireduce"),
-		KindReduceScatter: symbol("MPI_Ireduce_scatter_block"), KindBroadcast: symbol("MPI_Ibcast"),
-		KindAllGather: symbol("MPI_Iallgather"), KindGather: symbol("MPI_Igather"), KindScatter: symbol("MPI_Iscatter"),
-		KindAllToAll: symbol("MPI_Ialltoall"), KindAllToAllV: symbol("MPI_Ialltoallv"), KindExchange: isend,
+		KindAllReduce:     symbol("MPI_Iallreduce"),
+		KindReduce:        symbol("MPI_Ireduce"),
+		KindReduceScatter: symbol("MPI_Ireduce_scatter_block"),
+		KindBroadcast:     symbol("MPI_Ibcast"),
+		KindAllGather:     symbol("MPI_Iallgather"),
+		KindGather:        symbol("MPI_Igather"),
+		KindScatter:       symbol("MPI_Iscatter"),
+		KindAllToAll:      symbol("MPI_Ialltoall"),
+		KindAllToAllV:     symbol("MPI_Ialltoallv"),
+		KindExchange:      isend,
 	}
+)
 
+// operators holds the MPI operator of each reducing function. They are never freed, so the process shares them.
+var (
 	operators     = map[unsafe.Pointer]C.MPI_Op{}
 	operatorsLock sync.Mutex
 )
 
 // Comm runs transfers, one at a time, among some of the world's ranks.
 type Comm struct {
-	state   *commState
-	uneven  []int32 // in C's memory, as MPI reads it until the transfer ends
+	state *commState
+	// uneven is a copy of Transfer.Uneven in C's memory, since MPI reads it until the transfer ends.
+	uneven []int32
+	// pending is the number of requests that the transfer in flight has.
 	pending int
 }
 
@@ -50,10 +64,14 @@ func NewComm(members []int) (*Comm, error) {
 	for i, member := range members {
 		ranks[i] = C.int(member)
 	}
-	counts := 4 * len(members)
-	c := &Comm{state: &commState{}, uneven: unsafe.Slice((*int32)(C.malloc(C.size_t(4*counts))), counts)}
-	return c, check(createGroup, createGroup.Begin(),
-		C.shim_create_group(C.int(Creation), C.int(len(ranks)), &ranks[0], &c.state.handle))
+	const lists, countBytes = 4, 4
+	counts := lists * len(members)
+	uneven := (*int32)(C.malloc(C.size_t(counts * countBytes)))
+	c := &Comm{state: &commState{}, uneven: unsafe.Slice(uneven, counts)}
+
+	call := createGroup.Begin()
+	code := C.shim_create_group(C.int(Creation), C.int(len(ranks)), &ranks[0], &c.state.handle)
+	return c, check(createGroup, call, code)
 }
 
 // Start begins a transfer. Wait must have returned nil for the one before.
@@ -63,29 +81,41 @@ func (c *Comm) Start(t *Transfer) error {
 		return err
 	}
 	copy(c.uneven, t.Uneven)
-	send, recv := unsafe.Pointer(unsafe.SliceData(t.Send)), unsafe.Pointer(unsafe.SliceData(t.Recv))
-	width, count, peer, state := C.int(t.Width), C.int(t.Count), t.Root, c.state
+	send := unsafe.Pointer(unsafe.SliceData(t.Send))
+	recv := unsafe.Pointer(unsafe.SliceData(t.Recv))
+	width, count := C.int(t.Width), C.int(t.Count)
+	state := c.state
+
+	peer := t.Root
 	c.pending = 1
 	if t.Kind == KindExchange {
-		c.pending, peer = 2, t.To
-		err := check(irecv, irecv.Begin(), C.shim_irecv(recv, width, count, C.int(t.From), state.handle, &state.requests[1]))
-		if err != nil {
+		peer = t.To
+		c.pending = 2
+		call := irecv.Begin()
+		code := C.shim_irecv(recv, width, count, C.int(t.From), state.handle, &state.requests[1])
+		if err := check(irecv, call, code); err != nil {
 			return err
 		}
 	}
-	return check(starts[t.Kind], starts[t.Kind].Begin(), C.shim_start(C.int(t.Kind), send, recv, width, count, op,
-		C.int(peer), (*C.int)(&c.uneven[0]), state.handle, &state.requests[0]))
+	call := starts[t.Kind].Begin()
+	code := C.shim_start(C.int(t.Kind), send, recv, width, count, op, C.int(peer),
+		(*C.int)(&c.uneven[0]), state.handle, &state.requests[0])
+	return check(starts[t.Kind], call, code)
 }
 
 // Wait drives the transfer until it or ctx ends.
 func (c *Comm) Wait(ctx context.Context) error {
-	if c.pending == 0 {
-		return nil
+	for c.pending > 0 {
+		done, err := test(c.pending, &c.state.requests[0])
+		switch {
+		case err != nil:
+			return err
+		case done:
+			c.pending = 0
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		}
 	}
-	if err := await(ctx, c.pending, &c.state.requests[0]); err != nil {
-		return err
-	}
-	c.pending = 0
 	return nil
 }
 
@@ -98,18 +128,15 @@ func (c *Comm) Free() error {
 	return check(commFree, commFree.Begin(), C.MPI_Comm_free(&c.state.handle))
 }
 
-func await(ctx context.Context, count int, requests *C.MPI_Request) error {
-	for {
-		var done C.int
-		if err := check(testall, testall.Begin(), C.shim_testall(C.int(count), requests, &done)); err != nil || done != 0 {
-			return err
-		}
-		if err := context.Cause(ctx); err != nil {
-			return err
-		}
-	}
+// test reports whether count requests, which lie in a row, are all done.
+func test(count int, requests *C.MPI_Request) (bool, error) {
+	var done C.int
+	call := testall.Begin()
+	code := C.shim_testall(C.int(count), requests, &done)
+	return done != 0, check(testall, call, code)
 }
 
+// operator gives the MPI operator for a reducing function, and makes it on first use.
 func operator(reducer unsafe.Pointer) (C.MPI_Op, error) {
 	operatorsLock.Lock()
 	defer operatorsLock.Unlock()

@@ -6,62 +6,73 @@ package mpi
 // #include "shim.h"
 import "C"
 
-import (
-	"context"
-	"unsafe"
-)
+import "unsafe"
 
 var (
-	isend, improbe  = symbol("MPI_Isend"), symbol("MPI_Improbe")
-	imrecv, testall = symbol("MPI_Imrecv"), symbol("MPI_Testall")
+	isend   = symbol("MPI_Isend")
+	improbe = symbol("MPI_Improbe")
+	imrecv  = symbol("MPI_Imrecv")
+	testall = symbol("MPI_Testall")
 )
 
-// Outgoing is a message on its way. Its copy of the data is freed once Done sees it gone.
+// Outgoing is a message on its way out. Its data is in C's memory, since MPI reads it after the call has returned.
 type Outgoing struct {
 	request *C.MPI_Request
 	data    unsafe.Pointer
 }
 
-// Post starts to send data, and never waits for the receiver.
-func Post(channel Channel, to, tag int, data []byte) (*Outgoing, error) {
-	out := &Outgoing{new(C.MPI_Request), C.CBytes(data)}
-	return out, check(isend, isend.Begin(),
-		C.shim_isend(C.int(channel), C.int(to), C.int(tag), out.data, C.int(len(data)), out.request))
+// StartSend starts to send a copy of data. It never waits for the receiver.
+func StartSend(channel Channel, to int, data []byte) (*Outgoing, error) {
+	out := &Outgoing{request: new(C.MPI_Request), data: C.CBytes(data)}
+	call := isend.Begin()
+	code := C.shim_isend(C.int(channel), C.int(to), out.data, C.int(len(data)), out.request)
+	return out, check(isend, call, code)
 }
 
-// Done reports whether the message has left.
+// Done reports whether the message has left, and then frees it.
 func (o *Outgoing) Done() (bool, error) {
-	var done C.int
-	err := check(testall, testall.Begin(), C.shim_testall(1, o.request, &done))
-	if done != 0 {
+	done, err := test(1, o.request)
+	if done {
 		C.free(o.data)
 		o.data = nil
 	}
-	return done != 0, err
+	return done, err
 }
 
-// Message is what another rank posted.
-type Message struct {
+// Incoming is a message that has begun to arrive.
+type Incoming struct {
 	From int
-	Data []byte
+
+	request *C.MPI_Request
+	data    unsafe.Pointer
+	size    C.int
 }
 
-// Take receives a message if one has begun to arrive, and is otherwise nil. ctx bounds the wait for the rest of it.
-func Take(ctx context.Context, channel Channel, from, tag int) (*Message, error) {
+// StartReceive starts to receive the next message from any rank. It gives nil if none has come.
+func StartReceive(channel Channel) (*Incoming, error) {
 	var message C.MPI_Message
-	sender, size := C.int(from), C.int(-1)
-	err := check(improbe, improbe.Begin(), C.shim_improbe(C.int(channel), C.int(tag), &sender, &size, &message))
-	if err != nil || size < 0 {
+	var found, from, size C.int
+	call := improbe.Begin()
+	code := C.shim_improbe(C.int(channel), &found, &from, &size, &message)
+	if err := check(improbe, call, code); err != nil || found == 0 {
 		return nil, err
 	}
-	var request C.MPI_Request
-	data := C.malloc(C.size_t(size) + 1)
-	if err := check(imrecv, imrecv.Begin(), C.shim_imrecv(data, size, &message, &request)); err != nil {
+
+	in := &Incoming{From: int(from), request: new(C.MPI_Request), data: C.malloc(C.size_t(size)), size: size}
+	call = imrecv.Begin()
+	code = C.shim_imrecv(in.data, size, &message, in.request)
+	if err := check(imrecv, call, code); err != nil {
 		return nil, err
 	}
-	if err := await(ctx, 1, &request); err != nil {
-		return nil, err // MPI may still write to data, so it is not freed
+	return in, nil
+}
+
+// Done gives the data if all of it has arrived. It must not be called again after that.
+func (in *Incoming) Done() (data []byte, done bool, err error) {
+	done, err = test(1, in.request)
+	if err != nil || !done {
+		return nil, false, err
 	}
-	defer C.free(data)
-	return &Message{int(sender), C.GoBytes(data, size)}, nil
+	defer C.free(in.data)
+	return C.GoBytes(in.data, in.size), true, nil
 }

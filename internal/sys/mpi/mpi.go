@@ -21,16 +21,10 @@ type Channel int
 
 // The channels.
 const (
-	RollCalls Channel = iota
-	Groups
-	Creation // of the host back end's communicators
+	RollCalls Channel = iota // the questions and answers of roll calls
+	Exchanges                // the messages of exchanges within a group
+	Creation                 // the making of the host back end's communicators
 )
-
-// AnyRank receives from whichever rank has sent.
-const AnyRank = -1
-
-// Tags is the number of tags that every MPI offers.
-const Tags = 32768
 
 // Kind is a way to move data between ranks.
 type Kind int
@@ -51,16 +45,18 @@ const (
 
 // Transfer is one operation on memory that Go does not manage, since MPI keeps using it after the call.
 type Transfer struct {
-	Kind       Kind
-	Send, Recv []byte // the same for an in-place all-reduce; otherwise apart. Broadcast uses Recv alone
-	Width      int    // bytes in an element
-	Count      int    // elements, for each rank where the data is cut into chunks
+	Kind Kind
+	// Send and Recv are the same memory for an in-place all-reduce, and otherwise do not overlap.
+	// Broadcast uses Recv alone.
+	Send, Recv []byte
+	Width      int // bytes in an element
+	Count      int // elements, for each rank where the data is cut into chunks
 	// Reducer is a C function of MPI_User_function's shape.
 	Reducer unsafe.Pointer
 	Root    int
 	To      int // KindExchange sends to To and receives from From
 	From    int
-	// Uneven holds KindAllToAllV's send counts, send offsets, receive counts and receive offsets, one run after another.
+	// Uneven holds KindAllToAllV's four lists in a row: send counts and offsets, then receive counts and offsets.
 	Uneven []int32
 }
 

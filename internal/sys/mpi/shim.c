@@ -24,16 +24,15 @@ int shim_open_channel(int channel) { return MPI_Comm_dup(MPI_COMM_WORLD, &channe
 
 void shim_abort(int code) { MPI_Abort(MPI_COMM_WORLD, code); }
 
-int shim_isend(int channel, int to, int tag, void *data, int size, MPI_Request *request) {
-  return MPI_Isend(data, size, MPI_BYTE, to, tag, channels[channel], request);
+int shim_isend(int channel, int to, void *data, int size, MPI_Request *request) {
+  return MPI_Isend(data, size, MPI_BYTE, to, 0, channels[channel], request);
 }
 
-// Leaves size alone if nothing has come.
-int shim_improbe(int channel, int tag, int *from, int *size, MPI_Message *message) {
+// Looks for a message from any rank. If there is one, it sets from, size and message.
+int shim_improbe(int channel, int *found, int *from, int *size, MPI_Message *message) {
   MPI_Status status;
-  int found = 0;
-  int code = MPI_Improbe(*from < 0 ? MPI_ANY_SOURCE : *from, tag, channels[channel], &found, message, &status);
-  if (code != MPI_SUCCESS || !found) return code;
+  int code = MPI_Improbe(MPI_ANY_SOURCE, 0, channels[channel], found, message, &status);
+  if (code != MPI_SUCCESS || !*found) return code;
   *from = status.MPI_SOURCE;
   return MPI_Get_count(&status, MPI_BYTE, size);
 }
@@ -42,6 +41,7 @@ int shim_imrecv(void *data, int size, MPI_Message *message, MPI_Request *request
   return MPI_Imrecv(data, size, MPI_BYTE, message, request);
 }
 
+// Tests one or two requests. If they are not done, it yields the core, which the peer may be waiting for.
 int shim_testall(int count, MPI_Request *requests, int *done) {
   MPI_Status statuses[2];
   int code = MPI_Testall(count, requests, done, statuses);
@@ -62,6 +62,7 @@ int shim_create_group(int channel, int count, int *members, MPI_Comm *comm) {
 
 int shim_op_create(void *function, MPI_Op *op) { return MPI_Op_create((MPI_User_function *)function, 1, op); }
 
+// Elements travel as unsigned integers of their width. Only the reducing function knows their real type.
 static MPI_Datatype of_width(int width) {
   return width == 1 ? MPI_UINT8_T : width == 2 ? MPI_UINT16_T : width == 4 ? MPI_UINT32_T : MPI_UINT64_T;
 }

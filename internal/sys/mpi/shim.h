@@ -1,6 +1,6 @@
 #include <mpi.h>
 
-// Mirrors Kind in mpi.go.
+// These have the values of Kind in mpi.go.
 enum { ALL_REDUCE, REDUCE, REDUCE_SCATTER, BROADCAST, ALL_GATHER, GATHER, SCATTER, ALL_TO_ALL, ALL_TO_ALL_V, EXCHANGE };
 
 void shim_save_signals(void);
@@ -9,8 +9,8 @@ int shim_return_errors(void);
 int shim_open_channel(int channel);
 void shim_abort(int code);
 
-int shim_isend(int channel, int to, int tag, void *data, int size, MPI_Request *request);
-int shim_improbe(int channel, int tag, int *from, int *size, MPI_Message *message);
+int shim_isend(int channel, int to, void *data, int size, MPI_Request *request);
+int shim_improbe(int channel, int *found, int *from, int *size, MPI_Message *message);
 int shim_imrecv(void *data, int size, MPI_Message *message, MPI_Request *request);
 int shim_testall(int count, MPI_Request *requests, int *done);
 

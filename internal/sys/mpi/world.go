@@ -19,18 +19,25 @@ import (
 // Linked says whether this build has MPI.
 const Linked = true
 
+// world is global because MPI has one world in a process.
 var world *empi.Comm
 
 func symbol(name string) *calltrace.Symbol { return &calltrace.Symbol{Library: "MPI", Name: name} }
 
 var (
-	initThread, finalize    = symbol("MPI_Init_thread"), symbol("MPI_Finalize")
-	setErrhandler, commDup  = symbol("MPI_Comm_set_errhandler"), symbol("MPI_Comm_dup")
-	commGroup               = symbol("MPI_Comm_group")
-	commRank, commSize      = symbol("MPI_Comm_rank"), symbol("MPI_Comm_size")
-	libraryVersion, barrier = symbol("MPI_Get_library_version"), symbol("MPI_Barrier")
-	bcast, allreduce        = symbol("MPI_Bcast"), symbol("MPI_Allreduce")
-	allgather, gather       = symbol("MPI_Allgather"), symbol("MPI_Gather")
+	initThread     = symbol("MPI_Init_thread")
+	finalize       = symbol("MPI_Finalize")
+	setErrhandler  = symbol("MPI_Comm_set_errhandler")
+	commDup        = symbol("MPI_Comm_dup")
+	commGroup      = symbol("MPI_Comm_group")
+	commRank       = symbol("MPI_Comm_rank")
+	commSize       = symbol("MPI_Comm_size")
+	libraryVersion = symbol("MPI_Get_library_version")
+	barrier        = symbol("MPI_Barrier")
+	bcast          = symbol("MPI_Bcast")
+	allreduce      = symbol("MPI_Allreduce")
+	allgather      = symbol("MPI_Allgather")
+	gather         = symbol("MPI_Gather")
 )
 
 // check ends the call's trace record and turns its code into an error.
@@ -59,7 +66,7 @@ func Init() error {
 	if err := check(setErrhandler, setErrhandler.Begin(), C.shim_return_errors()); err != nil {
 		return err
 	}
-	for _, channel := range []Channel{RollCalls, Groups, Creation} {
+	for _, channel := range []Channel{RollCalls, Exchanges, Creation} {
 		if err := check(commDup, commDup.Begin(), C.shim_open_channel(C.int(channel))); err != nil {
 			return err
 		}
@@ -128,6 +135,11 @@ func Gather(all, mine []byte) error {
 // AllReduce combines values, which is not empty, in place.
 func AllReduce(op Op, values []float64) error {
 	defer allreduce.Begin().End()
-	// Not empi's in-place form: it holds MPI_IN_PLACE, which is 1, as a Go pointer, and that is fatal if the stack moves.
-	return world.AllReduceF64([...]empi.Op{Sum: empi.OpSum, Max: empi.OpMax}[op], values, slices.Clone(values))
+	empiOp := empi.OpSum
+	if op == Max {
+		empiOp = empi.OpMax
+	}
+	// empi's in-place form is avoided: it keeps MPI_IN_PLACE, whose value is 1, in a Go pointer.
+	// Go ends the process if it finds such a pointer while moving a stack.
+	return world.AllReduceF64(empiOp, values, slices.Clone(values))
 }

@@ -27,7 +27,7 @@ func TestAllReduceSurvivesAStackThatMoves(t *testing.T) {
 		done.Go(func() {
 			values := []float64{7}
 			if err := atDepth(depth, values); err != nil || values[0] != 7 {
-				t.Error(values, err)
+				t.Errorf("at depth %d: got %v and error %v, want [7]", depth, values, err)
 			}
 		})
 		done.Wait()

@@ -1,0 +1,157 @@
+// Package memory is a transport between goroutines of one process. It lets tests run a job of many ranks with no
+// launcher, cut ranks off, and count the messages.
+package memory
+
+import (
+	"bytes"
+	"context"
+	"runtime"
+	"sync"
+
+	"github.com/ncclrun/ncclrun/internal/transport"
+)
+
+// Network joins a fixed number of ranks.
+type Network struct {
+	mutex     sync.Mutex
+	endpoints []*endpoint
+	aborted   chan struct{}
+	abortCode int
+}
+
+// Traffic counts what one rank has sent.
+type Traffic struct{ Messages, Bytes int }
+
+// endpoint is the Transport of one rank. The network's mutex guards its fields.
+type endpoint struct {
+	network *Network
+	rank    int
+	mailbox transport.Mailbox
+	// changed is closed and replaced whenever a waiting Receive should look again.
+	changed chan struct{}
+	sent    Traffic
+	cutOff  bool
+	closed  bool
+}
+
+// NewNetwork makes a network of size ranks.
+func NewNetwork(size int) *Network {
+	n := &Network{aborted: make(chan struct{})}
+	for rank := range size {
+		n.endpoints = append(n.endpoints, &endpoint{network: n, rank: rank, changed: make(chan struct{})})
+	}
+	return n
+}
+
+// Transport gives a rank's connection.
+func (n *Network) Transport(rank int) transport.Transport { return n.endpoints[rank] }
+
+// CutOff drops every later message to or from a rank, and tells no one. So it is with a stopped process or a dead link.
+func (n *Network) CutOff(rank int) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	n.endpoints[rank].cutOff = true
+}
+
+// Sent gives what a rank has sent so far.
+func (n *Network) Sent(rank int) Traffic {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	return n.endpoints[rank].sent
+}
+
+// Aborted is closed when a rank that is not cut off calls Abort. The test then does what a launcher would.
+func (n *Network) Aborted() <-chan struct{} { return n.aborted }
+
+// AbortCode is the code of the first Abort. It is valid once Aborted is closed.
+func (n *Network) AbortCode() int { return n.abortCode }
+
+func (e *endpoint) Rank() int { return e.rank }
+func (e *endpoint) Size() int { return len(e.network.endpoints) }
+
+func (e *endpoint) Send(_ context.Context, to int, tag transport.Tag, data []byte) error {
+	e.network.mutex.Lock()
+	defer e.network.mutex.Unlock()
+	receiver := e.network.endpoints[to]
+	if e.closed {
+		return transport.ErrClosed
+	}
+	if e.seesLost(to) {
+		return &transport.LostError{Rank: to}
+	}
+	e.sent.Messages++
+	e.sent.Bytes += len(data)
+	if !e.cutOff && !receiver.cutOff {
+		receiver.mailbox.Put(tag, transport.Message{From: e.rank, Data: bytes.Clone(data)})
+		receiver.wake()
+	}
+	return nil
+}
+
+func (e *endpoint) Receive(ctx context.Context, from int, tag transport.Tag) (transport.Message, error) {
+	for {
+		message, changed, err := e.tryReceive(from, tag)
+		if changed == nil {
+			return message, err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return transport.Message{}, context.Cause(ctx)
+		}
+	}
+}
+
+// tryReceive gives a message, an error, or else a channel on which to wait before trying again.
+func (e *endpoint) tryReceive(from int, tag transport.Tag) (transport.Message, <-chan struct{}, error) {
+	e.network.mutex.Lock()
+	defer e.network.mutex.Unlock()
+	if e.closed {
+		return transport.Message{}, nil, transport.ErrClosed
+	}
+	if message, found := e.mailbox.Take(from, tag); found {
+		return message, nil, nil
+	}
+	if from != transport.AnyRank && e.seesLost(from) {
+		return transport.Message{}, nil, &transport.LostError{Rank: from}
+	}
+	return transport.Message{}, e.changed, nil
+}
+
+// seesLost reports whether a rank has closed, and news of that can reach this one.
+func (e *endpoint) seesLost(rank int) bool {
+	other := e.network.endpoints[rank]
+	return other.closed && !other.cutOff && !e.cutOff
+}
+
+func (e *endpoint) wake() {
+	close(e.changed)
+	e.changed = make(chan struct{})
+}
+
+// Abort ends the calling goroutine, in place of a process.
+func (e *endpoint) Abort(code int) {
+	n := e.network
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	select {
+	case <-n.aborted:
+	default:
+		if !e.cutOff {
+			n.abortCode = code
+			close(n.aborted)
+		}
+	}
+	runtime.Goexit()
+}
+
+// Close does not wait for the others, to which this rank is now lost.
+func (e *endpoint) Close() error {
+	e.network.mutex.Lock()
+	defer e.network.mutex.Unlock()
+	e.closed = true
+	for _, other := range e.network.endpoints {
+		other.wake()
+	}
+	return nil
+}
