@@ -56,6 +56,9 @@ type Device interface {
 	Mark(i int) error
 	// Between is the time from one mark to another, waiting for the later one.
 	Between(from, to int) (time.Duration, error)
+	// CopyRate measures a copy in GB/s: between the two buffers, or, if withHost is set, the slower direction between
+	// a buffer and host memory.
+	CopyRate(ctx context.Context, bytes int, withHost bool) (float64, error)
 }
 
 // Comm is this process's part of a communicator.
@@ -83,6 +86,8 @@ type Lane interface {
 	Prepare(c plan.Case) error
 	// Enqueue queues one operation on each device, with the buffers moved along by shift elements. It allocates nothing.
 	Enqueue(ctx context.Context, shift int64) error
+	// Repeater is nil if the lane has no cheaper way to queue many operations than an Enqueue for each.
+	Repeater() Repeater
 	// Group makes the operations that queue enqueues one NCCL group. It allocates nothing.
 	Group(ctx context.Context, queue func() error) error
 	// Wait returns when all that was queued is done, the library reports an error, or ctx ends.

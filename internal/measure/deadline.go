@@ -2,6 +2,7 @@ package measure
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -10,46 +11,64 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 )
 
-// NoProgress starts the error of work that only stood still, perhaps in waiting for another rank.
+// NoProgress is the text of ErrStalled.
 const NoProgress = "no progress"
 
-// StallDeadline is a watcher for work that the job can outlive. Its context ends once the work has stood still for a while.
+// ErrStalled is matched by the error of work that a StallDeadline ended. Such work only stood still, perhaps because it
+// waited for another rank. The error's code is exit.Timeout, which is the form to send to other processes.
+var ErrStalled = errors.New(NoProgress)
+
+// StallDeadline is a Watcher for work that the job can outlive. It passes all progress on to the job's watcher.
 type StallDeadline struct {
-	*job.Job
+	Watcher
+	// Context ends, with ErrStalled as its cause, once the work has stood still for Timeout.
 	Context context.Context
-	// Close frees it.
-	Close func()
 
-	limit time.Duration
-	moved atomic.Bool
+	cancel context.CancelCauseFunc
+	limit  time.Duration
+	moved  atomic.Bool
 }
 
-// NewStallDeadline waits for a quarter of the job's timeout, which leaves time to recover. With no timeout it waits for ever.
-func NewStallDeadline(j *job.Job) *StallDeadline {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	p := &StallDeadline{Job: j, Context: ctx, Close: func() { cancel(nil) }, limit: j.Timeout() / 4}
-	go func() {
-		const looks = 10
-		for still := 0; p.limit > 0 && ctx.Err() == nil; still++ {
-			if p.moved.Swap(false) {
-				still = 0
-			} else if still >= looks {
-				cancel(exit.Errorf(exit.Timeout, "%s for %s", NoProgress, p.limit))
-			}
-			time.Sleep(p.limit / looks)
+// NewStallDeadline allows a quarter of the job's timeout, which leaves time to recover. If the job has no timeout, the
+// deadline never passes.
+func NewStallDeadline(watcher Watcher) *StallDeadline {
+	d := &StallDeadline{Watcher: watcher, limit: watcher.Timeout() / 4}
+	d.Context, d.cancel = context.WithCancelCause(context.Background())
+	if d.limit > 0 {
+		go d.watch()
+	}
+	return d
+}
+
+// watch polls for progress, so that Tick costs the timed loop no more than a store.
+func (d *StallDeadline) watch() {
+	const polls = 10
+	for idlePolls := 0; d.Context.Err() == nil; idlePolls++ {
+		if d.moved.Swap(false) {
+			idlePolls = 0
 		}
-	}()
-	return p
+		if idlePolls >= polls {
+			d.cancel(exit.Errorf(exit.Timeout, "%w for %s", ErrStalled, d.limit))
+			return
+		}
+		time.Sleep(d.limit / polls)
+	}
 }
 
-func (p *StallDeadline) Timeout() time.Duration { return p.limit }
+// Close ends Context, and stops watching.
+func (d *StallDeadline) Close() { d.cancel(nil) }
 
-func (p *StallDeadline) Tick() {
-	p.moved.Store(true)
-	p.Job.Tick()
+// Timeout is how long the work may stand still.
+func (d *StallDeadline) Timeout() time.Duration { return d.limit }
+
+// Tick reports progress.
+func (d *StallDeadline) Tick() {
+	d.moved.Store(true)
+	d.Watcher.Tick()
 }
 
-func (p *StallDeadline) Enter(phase job.Phase, detail fmt.Stringer) {
-	p.moved.Store(true)
-	p.Job.Enter(phase, detail)
+// Enter reports a new phase, which counts as progress.
+func (d *StallDeadline) Enter(phase job.Phase, detail fmt.Stringer) {
+	d.moved.Store(true)
+	d.Watcher.Enter(phase, detail)
 }

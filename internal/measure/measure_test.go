@@ -39,6 +39,7 @@ func (s *script) note(call string) error {
 
 func (s *script) Lanes() []backend.Lane          { return []backend.Lane{s} }
 func (s *script) Ranks() ([]backend.Device, int) { return nil, 0 }
+func (s *script) Repeater() backend.Repeater     { return nil }
 func (s *script) Prepare(plan.Case) error        { return nil }
 func (s *script) Wait(context.Context) error     { return s.note("wait") }
 func (s *script) Barrier(context.Context) error  { return s.note("meet") }
@@ -102,6 +103,8 @@ func TestOnlyAShortLoopOfSmallMessagesIsWarmed(t *testing.T) {
 type repeating struct{ *script }
 
 func (r repeating) Lanes() []backend.Lane { return []backend.Lane{r} }
+
+func (r repeating) Repeater() backend.Repeater { return r }
 
 func (r repeating) Repeat(ctx context.Context, shift, stride int64, times int) error {
 	for i := range int64(times) {
@@ -203,7 +206,7 @@ func TestHostsOfOneShortNameGetANameEach(t *testing.T) {
 	for process, host := range hosts {
 		ranks = append(ranks, result.Rank{Process: process, Host: host.ShortName()})
 	}
-	tellNamesakesApart(ranks, func(process int) hosthash.Host { return hosts[process] })
+	makeHostNamesUnique(ranks, func(process int) hosthash.Host { return hosts[process] })
 	if got := (&result.Report{Ranks: ranks}).Hosts(); !slices.Equal(got, []string{"a.x", "a.y", "b", "c", "c-2"}) {
 		t.Error(got)
 	}

@@ -42,16 +42,11 @@ func NewMeter(comm backend.Comm, team Team, timing plan.Timing, capacity int64, 
 	for _, raw := range comm.Lanes() {
 		l := &lane{Lane: raw, meter: m, released: make(chan struct{}, 1)}
 		l.devices, l.first = raw.Ranks()
-		l.repeater, _ = raw.(backend.Repeater)
+		l.repeater = raw.Repeater()
 		l.queueBatch = l.batch
 		m.lanes = append(m.lanes, l)
 	}
 	return m
-}
-
-// Meter makes a meter with the plan's timing.
-func (r *Session) Meter(comm backend.Comm, team Team) *Meter {
-	return NewMeter(comm, team, r.Plan.Timing, r.Capacity, r.Job)
 }
 
 // errDrill stands in for a library's error.

@@ -2,6 +2,7 @@ package measure
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,7 +14,16 @@ import (
 	"github.com/ncclrun/ncclrun/internal/format/records"
 	"github.com/ncclrun/ncclrun/internal/format/table"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
+
+// recordedTeam answers AllGather with bytes that were made beforehand.
+type recordedTeam struct {
+	exchange.Team
+	gathered [][]byte
+}
+
+func (t recordedTeam) AllGather(context.Context, []byte) ([][]byte, error) { return t.gathered, nil }
 
 // BenchmarkRankZero is rank 0's own work in a check of made-up hosts with 8 GPUs each, of which one in a hundred is slow:
 // reading what was gathered, planning and judging, and writing every output.
@@ -41,7 +51,8 @@ func BenchmarkRankZero(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				session, out := &Session{}, table.Table{Out: io.Discard}
-				err := session.readRanks(gathered, hostOf)
+				processes, err := exchange.AllGather(b.Context(), recordedTeam{gathered: gathered}, process{})
+				session.setRanks(processes, hostOf)
 				report := &result.Report{Ranks: session.Ranks, Settings: &result.Settings{}}
 				out.Begin(report, 0)
 				err = cmp.Or(err, judge.Run(session.Ranks, judge.Options{Tolerance: 0.15, GPUs: true}, measure, func(v *judge.Verdict) {

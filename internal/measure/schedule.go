@@ -35,6 +35,13 @@ func schedule(p *plan.Plan, ranks int, sizes []int, refuses func(plan.Series, pl
 	return all, notes, MatrixFits(p, slices.Max(sizes), p.Sweep.Max)
 }
 
+// CheckMatrix refuses an alltoallv matrix that does not suit so many ranks, or the allocated buffers. The error is this
+// process's alone.
+func (s *Session) CheckMatrix(ranks int) error {
+	return MatrixFits(&s.Plan, ranks, s.Capacity)
+}
+
+// MatrixFits refuses an alltoallv matrix that has too few rows, or that needs more than room bytes in a buffer.
 func MatrixFits(p *plan.Plan, ranks int, room int64) error {
 	matrix := p.Traffic.Matrix
 	if matrix == nil || !slices.Contains(p.Collectives, plan.AllToAllV) {
@@ -51,13 +58,13 @@ func MatrixFits(p *plan.Plan, ranks int, room int64) error {
 
 // Schedule lists the series of the plan that every process can run. sizes has the ranks in each group, and own is the
 // place of this process's.
-func (r *Session) Schedule(sizes []int, own int) ([]plan.Series, error) {
-	series, notes, err := schedule(&r.Plan, sizes[own], sizes, r.Backend.Refuses)
-	if err = r.Job.Agree(err); err != nil {
+func (s *Session) Schedule(sizes []int, own int) ([]plan.Series, error) {
+	series, notes, err := schedule(&s.Plan, sizes[own], sizes, s.Backend.Refuses)
+	if err = s.Job.Agree(err); err != nil {
 		return nil, err
 	}
 	most := []float64{float64(len(series))}
-	if err := r.Job.World.Max(context.Background(), most); err != nil {
+	if err := s.Job.World.Max(context.Background(), most); err != nil {
 		return nil, err
 	}
 	if len(series) < int(most[0]) {
@@ -66,11 +73,11 @@ func (r *Session) Schedule(sizes []int, own int) ([]plan.Series, error) {
 	if slices.Contains(sizes, 1) {
 		notes = append(notes, "A communicator of one rank measures no link.")
 	}
-	if r.Plan.Timing.Checks == 0 {
+	if s.Plan.Timing.Checks == 0 {
 		notes = append(notes, "Nothing was checked (-c 0).")
 	}
 	for _, note := range notes {
-		r.Job.Note(note)
+		s.Job.Note(note)
 	}
-	return series, r.Job.Agree(err)
+	return series, s.Job.Agree(err)
 }

@@ -1,194 +1,151 @@
 // Package measure times and verifies collectives on either back end. It holds the project's one timed loop.
+//
+// A command opens a Session, which has the devices and their buffers. It connects a communicator, and makes a Meter to
+// time and verify cases on it.
 package measure
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"os"
 
-	"github.com/ncclrun/ncclrun/hosthash"
 	"github.com/ncclrun/ncclrun/internal/backend"
-	"github.com/ncclrun/ncclrun/internal/backend/host"
-	"github.com/ncclrun/ncclrun/internal/backend/nccl"
-	"github.com/ncclrun/ncclrun/internal/inspect/hostcheck"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// Session is a job's open devices. Every process calls its methods together, and all get an error if one does.
+// Session is a job's open devices. Every process calls its methods together. Unless a method says otherwise, all
+// processes get an error if one does.
 type Session struct {
 	Job     *job.Job
 	Plan    plan.Plan
 	Backend backend.Backend
-	Ranks   []result.Rank
-	// Capacity is the largest size that the buffers hold.
+	// Ranks says where each rank of the job runs.
+	Ranks []result.Rank
+	// Capacity is the largest size that the buffers hold. Allocate sets it.
 	Capacity int64
 	// Shared says that some GPU holds several ranks.
 	Shared bool
 }
 
-// Open opens each process's devices, and records in the report where the ranks run and with what.
-func Open(j *job.Job, p plan.Plan) (*Session, error) {
-	r := &Session{Job: j, Plan: p}
-	j.Enter(job.Opening, nil)
-	var err error
-	if p.Devices.Backend == plan.Host {
-		r.Backend, err = host.Open(p.Devices, j.World.LocalSize())
-	} else if err = j.ExchangeAddresses(); err == nil {
-		r.Backend, err = nccl.Open(context.Background(), j.World, p.Devices)
-	}
-	if err = j.Agree(err); err != nil {
-		return nil, err
-	}
-	j.Enter(job.Exchanging, nil)
-	if err := r.placeRanks(); err != nil {
-		return nil, err
-	}
-	software := r.Backend.Software()
-	j.Update(func(report *result.Report) {
-		software.MPI = report.Software.MPI
-		report.Software, report.SharedGPU = software, r.Shared
-		report.Settings = &result.Settings{Sweep: p.Sweep, Timing: p.Timing, Devices: p.Devices, Comm: p.Comm}
-		if r.Shared {
-			report.Note("Ranks share a GPU, so the figures describe no link between GPUs.")
-		}
-	})
-	warnings, err := hostcheck.Preflight(context.Background(), j.World, software)
-	j.Update(func(report *result.Report) {
-		if report.Doctor == nil { // a whole exam has said as much
-			report.Findings = append(report.Findings, warnings...)
-		}
-	})
-	return r, err
-}
-
-// process is what each tells the others of itself.
-type process struct {
-	LocalRank, PID int
-	Devices        []result.Device
-}
-
-func (r *Session) placeRanks() error {
-	world := r.Job.World
-	mine := process{LocalRank: world.LocalRank(), PID: os.Getpid()}
-	for _, device := range r.Backend.Devices() {
-		mine.Devices = append(mine.Devices, device.Info())
-	}
-	text, _ := json.Marshal(mine) // plain data
-	all, err := world.AllGather(context.Background(), text)
-	if err != nil {
-		return err
-	}
-	if err := r.readRanks(all, world.Host); err != nil {
-		return err
-	}
-	r.Job.SetRanks(r.Ranks)
-	return nil
-}
-
-func (r *Session) readRanks(all [][]byte, hostOf func(process int) hosthash.Host) error {
-	used := map[string]bool{}
-	for number, text := range all {
-		var theirs process
-		if err := json.Unmarshal(text, &theirs); err != nil {
-			return fmt.Errorf("reading where rank %d runs: %w", number, err)
-		}
-		host := hostOf(number)
-		for _, device := range theirs.Devices {
-			r.Shared, used[device.GPUUUID] = r.Shared || used[device.GPUUUID], device.GPUUUID != ""
-			r.Ranks = append(r.Ranks, result.Rank{
-				Rank: len(r.Ranks), Process: number, Group: r.Plan.Split.Group(number), Host: host.ShortName(),
-				HostHash: fmt.Sprintf("%016x", host.Hash()), LocalRank: theirs.LocalRank, PID: theirs.PID, Device: device,
-			})
-		}
-	}
-	tellNamesakesApart(r.Ranks, hostOf)
-	return nil
+// Printer shows results as they come. Only the leader's is called.
+type Printer interface {
+	// Begin prints what comes before the results. capacity is the largest size that the buffers hold.
+	Begin(report *result.Report, capacity int64)
+	Print(m result.Measurement)
 }
 
 // Allocate makes every rank's buffers hold sizes up to want, or as much as the fullest device has room for.
-func (r *Session) Allocate(want int64) error {
-	r.Job.Enter(job.Allocating, nil)
-	const widest = 8
-	slack := int64(r.Plan.Timing.Unalign)*widest + guardBytes
-	least := []float64{-float64(want + slack)}
-	var err error
-	for _, device := range r.Backend.Devices() {
-		var room int64
-		if room, err = device.Room(); err == nil && room < slack+min(want, 1<<20) {
-			err = exit.Errorf(r.memoryCode(), "there is room for only %s in each buffer: end the other programs that hold the memory", human.Bytes(room))
-		}
-		if err != nil {
+func (s *Session) Allocate(want int64) error {
+	s.Job.Enter(job.Allocating, nil)
+
+	// A buffer also holds the elements that --unalign skips, and the guard after the output.
+	const widestElement = 8
+	extra := int64(s.Plan.Timing.Unalign)*widestElement + guardBytes
+
+	room, err := s.localRoom(want, extra)
+	if err = s.Job.Agree(err); err != nil {
+		return err
+	}
+	negated := []float64{-float64(room)} // The largest of these is the least room.
+	if err := s.Job.Team().Max(context.Background(), negated); err != nil {
+		return err
+	}
+
+	s.Capacity = min(want, int64(-negated[0])-extra)
+	if s.Capacity < want {
+		from, to := human.Bytes(want), human.Bytes(s.Capacity)
+		s.Job.Note(fmt.Sprintf("The largest size was cut from %s to %s to fit memory.", from, to))
+	}
+
+	for _, device := range s.Backend.Devices() {
+		if err = device.Allocate(s.Capacity + extra); err != nil {
 			break
 		}
-		least[0] = max(least[0], -float64(room))
 	}
-	if err = r.Job.Agree(err); err != nil {
-		return err
-	}
-	if err = r.Job.World.Max(context.Background(), least); err != nil {
-		return err
-	}
-	r.Capacity = min(want, int64(-least[0])-slack)
-	if r.Capacity < want {
-		r.Job.Note(fmt.Sprintf("The largest size was cut from %s to %s to fit memory.", human.Bytes(want), human.Bytes(r.Capacity)))
-	}
-	for _, device := range r.Backend.Devices() {
-		if err == nil {
-			err = device.Allocate(r.Capacity + slack)
+	return s.Job.Agree(err)
+}
+
+// localRoom is the size, up to want+extra, that the buffers of all this process's devices could have.
+func (s *Session) localRoom(want, extra int64) (int64, error) {
+	const leastUseful = 1 << 20
+
+	least := want + extra
+	for _, device := range s.Backend.Devices() {
+		room, err := device.Room()
+		if err != nil {
+			return 0, err
 		}
+		if room < min(want, leastUseful)+extra {
+			return 0, s.outOfMemory(room)
+		}
+		least = min(least, room)
 	}
-	return r.Job.Agree(err)
+	return least, nil
 }
 
-func (r *Session) memoryCode() exit.Code {
-	if r.Plan.Devices.Backend == plan.Host {
-		return exit.Internal
+func (s *Session) outOfMemory(room int64) error {
+	code := exit.CUDA
+	if s.Plan.Devices.Backend == plan.Host {
+		code = exit.Internal
 	}
-	return exit.CUDA
+	return exit.Errorf(code, "there is room for only %s in each buffer: end the other programs that hold the memory",
+		human.Bytes(room))
 }
 
-// Connect makes a communicator over each team. Making it may hang on some processes as it fails on others, so an error is not agreed.
-func (r *Session) Connect(team backend.Team, options plan.Comm) (backend.Comm, error) {
-	r.Job.Enter(job.Connecting, nil)
-	comm, err := r.Backend.Connect(context.Background(), team, options)
-	if err == nil {
-		r.Job.NCCLLog().TakeWarnings() // they did no harm, and would pass for the cause of a later error
+// Connect makes a communicator over each team. That may hang on some processes as it fails on others, so an error is
+// this process's alone.
+func (s *Session) Connect(team backend.Team, options plan.Comm) (backend.Comm, error) {
+	s.Job.Enter(job.Connecting, nil)
+	comm, err := s.Backend.Connect(context.Background(), team, options)
+	if err != nil {
+		return nil, err
 	}
-	return comm, err
+	s.connected(comm)
+	return comm, nil
+}
+
+// connected follows the making of a communicator.
+func (s *Session) connected(backend.Comm) {
+	// The warnings so far did no harm, and would be mistaken for the cause of a later error.
+	s.Job.NCCLLog().TakeWarnings()
 }
 
 // Register makes the buffers known to a communicator.
-func (r *Session) Register(comm backend.Comm) error {
-	r.Job.Enter(job.Allocating, nil)
-	return r.Job.Agree(comm.Register(context.Background()))
+func (s *Session) Register(comm backend.Comm) error {
+	s.Job.Enter(job.Allocating, nil)
+	return s.Job.Agree(comm.Register(context.Background()))
 }
 
-// Begin has the leading process print what comes before the results.
-func (r *Session) Begin(printer Printer) {
-	if r.Job.IsLeader() {
-		r.Job.Update(func(report *result.Report) { printer.Begin(report, r.Capacity) })
+// Begin has the leader print what comes before the results.
+func (s *Session) Begin(printer Printer) {
+	if !s.Job.IsLeader() {
+		return
 	}
+	report := s.Job.Snapshot()
+	s.Job.Print(func() { printer.Begin(report, s.Capacity) })
 }
 
-// Close closes the communicators, then the devices.
-func (r *Session) Close(comms ...backend.Comm) error {
-	r.Job.Enter(job.TearingDown, nil)
+// Meter makes a meter with the plan's timing, which reports its progress to the job.
+func (s *Session) Meter(comm backend.Comm, team exchange.Team) *Meter {
+	return s.WatchedMeter(comm, team, s.Job)
+}
+
+// WatchedMeter is Meter with another watcher, such as a StallDeadline.
+func (s *Session) WatchedMeter(comm backend.Comm, team exchange.Team, watcher Watcher) *Meter {
+	return NewMeter(comm, team, s.Plan.Timing, s.Capacity, watcher)
+}
+
+// Close closes the communicators, then the devices. An error is this process's alone.
+func (s *Session) Close(comms ...backend.Comm) error {
+	s.Job.Enter(job.TearingDown, nil)
 	for _, comm := range comms {
 		if err := comm.Close(context.Background()); err != nil {
 			return err
 		}
 	}
-	return r.Backend.Close()
-}
-
-// Printer shows results as they come. Only rank 0's is called.
-type Printer interface {
-	// Begin takes the largest size that the buffers hold.
-	Begin(report *result.Report, capacity int64)
-	Print(m result.Measurement)
+	return s.Backend.Close()
 }

@@ -2,7 +2,6 @@ package measure
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/ncclrun/ncclrun/internal/model/exit"
@@ -12,47 +11,55 @@ import (
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// BlameWrongData is called by every process of team once some are known to have had wrong data, and names them.
-func (r *Session) BlameWrongData(ctx context.Context, team Team, c plan.Case, mine []Wrong) (*result.Finding, error) {
-	var text []byte
+// BlameWrongData gives every member of team the same finding, which names the ranks that had wrong data. Each member
+// passes what its own devices had. If all data was right, the finding is nil, at the cost of one reduction.
+func (s *Session) BlameWrongData(
+	ctx context.Context, team exchange.Team, c plan.Case, mine []Wrong,
+) (*result.Finding, error) {
+	var failure *[]Wrong
 	if len(mine) > 0 {
-		text, _ = json.Marshal(mine) // plain data
+		failure = &mine
 	}
-	all, err := team.AllGather(ctx, text)
-	if err != nil {
-		return nil, err
-	}
+	return exchange.Agree(ctx, team, failure, func(failures []*[]Wrong) result.Finding {
+		return s.wrongDataFinding(c, team.Members(), failures)
+	})
+}
+
+// wrongDataFinding describes the first rank's wrong data, and names the other ranks that had some.
+// processes and failures have an entry for each member of a team, and at least one failure is not nil.
+func (s *Session) wrongDataFinding(c plan.Case, processes []int, failures []*[]Wrong) result.Finding {
 	var culprits []result.Rank
-	var first Wrong
-	for member, process := range team.Members() {
-		var theirs []Wrong
-		_ = json.Unmarshal(all[member], &theirs) // empty where all was right
-		for _, wrong := range theirs {
-			if culprits = append(culprits, r.Ranks[process*r.Plan.Devices.PerProcess()+wrong.Device]); len(culprits) == 1 {
-				first = wrong
-			}
+	var all []Wrong
+	for member, failure := range failures {
+		if failure == nil {
+			continue
+		}
+		firstRank := processes[member] * s.Plan.Devices.PerProcess()
+		for _, wrong := range *failure {
+			culprits = append(culprits, s.Ranks[firstRank+wrong.Device])
+			all = append(all, wrong)
 		}
 	}
-	message := fmt.Sprintf("wrong data in %s: %s has %s, %s", c, culprits[0], human.Count(int(first.Count), "wrong element"), first.Text)
+
+	count := human.Count(int(all[0].Count), "wrong element")
+	message := fmt.Sprintf("wrong data in %s: %s has %s, %s", c, culprits[0], count, all[0].Text)
 	if len(culprits) > 1 {
 		message += "; also wrong: " + result.NameRanks(culprits[1:])
 	}
 	finding := result.Blame(culprits, "wrong_data", message)
-	finding.Fix = "A collective spreads one rank's fault to others. Run ncclrun doctor for memory errors, and ncclrun check to try the parts singly."
-	return &finding, nil
+	finding.Fix = "A collective spreads one rank's fault to others. " +
+		"Run ncclrun doctor for memory errors, and ncclrun check to try the parts singly."
+	return finding
 }
 
 // VerifyAll runs one check round. If any rank has wrong data, every process of the meter's team gets the same error.
-func (r *Session) VerifyAll(ctx context.Context, m *Meter, c plan.Case) error {
+func (s *Session) VerifyAll(ctx context.Context, m *Meter, c plan.Case) error {
 	wrong, err := m.Verify(ctx, c, 1)
 	if err != nil {
 		return err
 	}
-	if anyWrong, err := exchange.Any(ctx, m.team, len(wrong) > 0); err != nil || !anyWrong {
-		return err
-	}
-	finding, err := r.BlameWrongData(ctx, m.team, c, wrong)
-	if err != nil {
+	finding, err := s.BlameWrongData(ctx, m.team, c, wrong)
+	if err != nil || finding == nil {
 		return err
 	}
 	return exit.Errorf(exit.BadVerdict, "%s", finding.Message)

@@ -2,6 +2,7 @@ package host
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"math"
 	"os"
@@ -101,6 +102,10 @@ func (d *device) ReserveMarks(n int) error {
 func (d *device) Mark(i int) error {
 	d.marks[i] = time.Now()
 	return nil
+}
+
+func (*device) CopyRate(context.Context, int, bool) (float64, error) {
+	return 0, needsGPU("timing a copy of device memory")
 }
 
 func (d *device) Between(from, to int) (time.Duration, error) {

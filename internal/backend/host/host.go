@@ -87,6 +87,8 @@ func (c *comm) Ranks() (devices []backend.Device, first int) {
 func (c *comm) Group(_ context.Context, queue func() error) error { return queue() }
 func (c *comm) Wait(ctx context.Context) error                    { return c.handle.Wait(ctx) }
 
+func (c *comm) Repeater() backend.Repeater { return nil }
+
 func (c *comm) Capture(func() error) (backend.Graph, error) {
 	return nil, needsGPU("a CUDA graph (-G)")
 }

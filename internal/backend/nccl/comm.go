@@ -14,31 +14,51 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
-type comm struct {
-	backend   *ncclBackend
+// Comm is this process's part of a communicator: an NCCL communicator for each of its devices.
+// backend.Comm documents its methods.
+type Comm struct {
+	backend   *Backend
 	options   plan.Comm
 	processes []int // the world rank of each member
 	ranks     []*rank
 	lanes     []*lane
-	parent    backend.Comm // if this one was split from it
-	untried   bool         // it has a kernel that has never run on hardware
+	parent    *Comm // the communicator that this one was split from, if any
+	untried   bool  // whether it has loaded a kernel that has never run on hardware
 }
 
-func (b *ncclBackend) Connect(ctx context.Context, team backend.Team, options plan.Comm) (backend.Comm, error) {
+// Connect makes a communicator over every device of every process in team.
+func (b *Backend) Connect(ctx context.Context, team backend.Team, options plan.Comm) (backend.Comm, error) {
+	c, err := b.NewComm(ctx, team, options)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// NewComm is Connect for callers that need NCCL itself.
+func (b *Backend) NewComm(ctx context.Context, team backend.Team, options plan.Comm) (*Comm, error) {
 	if options.BySplit {
 		return b.split(ctx, team, options)
 	}
-	config, size := b.config(options), team.Size()*len(b.devices)
-	ids, err := collectives.ShareIDs(ctx, team, max(1, min(config.IDs, size)))
-	if err = cmp.Or(b.refusesOptions(options), err); err != nil {
+
+	config := b.config(options)
+	size := team.Size() * len(b.devices)
+	// A process that refuses the options still takes part in the exchange, so that the others do not wait for it.
+	ids, shareErr := collectives.ShareIDs(ctx, team, max(1, min(config.IDs, size)))
+	if err := b.refusesOptions(options); err != nil {
 		return nil, err
 	}
-	c := b.newComm(team, options)
-	batch := len(c.ranks)
-	if options.ParallelInit {
-		batch = b.perThread
+	if shareErr != nil {
+		return nil, shareErr
 	}
-	err = together(ctx, slices.Collect(slices.Chunk(c.ranks, batch)), func(ctx context.Context, ranks []*rank) error {
+
+	c := b.unconnected(team, options)
+	batchSize := len(c.ranks)
+	if options.ParallelInit {
+		batchSize = b.perThread
+	}
+	batches := slices.Collect(slices.Chunk(c.ranks, batchSize))
+	err := together(ctx, batches, func(ctx context.Context, ranks []*rank) error {
 		gpus := make([]*gpu.Device, len(ranks))
 		for i, r := range ranks {
 			gpus[i] = r.gpu
@@ -49,53 +69,74 @@ func (b *ncclBackend) Connect(ctx context.Context, team backend.Team, options pl
 		}
 		return err
 	})
-	return c.start(err)
+	if err != nil {
+		_ = c.Abort() // The first error is the one to report.
+		return nil, err
+	}
+	c.makeLanes()
+	return c, nil
 }
 
-// split gives each team a color of a communicator over the world.
-func (b *ncclBackend) split(ctx context.Context, team backend.Team, options plan.Comm) (backend.Comm, error) {
+// split makes a communicator over the world, and splits it with a color for each team.
+func (b *Backend) split(ctx context.Context, team backend.Team, options plan.Comm) (*Comm, error) {
 	options.BySplit = false
-	parent, err := b.Connect(ctx, b.world, options)
+	parent, err := b.NewComm(ctx, b.world, options)
 	if err != nil {
 		return nil, err
 	}
-	c := b.newComm(team, options)
+
+	c := b.unconnected(team, options)
 	c.parent = parent
-	return c.start(c.derive(ctx, parent.(*comm), func(ctx context.Context, from *collectives.Comm, rank int) (*collectives.Comm, error) {
-		return from.Split(ctx, c.processes[0], rank, nil)
-	}))
+	color := c.processes[0]
+	err = c.derive(ctx, parent, func(ctx context.Context, from *collectives.Comm, rank int) (*collectives.Comm, error) {
+		return from.Split(ctx, color, rank, nil)
+	})
+	if err != nil {
+		_ = c.Abort() // The first error is the one to report.
+		return nil, err
+	}
+	c.makeLanes()
+	return c, nil
 }
 
+// derivation makes the NCCL communicator of a rank from an older one on the same device.
+type derivation func(ctx context.Context, from *collectives.Comm, rank int) (*collectives.Comm, error)
+
 // derive makes each rank's NCCL communicator from the one that its device has in parent.
-func (c *comm) derive(ctx context.Context, parent *comm, child func(context.Context, *collectives.Comm, int) (*collectives.Comm, error)) error {
+func (c *Comm) derive(ctx context.Context, parent *Comm, child derivation) error {
 	return together(ctx, c.ranks, func(ctx context.Context, r *rank) (err error) {
-		r.comm, err = child(ctx, parent.ranks[r.number%len(c.ranks)].comm, r.number)
+		from := parent.ranks[r.number%len(c.ranks)].comm
+		r.comm, err = child(ctx, from, r.number)
 		return err
 	})
 }
 
-// newComm lacks its NCCL communicators.
-func (b *ncclBackend) newComm(team backend.Team, options plan.Comm) *comm {
-	c := &comm{backend: b, options: options, processes: team.Members()}
+// unconnected gives a communicator whose ranks have their numbers, but no NCCL communicators yet.
+func (b *Backend) unconnected(team backend.Team, options plan.Comm) *Comm {
+	c := &Comm{backend: b, options: options, processes: team.Members()}
 	for i, d := range b.devices {
-		c.ranks = append(c.ranks, &rank{device: d, number: team.Rank()*len(b.devices) + i, kernels: map[plan.Collective]*kernels.Loaded{}})
+		c.ranks = append(c.ranks, &rank{
+			device:  d,
+			number:  team.Rank()*len(b.devices) + i,
+			kernels: map[plan.Collective]*kernels.Loaded{},
+		})
 	}
 	return c
 }
 
-// start takes the outcome of making the NCCL communicators.
-func (c *comm) start(err error) (backend.Comm, error) {
-	if err != nil {
-		_ = c.Abort() // err says more
-		return nil, err
-	}
+// makeLanes divides the connected ranks among the threads.
+func (c *Comm) makeLanes() {
 	for ranks := range slices.Chunk(c.ranks, c.backend.perThread) {
 		c.lanes = append(c.lanes, newLane(ranks, c.options))
 	}
-	return c, nil
 }
 
-func (c *comm) Lanes() []backend.Lane {
+// FirstRank gives the NCCL communicator and the stream of this process's first device, for work that is no collective.
+func (c *Comm) FirstRank() (*collectives.Comm, *gpu.Stream) {
+	return c.ranks[0].comm, c.ranks[0].stream
+}
+
+func (c *Comm) Lanes() []backend.Lane {
 	all := make([]backend.Lane, len(c.lanes))
 	for i, l := range c.lanes {
 		all[i] = l
@@ -103,7 +144,7 @@ func (c *comm) Lanes() []backend.Lane {
 	return all
 }
 
-func (c *comm) Register(ctx context.Context) error {
+func (c *Comm) Register(ctx context.Context) error {
 	if c.options.Register == plan.Unregistered {
 		return nil
 	}
@@ -128,7 +169,7 @@ func (r *rank) register(ctx context.Context, how plan.Registration) (err error) 
 	return nil
 }
 
-func (c *comm) Notes() (notes []string) {
+func (c *Comm) Notes() (notes []string) {
 	if why := c.ranks[0].noWindows; why != nil {
 		notes = append(notes, fmt.Sprintf("The buffers were registered as by -R 1, because %v.", why))
 	}
@@ -140,7 +181,7 @@ func (c *comm) Notes() (notes []string) {
 
 // Shrink uses NCCL's own if every survivor can. If one's release lacks it, or its communicator has failed or is still
 // connecting to the lost rank, all start afresh.
-func (c *comm) Shrink(ctx context.Context, survivors backend.Team) (backend.Comm, error) {
+func (c *Comm) Shrink(ctx context.Context, survivors backend.Team) (backend.Comm, error) {
 	var excluded []int
 	staying := slices.Sorted(slices.Values(survivors.Members()))
 	for member, process := range c.processes {
@@ -160,14 +201,20 @@ func (c *comm) Shrink(ctx context.Context, survivors backend.Team) (backend.Comm
 		}
 		return c.backend.Connect(ctx, survivors, c.options)
 	}
-	next := c.backend.newComm(survivors, c.options)
+	next := c.backend.unconnected(survivors, c.options)
 	err = next.derive(ctx, c, func(ctx context.Context, from *collectives.Comm, _ int) (*collectives.Comm, error) {
 		return from.Shrink(ctx, excluded, collectives.AbortWork)
 	})
-	return next.start(cmp.Or(err, c.Abort()))
+	abortErr := c.Abort()
+	if err := cmp.Or(err, abortErr); err != nil {
+		_ = next.Abort() // The first error is the one to report.
+		return nil, err
+	}
+	next.makeLanes()
+	return next, nil
 }
 
-func (c *comm) fitToShrink() error {
+func (c *Comm) fitToShrink() error {
 	err := c.backend.library.Version.Require("shrink", hasShrink)
 	for _, r := range c.ranks {
 		if err = cmp.Or(err, r.comm.Err()); r.comm.Busy() {
@@ -177,7 +224,7 @@ func (c *comm) fitToShrink() error {
 	return err
 }
 
-func (c *comm) Close(ctx context.Context) error {
+func (c *Comm) Close(ctx context.Context) error {
 	err := cmp.Or(c.closeGraphs(), each(c.ranks, func(r *rank) error {
 		if err := r.comm.Finalize(ctx); errors.Is(err, collectives.ErrClosed) {
 			return nil
@@ -192,7 +239,7 @@ func (c *comm) Close(ctx context.Context) error {
 	return err
 }
 
-func (c *comm) Abort() error {
+func (c *Comm) Abort() error {
 	err := cmp.Or(c.closeGraphs(), each(c.ranks, func(r *rank) error {
 		if r.comm == nil {
 			return nil
@@ -206,7 +253,7 @@ func (c *comm) Abort() error {
 }
 
 // closeGraphs comes first, since NCCL does not let go of a communicator that a graph still uses.
-func (c *comm) closeGraphs() (err error) {
+func (c *Comm) closeGraphs() (err error) {
 	for _, l := range c.lanes {
 		l.graphs.Range(func(g, _ any) bool {
 			err = cmp.Or(err, g.(*graph).Close())

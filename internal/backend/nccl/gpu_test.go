@@ -25,7 +25,11 @@ func ok(t *testing.T, err error) {
 
 func open(t *testing.T, world backend.Team, perThread int, bytes int64) backend.Backend {
 	t.Helper()
-	b, err := Open(t.Context(), world, plan.Devices{Threads: 1, PerThread: perThread, First: plan.ByLocalRank, Share: true})
+	devices := plan.Devices{Threads: 1, PerThread: perThread, First: plan.ByLocalRank, Share: true}
+	for name, value := range PrepareEnvironment(devices) {
+		t.Setenv(name, value)
+	}
+	b, err := Open(t.Context(), world, devices)
 	ok(t, err)
 	for _, d := range b.Devices() {
 		ok(t, d.Allocate(bytes))
@@ -109,7 +113,7 @@ func TestARepeatedOperationReachesEverySlot(t *testing.T) {
 			if ok(t, l.Prepare(c)); l.(*lane).operation.tape == nil {
 				t.Errorf("%s has no tape", c)
 			}
-			ok(t, errors.Join(l.(backend.Repeater).Repeat(ctx, shift, stride, slots-1), l.Wait(ctx)))
+			ok(t, errors.Join(l.Repeater().Repeat(ctx, shift, stride, slots-1), l.Wait(ctx)))
 			for slot := range int64(slots) {
 				_, recv := c.Buffers(0, shift+slot*stride)
 				if wrong, err := device.Check(recv, spec(slot)); err != nil || (wrong.Count == 0) != (slot < slots-1) {

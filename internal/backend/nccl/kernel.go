@@ -10,7 +10,7 @@ import (
 )
 
 // Ready loads the series' device kernel, if it has one.
-func (c *comm) Ready(ctx context.Context, series plan.Series) error {
+func (c *Comm) Ready(ctx context.Context, series plan.Series) error {
 	if why := c.ranks[0].noWindows; why != nil && series.Collective.OneSided() {
 		return exit.Errorf(exit.Unsupported, "%s needs symmetric windows, but %w", series.Collective, why)
 	} else if why != nil && c.options.Kernel > 0 {

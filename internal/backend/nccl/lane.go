@@ -104,6 +104,8 @@ func (l *lane) onEachRank(severalCalls bool, do step) func(context.Context, int)
 	}
 }
 
+func (l *lane) Repeater() backend.Repeater { return l }
+
 func (l *lane) Repeat(ctx context.Context, shift, stride int64, times int) error {
 	return l.operation.repeat(ctx, int(shift), int(stride), times)
 }

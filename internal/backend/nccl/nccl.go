@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/ncclrun/ncclrun/internal/model/element"
 
@@ -31,9 +30,7 @@ const (
 	hasRanksSharing collectives.Version = 23000
 )
 
-const queues = "CUDA_DEVICE_MAX_CONNECTIONS"
-
-type ncclBackend struct {
+type Backend struct {
 	world     backend.Team
 	library   collectives.Library
 	driver    int
@@ -44,13 +41,8 @@ type ncclBackend struct {
 }
 
 // Open loads NCCL and opens this process's GPUs.
-func Open(ctx context.Context, world backend.Team, devices plan.Devices) (backend.Backend, error) {
-	b := &ncclBackend{world: world, perThread: devices.PerThread}
-	// Ranks of one process on one GPU wait for each other, so their streams must not share a hardware queue.
-	// CUDA has 8 of those, and 2 under MPS.
-	if _, set := os.LookupEnv(queues); !set && devices.Share && devices.PerProcess() > 1 {
-		_ = os.Setenv(queues, "32") // the name is valid
-	}
+func Open(ctx context.Context, world backend.Team, devices plan.Devices) (*Backend, error) {
+	b := &Backend{world: world, perThread: devices.PerThread}
 	loaded := make(chan error, 1)
 	go func() { // CUDA takes longer to start
 		var err error
@@ -88,14 +80,14 @@ func Open(ctx context.Context, world backend.Team, devices plan.Devices) (backen
 	return b, nil
 }
 
-func (b *ncclBackend) Software() result.Software {
+func (b *Backend) Software() result.Software {
 	return result.Software{
 		NCCL: b.library.Version.String(), NCCLCode: int(b.library.Version), NCCLPath: b.library.Path,
 		CUDADriver: fmt.Sprintf("%d.%d", b.driver/1000, b.driver%1000/10),
 	}
 }
 
-func (b *ncclBackend) Devices() []backend.Device {
+func (b *Backend) Devices() []backend.Device {
 	all := make([]backend.Device, len(b.devices))
 	for i, d := range b.devices {
 		all[i] = d
@@ -103,7 +95,7 @@ func (b *ncclBackend) Devices() []backend.Device {
 	return all
 }
 
-func (b *ncclBackend) Refuses(series plan.Series, options plan.Comm) error {
+func (b *Backend) Refuses(series plan.Series, options plan.Comm) error {
 	if err := b.refusesOptions(options); err != nil {
 		return err
 	}
@@ -130,7 +122,7 @@ func (b *ncclBackend) Refuses(series plan.Series, options plan.Comm) error {
 	return b.library.Version.Require(series.Type.String(), hasFP8)
 }
 
-func (b *ncclBackend) refusesOptions(options plan.Comm) error {
+func (b *Backend) refusesOptions(options plan.Comm) error {
 	err := b.config(options).Check(b.library.Version)
 	if errors.Is(err, collectives.ErrInvalid) {
 		return exit.Errorf(exit.Usage, "%w", err)
@@ -141,7 +133,7 @@ func (b *ncclBackend) refusesOptions(options plan.Comm) error {
 	return err
 }
 
-func (b *ncclBackend) config(options plan.Comm) collectives.Config {
+func (b *Backend) config(options plan.Comm) collectives.Config {
 	config := libraryConfig(options.Config)
 	config.NonBlocking = options.NonBlocking
 	if options.CTAPolicy >= 0 {
@@ -166,7 +158,7 @@ func libraryConfig(settings plan.CommConfig) (config collectives.Config) {
 	return config
 }
 
-func (b *ncclBackend) Close() error {
+func (b *Backend) Close() error {
 	return each(b.devices, func(d *device) error { return d.gpu.Close() })
 }
 

@@ -55,8 +55,8 @@ func TestSharingVariables(t *testing.T) {
 	}
 }
 
-func with(version collectives.Version) *ncclBackend {
-	return &ncclBackend{library: collectives.Library{Version: version}}
+func with(version collectives.Version) *Backend {
+	return &Backend{library: collectives.Library{Version: version}}
 }
 
 func TestConfigFollowsTheRelease(t *testing.T) {
@@ -67,7 +67,7 @@ func TestConfigFollowsTheRelease(t *testing.T) {
 		{with(22803).config(ring), collectives.Config{NVLinkCentric: new(true)}},
 		{with(23007).config(ring), collectives.Config{NVLinkCentric: new(true), MaxP2PPeers: 2}},
 		{with(23007).config(chosen), collectives.Config{NVLinkCentric: new(false), MaxP2PPeers: 5, CTAPolicy: new(collectives.DefaultCTAs)}},
-		{(&ncclBackend{mostSharers: 4}).config(ring), collectives.Config{MaxCTAs: 8}},
+		{(&Backend{mostSharers: 4}).config(ring), collectives.Config{MaxCTAs: 8}},
 	} {
 		if diff := cmp.Diff(test.want, test.got); diff != "" {
 			t.Error(diff)

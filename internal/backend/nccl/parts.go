@@ -14,14 +14,16 @@ import (
 
 // Parts gives the first rank of one of this back end's communicators, for work that is no collective.
 func Parts(of backend.Comm) (*collectives.Comm, *gpu.Stream) {
-	r := of.(*comm).ranks[0]
-	return r.comm, r.stream
+	return of.(*Comm).FirstRank()
 }
 
 // CopyRate measures, in GB/s, a copy between one of this back end's devices' buffers, or else the slower direction
 // between a buffer and host memory.
 func CopyRate(ctx context.Context, of backend.Device, bytes int, withHost bool) (float64, error) {
-	d := of.(*device)
+	return of.CopyRate(ctx, bytes, withHost)
+}
+
+func (d *device) CopyRate(ctx context.Context, bytes int, withHost bool) (float64, error) {
 	a, b := d.buffers[plan.Send].Slice(0, bytes), d.buffers[plan.Recv].Slice(0, bytes)
 	if !withHost {
 		return d.copyRate(ctx, a, b)

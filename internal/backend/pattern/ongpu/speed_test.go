@@ -69,7 +69,7 @@ func BenchmarkLatency(b *testing.B) {
 	for _, typ := range []element.Type{element.Float32, element.Float8E4M3} {
 		for _, bytes := range []int{8, 8 << 10, 8 << 20, 256 << 20} {
 			b.Run(fmt.Sprintf("%v/%d", typ, bytes), func(b *testing.B) {
-				fill, check := on.time(b, on.memory.Slice(0, bytes).As(typ), pattern.Spec{Kind: pattern.Input, Type: typ, Ranks: 2})
+				fill, check := on.time(b, on.memory.Slice(0, bytes).As(gpu.DataType(typ)), pattern.Spec{Kind: pattern.Input, Type: typ, Ranks: 2})
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(float64(fill)/1e3, "fill-us")
 				b.ReportMetric(float64(check)/1e3, "check-us")

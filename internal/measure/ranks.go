@@ -1,0 +1,101 @@
+package measure
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/ncclrun/ncclrun/hosthash"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
+)
+
+// process is what each process tells the others of itself.
+type process struct {
+	LocalRank, PID int
+	Devices        []result.Device
+}
+
+// exchangeRanks tells every process, and the job, where each rank runs.
+func (s *Session) exchangeRanks() error {
+	world := s.Job.World
+	mine := process{LocalRank: world.LocalRank(), PID: os.Getpid()}
+	for _, device := range s.Backend.Devices() {
+		mine.Devices = append(mine.Devices, device.Info())
+	}
+
+	processes, err := exchange.AllGather(context.Background(), world, mine)
+	if err != nil {
+		return err
+	}
+	s.setRanks(processes, world.Host)
+	s.Job.SetRanks(s.Ranks)
+	return nil
+}
+
+// setRanks fills in s.Ranks and s.Shared. Each device of each process is a rank.
+func (s *Session) setRanks(processes []process, hostOf func(process int) hosthash.Host) {
+	usedGPUs := map[string]bool{}
+	for number, p := range processes {
+		host := hostOf(number)
+		for _, device := range p.Devices {
+			if device.GPUUUID != "" && usedGPUs[device.GPUUUID] {
+				s.Shared = true
+			}
+			usedGPUs[device.GPUUUID] = true
+
+			s.Ranks = append(s.Ranks, result.Rank{
+				Rank:      len(s.Ranks),
+				Process:   number,
+				Group:     s.Plan.Split.Group(number),
+				Host:      host.ShortName(),
+				HostHash:  fmt.Sprintf("%016x", host.Hash()),
+				LocalRank: p.LocalRank,
+				PID:       p.PID,
+				Device:    device,
+			})
+		}
+	}
+	makeHostNamesUnique(s.Ranks, hostOf)
+}
+
+// hostKey is equal for two hosts exactly if hosthash.Host.Same holds for them.
+type hostKey struct{ shortName, rest string }
+
+func keyOf(host hosthash.Host) hostKey {
+	if host.BootID == "" {
+		return hostKey{shortName: host.ShortName(), rest: host.Name}
+	}
+	return hostKey{shortName: host.ShortName(), rest: host.BootID}
+}
+
+// makeHostNamesUnique renames different hosts that have the same short name, since findings and checks go by name.
+// Each gets its whole hostname, with a number after it if that is taken too.
+func makeHostNamesUnique(ranks []result.Rank, hostOf func(process int) hosthash.Host) {
+	seen := map[hostKey]bool{}
+	hostsNamed := map[string]int{}
+	for _, rank := range ranks {
+		if key := keyOf(hostOf(rank.Process)); !seen[key] {
+			seen[key] = true
+			hostsNamed[key.shortName]++
+		}
+	}
+
+	names := map[hostKey]string{}
+	uses := map[string]int{}
+	for i, rank := range ranks {
+		host := hostOf(rank.Process)
+		key := keyOf(host)
+		if hostsNamed[key.shortName] == 1 {
+			continue
+		}
+		if names[key] == "" {
+			uses[host.Name]++
+			names[key] = host.Name
+			if uses[host.Name] > 1 {
+				names[key] = fmt.Sprintf("%s-%d", host.Name, uses[host.Name])
+			}
+		}
+		ranks[i].Host = names[key]
+	}
+}
