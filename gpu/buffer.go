@@ -12,15 +12,6 @@ import (
 	"github.com/ncclrun/ncclrun/internal/sys/cuda"
 )
 
-// BF16 holds the bits of a BFloat16.
-type BF16 uint16
-
-// E4M3 holds the bits of a Float8E4M3.
-type E4M3 uint8
-
-// E5M2 holds the bits of a Float8E5M2.
-type E5M2 uint8
-
 // Element is the Go type of each DataType.
 type Element interface {
 	int8 | uint8 | int32 | uint32 | int64 | uint64 | float16.Float16 | float32 | float64 | BF16 | E4M3 | E5M2
@@ -107,23 +98,3 @@ func allocate[T Element](dev *Device, n int, get func(bytes int) (address uintpt
 
 // Slice is the elements from from up to, but not including, to. It shares b's memory.
 func (b Buffer[T]) Slice(from, to int) Buffer[T] { return Buffer[T]{b.View.Slice(from, to)} }
-
-// Write copies src, of the buffer's length, to the device. It follows the work queued on s, and waits until it is done.
-func (b Buffer[T]) Write(s *Stream, src []T) error {
-	return b.withHost(s, src, func(host unsafe.Pointer) error { return s.raw.Upload(b.address, host, b.Bytes()) })
-}
-
-// Read copies the buffer to dst, of the same length. It follows the work queued on s, and waits until it is done.
-func (b Buffer[T]) Read(s *Stream, dst []T) error {
-	return b.withHost(s, dst, func(host unsafe.Pointer) error { return s.raw.Download(host, b.address, b.Bytes()) })
-}
-
-func (b Buffer[T]) withHost(s *Stream, host []T, transfer func(unsafe.Pointer) error) error {
-	if _, err := b.Pointer(); err != nil {
-		return err
-	}
-	if len(host) != b.length || b.dataType != TypeOf[T]() {
-		return fmt.Errorf("the buffer has %d %v elements, and the slice %d %v elements", b.length, b.dataType, len(host), TypeOf[T]())
-	}
-	return b.queue(s, func() error { return transfer(unsafe.Pointer(unsafe.SliceData(host))) })
-}

@@ -167,16 +167,5 @@ func firstFailure(requests []request) error {
 	if first.Call != nil {
 		err.causes = append(err.causes, first.Call)
 	}
-	return rankError{err, ranks}
+	return &ChooseError{Err: err, ranks: ranks}
 }
-
-// rankError is an error that all processes get, though only some had it.
-type rankError struct {
-	error
-	ranks []int
-}
-
-func (e rankError) Unwrap() error { return e.error }
-
-// Ranks lists the processes that failed.
-func (e rankError) Ranks() []int { return e.ranks }

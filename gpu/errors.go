@@ -72,6 +72,24 @@ func (e *Error) Is(target error) bool {
 	return false
 }
 
+// ChooseError is what [Choose] and [ChooseN] return on every process when some processes could not list or open
+// their GPUs.
+type ChooseError struct {
+	// Err is the failure of the lowest such rank. In a job of several processes its text names the ranks and hosts.
+	Err error
+
+	ranks []int
+}
+
+// Error returns the text of Err.
+func (e *ChooseError) Error() string { return e.Err.Error() }
+
+// Unwrap returns Err.
+func (e *ChooseError) Unwrap() error { return e.Err }
+
+// Ranks lists the processes that had this failure, in ascending order.
+func (e *ChooseError) Ranks() []int { return e.ranks }
+
 // public turns the raw layer's error into ours, and leaves any other alone.
 func public(err error) error {
 	if raw, ok := err.(*cuda.Error); ok { //nolint:errorlint // unwrapping would drop a caller's words

@@ -9,6 +9,12 @@ import (
 	"sync/atomic"
 )
 
+// freeFunc frees something that was made on a device.
+type freeFunc = func() error
+
+// freeNothing is the freeFunc of something that is not ours to free.
+func freeNothing() error { return nil }
+
 // lifetime frees something once it is closed and no call is using it, so a Close that races with a call is safe.
 type lifetime struct {
 	what  string

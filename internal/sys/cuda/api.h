@@ -24,6 +24,7 @@
   X(CUDA_ERROR_NOT_FOUND, 500)                           \
   X(CUDA_ERROR_NOT_READY, 600)                           \
   X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                     \
+  X(CUDA_ERROR_NOT_SUPPORTED, 801)                       \
   X(CUDA_ERROR_SYSTEM_NOT_READY, 802)                    \
   X(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)              \
   X(CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804)      \
@@ -36,6 +37,9 @@
   X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                   \
   X(CU_MEMHOSTALLOC_PORTABLE, 1)                         \
   X(CU_MEMHOSTALLOC_DEVICEMAP, 2)
+
+// The handle that stands for a different stream on each thread.
+enum { PER_THREAD_STREAM = 2 };
 
 // X(symbol, parameters, arguments). Each returns a CUresult.
 #define CUDA_CALLS(X)                                                                                          \
@@ -53,6 +57,7 @@
   X(cuDevicePrimaryCtxRelease_v2, (CUdevice dev), (dev))                                                       \
   X(cuCtxGetCurrent, (CUcontext *ctx), (ctx))                                                                  \
   X(cuCtxSetCurrent, (CUcontext ctx), (ctx))                                                                   \
+  X(cuCtxGetStreamPriorityRange, (int *least, int *greatest), (least, greatest))                               \
   X(cuMemGetInfo_v2, (size_t *unused, size_t *total), (unused, total))                                         \
   X(cuMemAlloc_v2, (CUdeviceptr *at, size_t bytes), (at, bytes))                                               \
   X(cuMemFree_v2, (CUdeviceptr at), (at))                                                                      \
@@ -63,6 +68,9 @@
   X(cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t bytes, CUstream s), (to, from, bytes, s))        \
   X(cuMemsetD8Async, (CUdeviceptr to, unsigned char value, size_t bytes, CUstream s), (to, value, bytes, s))   \
   X(cuStreamCreate, (CUstream *s, unsigned flags), (s, flags))                                                 \
+  X(cuStreamCreateWithPriority, (CUstream *s, unsigned flags, int priority), (s, flags, priority))             \
+  X(cuStreamGetPriority, (CUstream s, int *priority), (s, priority))                                           \
+  X(cuStreamGetCtx, (CUstream s, CUcontext *ctx), (s, ctx))                                                    \
   X(cuStreamDestroy_v2, (CUstream s), (s))                                                                     \
   X(cuStreamQuery, (CUstream s), (s))                                                                          \
   X(cuStreamSynchronize, (CUstream s), (s))                                                                    \

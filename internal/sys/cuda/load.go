@@ -53,11 +53,29 @@ func Load(path string) (missing []string, err error) {
 	}
 	for id := range symbols {
 		symbols[id] = calltrace.Symbol{Library: "CUDA", Name: C.GoString(C.symbolName(C.int(id)))}
-		if !has(id) && id != C.id_cuFuncGetParamInfo {
+		if !has(id) && !isOptional(id) {
 			missing = append(missing, symbols[id].Name)
 		}
 	}
 	return missing, nil
+}
+
+// isOptional reports whether a driver that lacks the call is still usable. Such a call checks for itself.
+func isOptional(id int) bool {
+	switch id {
+	case C.id_cuFuncGetParamInfo, C.id_cuStreamGetCtx,
+		C.id_cuCtxGetStreamPriorityRange, C.id_cuStreamCreateWithPriority, C.id_cuStreamGetPriority:
+		return true
+	}
+	return false
+}
+
+// require fails with NotSupported if the driver lacks an optional call.
+func require(id int) error {
+	if !has(id) {
+		return &Error{Call: symbols[id].Name, Result: NotSupported}
+	}
+	return nil
 }
 
 func has(id int) bool { return C.ncclrun_cuda_table[id] != nil }
@@ -78,6 +96,7 @@ const (
 	UnsupportedPTX     Result = C.CUDA_ERROR_UNSUPPORTED_PTX_VERSION
 	NotFound           Result = C.CUDA_ERROR_NOT_FOUND
 	IllegalAddress     Result = C.CUDA_ERROR_ILLEGAL_ADDRESS
+	NotSupported       Result = C.CUDA_ERROR_NOT_SUPPORTED
 	SystemNotReady     Result = C.CUDA_ERROR_SYSTEM_NOT_READY
 	DriverMismatch     Result = C.CUDA_ERROR_SYSTEM_DRIVER_MISMATCH
 	CompatNotSupported Result = C.CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE

@@ -22,6 +22,52 @@ func NewStream() (Stream, error) {
 	return Stream(s), err
 }
 
+// PerThreadStream is the handle that stands for a different stream on each thread.
+const PerThreadStream Stream = C.PER_THREAD_STREAM
+
+// StreamPriorities returns the range of priorities in the current context. A lower number is a greater priority.
+func StreamPriorities() (least, greatest int, err error) {
+	if err := require(C.id_cuCtxGetStreamPriorityRange); err != nil {
+		return 0, 0, err
+	}
+	var cLeast, cGreatest C.int
+	err = begin(C.id_cuCtxGetStreamPriorityRange).end(C.call_cuCtxGetStreamPriorityRange(&cLeast, &cGreatest))
+	return int(cLeast), int(cGreatest), err
+}
+
+// NewStreamWithPriority is NewStream with a priority, which the driver clamps to its range.
+func NewStreamWithPriority(priority int) (Stream, error) {
+	if err := require(C.id_cuStreamCreateWithPriority); err != nil {
+		return 0, err
+	}
+	var s C.CUstream
+	call := begin(C.id_cuStreamCreateWithPriority)
+	err := call.end(C.call_cuStreamCreateWithPriority(&s, C.CU_STREAM_NON_BLOCKING, C.int(priority)))
+	return Stream(s), err
+}
+
+// Priority returns the priority that the stream was made with.
+func (s Stream) Priority() (int, error) {
+	if err := require(C.id_cuStreamGetPriority); err != nil {
+		return 0, err
+	}
+	var priority C.int
+	err := begin(C.id_cuStreamGetPriority).end(C.call_cuStreamGetPriority(C.CUstream(s), &priority))
+	return int(priority), err
+}
+
+// Context returns the context that the stream was made in. It fails with NotSupported if the driver cannot tell,
+// as for a stream of a green context.
+func (s Stream) Context() (Context, error) {
+	if err := require(C.id_cuStreamGetCtx); err != nil {
+		return 0, err
+	}
+	var ctx C.CUcontext
+	err := begin(C.id_cuStreamGetCtx).end(C.call_cuStreamGetCtx(C.CUstream(s), &ctx))
+	return Context(ctx), err
+}
+
+// Destroy frees the stream once its queued work has run.
 func (s Stream) Destroy() error {
 	return begin(C.id_cuStreamDestroy_v2).end(C.call_cuStreamDestroy_v2(C.CUstream(s)))
 }

@@ -9,6 +9,8 @@ CUDA_TYPES(TYPE)
 #define CONSTANT(name, value) _Static_assert(name == value, "the value of " #name);
 CUDA_CONSTANTS(CONSTANT)
 
+_Static_assert((uintptr_t)CU_STREAM_PER_THREAD == PER_THREAD_STREAM, "the value of CU_STREAM_PER_THREAD");
+
 // cuda.h renames a call that has a newer version, and dlsym would find the old one under the old name.
 #define TEXT(name) #name
 #define CALL(symbol, parameters, arguments)                                                                            \
