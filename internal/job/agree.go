@@ -2,145 +2,85 @@ package job
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 
-	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
-	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
+	"github.com/ncclrun/ncclrun/internal/job/watchdog"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// failure is an error as it travels between processes.
-type failure struct {
-	Code    exit.Code
-	Message string
-	// Named lists the processes at fault, if the message names them itself.
-	Named []int
-}
-
-type namingError interface {
-	error
-	Ranks() []int
-}
-
-func failureOf(err error) *failure {
-	f := &failure{Code: exit.CodeOf(err), Message: err.Error()}
-	if naming, ok := errors.AsType[namingError](err); ok {
-		f.Named = naming.Ranks()
-	}
-	return f
-}
-
-func (f *failure) interrupted() bool { return f.Code > 128 && f.Code != exit.Usage }
-
-func (f *failure) kind() string {
-	if f.interrupted() {
-		return "interrupted"
-	}
-	return f.Code.Kind()
-}
-
-func (f *failure) finding() result.Finding {
-	return result.Finding{Severity: result.Error, Kind: f.kind(), Message: f.Message}
-}
-
-// agreedError is one that every process has, so the job can still end in good order.
+// agreedError is an error that every process has, so that the job can still end in good order.
 type agreedError struct {
-	code     exit.Code
+	code exit.Code
+	// findings are known to the leader alone.
 	findings []result.Finding
 }
 
-func (e *agreedError) Error() string { return e.findings[0].Message }
-
-// Agree is called by every process with the outcome of a step. If any failed, all get an error to return from the command.
-func (j *Job) Agree(outcome error) error {
-	ctx := context.Background()
-	own := j.state()
-	if outcome != nil {
-		own.Failure = failureOf(j.Explain(outcome))
-		// The others may be waiting for this process in some other call, and the watchdog must then know why.
-		j.pending.Store(own.Failure)
-		defer j.pending.Store(nil)
+func (e *agreedError) Error() string {
+	if len(e.findings) == 0 {
+		return "another rank reports the error"
 	}
-	j.Enter(own.Phase, j.progress.currentDetail())
-	if failed, err := exchange.Any(ctx, j.World, outcome != nil); err != nil || !failed {
+	return e.findings[0].Message
+}
+
+// Agree is called by every process of the team with the outcome of a step.
+// If the step failed on any, all get an error, which they return from the command.
+func (j *Job) Agree(outcome error) error {
+	var own *watchdog.State
+	if outcome != nil {
+		failure := watchdog.FailureOf(j.Explain(outcome))
+		j.watchdog.SetPending(failure)
+		defer j.watchdog.SetPending(nil)
+
+		own = new(j.watchdog.State())
+		own.Failure = &watchdog.Failure{Code: failure.Code, Message: failure.Message}
+		if j.IsLeader() { // Every process has the same list, and sending all of them would be quadratic.
+			own.Failure.Culprits = failure.Culprits
+		}
+	}
+	// Agreeing counts as a step of the current phase, so that a process that never comes to it is behind.
+	phase, detail := j.watchdog.Current()
+	j.Enter(Phase(phase), detail)
+
+	var findings []result.Finding
+	code, err := exchange.Agree(context.Background(), j.team, own, func(failed []*watchdog.State) (code exit.Code) {
+		states := map[int]watchdog.State{}
+		for member, process := range j.team.Members() {
+			states[process] = watchdog.State{}
+			if failed[member] != nil {
+				states[process] = *failed[member]
+			}
+		}
+		code, findings = j.watchdog.Blame(states)
+		return code
+	})
+	if err != nil || code == nil {
 		return err
 	}
-	var mine []byte
-	if outcome != nil {
-		if j.World.Rank() != 0 { // every process has the same list, which would make the exchange quadratic
-			own.Failure = &failure{Code: own.Failure.Code, Message: own.Failure.Message}
-		}
-		mine, _ = json.Marshal(own) // plain data
-	}
-	all, err := j.World.Gather(ctx, mine)
+	return &agreedError{code: *code, findings: findings}
+}
+
+// compareArguments fails on a process whose command or arguments differ from rank 0's.
+func (j *Job) compareArguments() error {
+	const command = "the command"
+	own := map[string]string{command: j.config.Command}
+	maps.Copy(own, j.config.Arguments)
+	first, err := exchange.Broadcast(context.Background(), j.World, 0, own)
 	if err != nil {
 		return err
 	}
-	states := map[int]state{j.World.Rank(): own}
-	for process, text := range all {
-		var s state
-		_ = json.Unmarshal(text, &s) // empty where all went well
-		states[process] = s
-	}
-	if j.World.Rank() != 0 {
-		return &agreedError{findings: []result.Finding{{Message: "another rank reports the error"}}}
-	}
-	code, findings := j.scene(states).failures()
-	return &agreedError{code, findings}
-}
 
-// Explain adds to an error of NCCL the warnings that led to it.
-func (j *Job) Explain(err error) error { return j.ncclLog.Explain(err, j.peers.Load()) }
-
-// ExchangeAddresses is called by every process before NCCL starts, so that errors can name the host behind an address.
-func (j *Job) ExchangeAddresses() error {
-	interfaces, _ := ncclenv.LocalInterfaces() // without them, addresses stay as they are
-	var addresses []netip.Addr
-	for _, chosen := range j.settings.SocketInterfaces(interfaces) {
-		for _, prefix := range chosen.Addresses {
-			addresses = append(addresses, prefix.Addr())
-		}
-	}
-	peers, err := nccllog.ExchangeAddresses(context.Background(), j.World, addresses)
-	j.peers.Store(peers)
-	return err
-}
-
-// compareArguments fails where they differ from rank 0's.
-func (j *Job) compareArguments() error {
-	own := map[string]string{"the command": j.config.Command}
-	maps.Copy(own, j.config.Arguments)
-	var text []byte
-	if j.World.Rank() == 0 {
-		text, _ = json.Marshal(own) // strings
-	}
-	length := []float64{float64(len(text))}
-	if err := j.World.Max(context.Background(), length); err != nil {
-		return err
-	}
-	text = append(text, make([]byte, int(length[0])-len(text))...)
-	if err := j.World.Broadcast(context.Background(), 0, text); err != nil {
-		return err
-	}
-	var first map[string]string
-	if err := json.Unmarshal(text, &first); err != nil {
-		return err
-	}
-	names := append(slices.Collect(maps.Keys(own)), slices.Collect(maps.Keys(first))...)
+	names := slices.Concat(slices.Collect(maps.Keys(own)), slices.Collect(maps.Keys(first)))
 	slices.Sort(names)
-	for _, name := range append([]string{"the command"}, names...) {
+	// The command is compared first, since another command has other flags too.
+	for _, name := range append([]string{command}, names...) {
 		if own[name] != first[name] {
-			return fmt.Errorf("%w: %s is %q, but %q on rank 0; give every rank the same", errArguments, name, own[name], first[name])
+			return exit.Errorf(exit.Usage,
+				"the ranks were given different arguments: %s is %q, but %q on rank 0; give every rank the same",
+				name, own[name], first[name])
 		}
 	}
 	return nil
 }
-
-var errArguments = exit.Errorf(exit.Usage, "the ranks were given different arguments")

@@ -1,90 +1,123 @@
 package job
 
 import (
-	"context"
-	"fmt"
 	"maps"
-	"os"
 	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
 
-	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
-	"github.com/ncclrun/ncclrun/internal/job/inject"
+	"github.com/ncclrun/ncclrun/bootstrap"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/result"
-	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// Record changes the report, unless the job has been concluded. change must neither block nor print.
-func (j *Job) Record(change func(*result.Report)) { j.Update(change) }
+// results is the report, and the places that it goes to. The command fills it, and whoever ends the job concludes it.
+type results struct {
+	config Config
+	rank   int
 
-// Snapshot gives a copy of the report, which later changes do not reach.
+	// mutex guards the three fields below. It is never held during a write, so a stalled stream cannot block a save.
+	mutex   sync.Mutex
+	report  result.Report
+	outputs []Output
+	// frozen says that the job is being concluded. The report then takes no more changes, and Print prints nothing.
+	frozen bool
+
+	// printing counts the calls of Print in progress, which the closing lines must not cut into.
+	printing sync.WaitGroup
+	// concluding holds a value while conclude runs. final is the report as last concluded, and belongs to conclude.
+	concluding chan struct{}
+	final      *result.Report
+	// verdict is the exit code, once it is known.
+	verdict atomic.Int32
+}
+
+func newResults(config Config, rank int) *results {
+	return &results{
+		config:     config,
+		rank:       rank,
+		outputs:    config.Outputs,
+		concluding: make(chan struct{}, 1),
+		report: result.Report{
+			Schema:   result.Schema,
+			Command:  config.Command,
+			Version:  config.Version,
+			Backend:  config.Backend,
+			Started:  time.Now(),
+			Software: result.Software{MPI: bootstrap.Library()},
+			// The lists are empty and not nil, so that the JSON has no null in their place.
+			Ranks:    []result.Rank{},
+			Results:  []result.Row{},
+			Findings: []result.Finding{},
+			Notes:    []string{},
+		},
+	}
+}
+
+func (r *results) setVerdict(code exit.Code) { r.verdict.Store(int32(code)) }
+
+// Record changes the report, unless the job is being concluded. change must neither block nor print.
+func (j *Job) Record(change func(*result.Report)) {
+	r := j.results
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if !r.frozen {
+		change(&r.report)
+	}
+}
+
+// Note adds a note to the report.
+func (j *Job) Note(text string) { j.Record(func(report *result.Report) { report.Note(text) }) }
+
+// Find adds a finding to the report.
+func (j *Job) Find(finding result.Finding) {
+	j.Record(func(report *result.Report) { report.Findings = append(report.Findings, finding) })
+}
+
+// SetRanks says where the ranks run, so that a failure can name their GPUs.
+func (j *Job) SetRanks(ranks []result.Rank) {
+	j.ranks.Store(&ranks)
+	j.Record(func(report *result.Report) { report.Ranks = ranks })
+}
+
+// Snapshot gives a copy of the report, whose rows, findings and notes stay as they are now.
 func (j *Job) Snapshot() *result.Report {
-	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	r := j.report
-	r.Results, r.Findings, r.Notes, r.Environment = slices.Clone(r.Results), slices.Clone(r.Findings), slices.Clone(r.Notes), maps.Clone(r.Environment)
-	return &r
+	j.results.mutex.Lock()
+	defer j.results.mutex.Unlock()
+	return clone(&j.results.report)
 }
 
-// Print calls write on the leader, unless the job has been concluded. The closing lines wait for it.
+func clone(report *result.Report) *result.Report {
+	copied := *report
+	copied.Environment = maps.Clone(report.Environment)
+	copied.Results = slices.Clone(report.Results)
+	copied.Findings = slices.Clone(report.Findings)
+	copied.Notes = slices.Clone(report.Notes)
+	return &copied
+}
+
+// Print calls write on the leader, unless the job is being concluded. If write blocks, the files are still saved.
 func (j *Job) Print(write func()) {
-	if j.IsLeader() {
-		j.Update(func(*result.Report) { write() })
+	if j.IsLeader() && j.results.beginPrint() {
+		defer j.results.printing.Done()
+		write()
 	}
 }
 
-// Team is the processes that are in the job now.
-func (j *Job) Team() exchange.Team {
-	if j.team == nil {
-		return j.World
+func (r *results) beginPrint() bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if !r.frozen {
+		r.printing.Add(1)
 	}
-	return j.team
+	return !r.frozen
 }
 
-// ContinueWith makes members, a sorted list of world ranks, the job's team. All of them call it with the same list.
-// The exchanges of the new team can be cancelled. If any process is left out, the job must end by Leave.
-func (j *Job) ContinueWith(ctx context.Context, members []int) (exchange.Team, error) {
-	j.epoch++
-	team, err := j.World.Group(members, j.epoch)
-	if err != nil {
-		return nil, err
-	}
-	if err := team.Barrier(ctx); err != nil {
-		return nil, err
-	}
-	lost := slices.DeleteFunc(j.live(), func(rank int) bool { return slices.Contains(members, rank) })
-	if len(lost) > 0 {
-		j.Exclude(lost)
-	}
-	j.team = team
-	return team, nil
-}
-
-// NCCLLog is the captured log of NCCL. It is nil where NCCL logs as the user chose.
-func (j *Job) NCCLLog() *nccllog.Log { return j.ncclLog }
-
-// Injected reports, once, that an injected fault is due.
-func (j *Job) Injected(action inject.Action) bool { return j.faults.Take(action) }
-
-func (j *Job) warnOfIdleDrills() error {
-	struck, err := exchange.Any(context.Background(), j.World, j.faults.Fired(string(FinishingMPI)))
-	if err == nil && !struck && j.faults.Any() {
-		j.Find(result.Finding{
-			Severity: result.Warning, Kind: "idle_drill", Message: "the drill never struck, so no fault was staged",
-			Fix: "Name a phase that this command enters that often, and an action that applies in it.",
-		})
-	}
-	return err
-}
-
-func (j *Job) setEnvironment() {
-	for name, value := range j.config.Environment {
-		_ = os.Setenv(name, value)
-	}
-}
-
-func phaseNames() (names []string) {
-	for _, p := range phases {
-		names = append(names, fmt.Sprint(p))
-	}
-	return names
+// freeze ends the command's access to the report, and gives a copy of it with the outputs to save it to.
+func (r *results) freeze() (*result.Report, []Output) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.frozen = true
+	return clone(&r.report), r.outputs
 }

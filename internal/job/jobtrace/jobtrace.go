@@ -1,11 +1,9 @@
-// Package jobtrace brings the traces of a job's processes together, on one clock.
+// Package jobtrace brings the call traces of a job's processes together, on one clock.
 package jobtrace
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"encoding/binary"
 	"encoding/gob"
 	"fmt"
 	"math"
@@ -16,23 +14,30 @@ import (
 	"github.com/ncclrun/ncclrun/bootstrap"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// The events that each process keeps: its share of what one file can sensibly hold.
-const jobEvents, mostEvents, fewestEvents = 2 << 20, 1 << 19, 1000
+// Each process keeps an equal share of the events that one file can sensibly hold, within these limits.
+const (
+	eventsInJob  = 2 << 20
+	mostEvents   = 1 << 19
+	fewestEvents = 1000
+)
 
-// Trace is the recording of this process, and on rank 0 at the end those of all.
+// Trace is the recording of this process and, on rank 0 after Collect, those of all.
 type Trace struct {
 	recorder *calltrace.Recorder
 	launch   bootstrap.Launch
-	mutex    sync.Mutex
-	all      []*calltrace.Recording
+
+	mutex sync.Mutex
+	all   []*calltrace.Recording
 }
 
-// Start comes before MPI does.
+// Start begins to record. It comes before MPI starts, so that the trace shows that too.
 func Start() *Trace {
 	launch := bootstrap.Launched()
-	return &Trace{recorder: calltrace.Start(min(max(jobEvents/max(launch.Size, 1), fewestEvents), mostEvents)), launch: launch}
+	share := eventsInJob / max(launch.Size, 1)
+	return &Trace{recorder: calltrace.Start(min(max(share, fewestEvents), mostEvents)), launch: launch}
 }
 
 func (t *Trace) stop(rank int) *calltrace.Recording {
@@ -42,7 +47,7 @@ func (t *Trace) stop(rank int) *calltrace.Recording {
 	return own
 }
 
-// Recordings gives every process's by rank or, if the job ended too early to collect them, only this one's.
+// Recordings gives every process's recording by rank. If the job ended before Collect, all but this one's are nil.
 func (t *Trace) Recordings() []*calltrace.Recording {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -58,39 +63,27 @@ func (t *Trace) Collected() bool {
 	return len(all) >= t.launch.Size && all[0] != nil
 }
 
-// Collect is called by every process.
+// Collect stops the recording, and sends it to rank 0. Every process calls it.
 func (t *Trace) Collect(j *job.Job) error {
+	ctx := context.Background()
 	own := t.stop(j.World.Rank())
-	for other := 1; other < j.World.Size(); other++ {
-		if j.World.Rank() != 0 && j.World.Rank() != other {
-			continue
-		}
-		offset, err := clockOffset(j.World, other)
-		if err != nil {
-			return fmt.Errorf("aligning the traces' clocks: %w", err)
-		}
-		if j.Tick(); j.World.Rank() == other {
-			own.Offset = offset
-		}
+	var err error
+	if own.Offset, err = alignClock(ctx, j); err != nil {
+		return fmt.Errorf("aligning the traces' clocks: %w", err)
 	}
-	var packed bytes.Buffer
-	if err := gob.NewEncoder(&packed).Encode(own); err != nil {
+	all, err := gather(ctx, j.World, own)
+	if err != nil || all == nil {
 		return err
 	}
-	parts, err := j.World.Gather(context.Background(), packed.Bytes())
-	if err != nil || parts == nil {
-		return err
-	}
-	all := make([]*calltrace.Recording, len(parts))
+
+	// Viewers drop what comes before time zero, so the earliest clock is moved there.
 	var earliest time.Duration
-	for rank, part := range parts {
-		if err := gob.NewDecoder(bytes.NewReader(part)).Decode(&all[rank]); err != nil {
-			return err
-		}
-		earliest = min(earliest, all[rank].Offset)
+	for _, recording := range all {
+		earliest = min(earliest, recording.Offset)
 	}
-	for _, r := range all {
-		if r.Offset -= earliest; r.Dropped > 0 { // viewers drop what comes before time zero
+	for _, recording := range all {
+		recording.Offset -= earliest
+		if recording.Dropped > 0 {
 			j.Note("The trace dropped its later events to stay within its memory. Its summary counts them all.")
 		}
 	}
@@ -100,19 +93,64 @@ func (t *Trace) Collect(j *job.Job) error {
 	return nil
 }
 
-// clockOffset is how far rank 0's clock is ahead of other's, by the quickest of a few round trips. Only other learns it.
-func clockOffset(world *bootstrap.World, other int) (offset time.Duration, err error) {
-	const trips, round = 10, -1
-	ctx, quickest := context.Background(), time.Duration(math.MaxInt64)
-	pair, err := world.Group([]int{0, other}, round)
-	for i := 0; i < trips && err == nil; i++ {
-		sent := calltrace.Now()
-		err = pair.Barrier(ctx) // rank 0 leaves it half way through the other's wait
-		back := calltrace.Now()
-		theirs := binary.LittleEndian.AppendUint64(nil, uint64(back))
-		if err = cmp.Or(err, pair.Broadcast(ctx, 0, theirs)); back-sent < quickest {
-			quickest, offset = back-sent, time.Duration(binary.LittleEndian.Uint64(theirs))-(sent+back)/2
+// gather gives rank 0 every recording. They travel as gob, since as JSON a million events would be slow and large.
+func gather(ctx context.Context, team exchange.Team, own *calltrace.Recording) ([]*calltrace.Recording, error) {
+	var packed bytes.Buffer
+	if err := gob.NewEncoder(&packed).Encode(own); err != nil {
+		return nil, err
+	}
+	parts, err := exchange.Gather(ctx, team, packed.Bytes())
+	if err != nil || parts == nil {
+		return nil, err
+	}
+	all := make([]*calltrace.Recording, len(parts))
+	for rank, part := range parts {
+		if err := gob.NewDecoder(bytes.NewReader(part)).Decode(&all[rank]); err != nil {
+			return nil, err
 		}
 	}
-	return offset, err
+	return all, nil
+}
+
+// alignClock gives how far rank 0's clock is ahead of this process's. Rank 0 meets each of the others in turn.
+func alignClock(ctx context.Context, j *job.Job) (time.Duration, error) {
+	if rank := j.World.Rank(); rank != 0 {
+		return clockOffset(ctx, j.World, rank)
+	}
+	for other := 1; other < j.World.Size(); other++ {
+		if _, err := clockOffset(ctx, j.World, other); err != nil {
+			return 0, err
+		}
+		j.Tick()
+	}
+	return 0, nil
+}
+
+// clockOffset is called by rank 0 and by other, which learns the offset from the quickest of a few round trips.
+func clockOffset(ctx context.Context, world *bootstrap.World, other int) (time.Duration, error) {
+	const trips = 10
+	const unusedRound = math.MinInt
+	pair, err := world.Group([]int{0, other}, unusedRound)
+	if err != nil {
+		return 0, err
+	}
+	var offset time.Duration
+	quickest := time.Duration(math.MaxInt64)
+	for range trips {
+		// Rank 0 leaves the barrier about half way through the other's wait in it.
+		entered := calltrace.Now()
+		if err := pair.Barrier(ctx); err != nil {
+			return 0, err
+		}
+		left := calltrace.Now()
+		rankZeroLeft, err := exchange.Broadcast(ctx, pair, 0, left)
+		if err != nil {
+			return 0, err
+		}
+		if left-entered < quickest {
+			quickest = left - entered
+			offset = rankZeroLeft - (entered+left)/2
+		}
+	}
+	return offset, nil
 }

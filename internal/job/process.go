@@ -1,0 +1,53 @@
+package job
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"github.com/ncclrun/ncclrun/bootstrap"
+	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
+	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
+	"github.com/ncclrun/ncclrun/internal/job/inject"
+)
+
+// process is all that a job takes from the process that it runs in. Tests make several, to run a job in one process.
+type process struct {
+	launch bootstrap.Launch
+	// injectedFaults is the value of inject.Variable.
+	injectedFaults string
+	// lifetime ends with the process, so a real process never sees it end.
+	lifetime context.Context
+
+	join         func(context.Context) (*bootstrap.World, error)
+	captureLog   func(ncclenv.Sources) *nccllog.Log
+	catchSignals func() <-chan os.Signal
+	exit         func(code int)
+}
+
+func thisProcess() process {
+	return process{
+		launch:         bootstrap.Launched(),
+		injectedFaults: os.Getenv(inject.Variable),
+		lifetime:       context.Background(),
+		join:           bootstrap.Init,
+		captureLog:     nccllog.Capture,
+		catchSignals:   catchSignals,
+		exit:           os.Exit,
+	}
+}
+
+func catchSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	signal.Ignore(syscall.SIGPIPE) // A closed stdout is then an error, and the files are still written.
+	return signals
+}
+
+// block stops the calling goroutine for the rest of the process's life.
+func (p process) block() {
+	<-p.lifetime.Done()
+	runtime.Goexit()
+}

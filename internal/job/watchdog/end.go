@@ -1,0 +1,114 @@
+package watchdog
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/ncclrun/ncclrun/bootstrap"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+)
+
+const (
+	// exitIfStuckWriting ends a process that cannot even write its results, as on a file system that hangs.
+	exitIfStuckWriting = 15 * time.Second
+	// exitIfStuckAborting ends one whose MPI_Abort waits for a host that is cut off.
+	exitIfStuckAborting = 2 * time.Second
+	// othersPrint is the time that other processes get to print a line, since the first exit ends the job.
+	othersPrint = time.Second
+)
+
+func (w *Watchdog) exitAfter(wait time.Duration, code exit.Code) {
+	time.AfterFunc(wait, func() { w.config.Exit(int(code)) })
+}
+
+// beginEnding takes on the report. It gives false if someone else already has.
+func (w *Watchdog) beginEnding(code exit.Code) bool {
+	if w.ending.Swap(true) {
+		return false
+	}
+	w.exitAfter(exitIfStuckWriting, failing(code))
+	return true
+}
+
+// failing is the code with which to abort. It is never 0, since a job that is aborted has not ended well.
+func failing(code exit.Code) exit.Code { return max(code, exit.Internal) }
+
+// End reports for the whole job, and has the launcher stop it. It returns only if the job is already being ended.
+func (w *Watchdog) End(code exit.Code, findings []result.Finding) {
+	world := w.world.Load()
+	if world == nil || !w.beginEnding(code) {
+		return
+	}
+	// The launcher will signal the others, and they must not report that as well.
+	ask(world, world.Members(), waitForDismissal, askDismiss, byte(failing(code)))
+	code = w.config.Job.Conclude(code, findings)
+	w.abort(world, failing(code))
+}
+
+// endInterrupted saves the results before anything else, since the launcher's SIGKILL is close behind its SIGTERM.
+// A launcher also sends that signal when a rank has died, so the dismissal doubles as a roll call.
+func (w *Watchdog) endInterrupted(world *bootstrap.World, own State) {
+	code := own.Failure.Code
+	if !w.beginEnding(code) {
+		return
+	}
+	answers := make(chan map[int][]byte, 1)
+	go func() { answers <- ask(world, w.Members(), waitWhenSignaled, askDismiss, byte(code)) }()
+	interruption := own.Failure.Finding()
+	interruption.Message += " in " + own.Activity()
+	w.config.Job.Conclude(code, []result.Finding{interruption})
+
+	states := map[int]State{world.Rank(): own}
+	for process := range <-answers {
+		states[process] = State{}
+	}
+	if roll := w.snapshot(states); len(roll.missing) > 0 {
+		message := roll.name(roll.missing) + " did not answer, and may have died first"
+		warning := roll.blame(roll.missing, "no_answer", message)
+		warning.Severity = result.Warning
+		w.config.Job.Conclude(code, []result.Finding{warning})
+	}
+	w.abort(world, code)
+}
+
+func (w *Watchdog) abort(world *bootstrap.World, code exit.Code) {
+	w.exitAfter(exitIfStuckAborting, code)
+	world.Abort(int(code))
+}
+
+// exitWithVerdict ends a process that is signaled after the job has failed, as a launcher does once the first rank
+// has exited. The results stay as they are.
+func (w *Watchdog) exitWithVerdict(code exit.Code) {
+	w.exitAfter(exitIfStuckWriting, code)
+	w.config.Job.AwaitConclusion()
+	w.config.Exit(int(code))
+}
+
+// endWithoutRollCall ends a process that cannot reach the others: MPI is starting or finishing, or there is none.
+func (w *Watchdog) endWithoutRollCall(own State) {
+	launch := w.config.Launch
+	failure, fix := own.Failure, ""
+	if failure == nil {
+		host, _ := os.Hostname()
+		failure = &Failure{Code: exit.Timeout, Message: fmt.Sprintf("rank %d on %s made no progress for %s in %s",
+			launch.Rank, host, w.config.Timeout, own.Activity())}
+		fix = "No roll call is possible here: a rank that prints no such line is the one that holds the others up."
+	}
+	finding := failure.Finding()
+	finding.Fix = fix
+	if !w.beginEnding(failure.Code) {
+		return
+	}
+
+	if launch.Rank == 0 {
+		w.config.Job.Conclude(failure.Code, []result.Finding{finding})
+	} else if !IsInterruption(failure.Code) {
+		w.config.Job.Announce(finding)
+	}
+	if launch.Size > 1 {
+		time.Sleep(othersPrint)
+	}
+	w.config.Exit(int(failure.Code))
+}

@@ -1,0 +1,135 @@
+package watchdog
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ncclrun/ncclrun/bootstrap"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+)
+
+// The first byte of a question says what is asked.
+const (
+	askPresent = iota // Are you alive?
+	askAlarm          // The same, and some process has failed, so the lowest live one should take the roll.
+	askState          // What is your State?
+	askDismiss        // Report nothing: the sender is ending the job. The second byte is the exit code.
+	askExclude        // Report nothing: the job goes on without you.
+)
+
+// The waits for answers. They add up to less than the 5 s allowed between a deadline and its report.
+const (
+	waitForLower     = 600 * time.Millisecond
+	waitForAll       = 1500 * time.Millisecond
+	waitForDismissal = 100 * time.Millisecond
+	// waitWhenSignaled is short because the launcher's SIGKILL follows its SIGTERM within a second.
+	waitWhenSignaled = 200 * time.Millisecond
+)
+
+// exitWhenDismissed is how long a dismissed process waits for the launcher to end it, before it ends itself.
+const exitWhenDismissed = 20 * time.Second
+
+// answer replies to another process's question.
+func (w *Watchdog) answer(_ int, question []byte) []byte {
+	switch question[0] {
+	case askAlarm:
+		w.alarmed.Store(true)
+	case askState:
+		state := w.State()
+		if w.isPastDeadline(state.Idle) {
+			state.Warnings = w.config.Job.RecentWarnings()
+		}
+		reply, _ := json.Marshal(state) // Strings and numbers always encode.
+		return reply
+	case askDismiss:
+		w.ending.Store(true)
+		w.exitAfter(exitWhenDismissed, exit.Code(question[1]))
+	case askExclude:
+		w.ending.Store(true)
+	}
+	return nil
+}
+
+// ask puts a question to some processes, and gives the replies that come in time.
+func ask(world *bootstrap.World, processes []int, wait time.Duration, question ...byte) map[int][]byte {
+	ctx, cancel := context.WithTimeout(context.Background(), wait)
+	defer cancel()
+	replies, _ := world.RollCall(ctx, processes, question) // After an error, the rest count as missing.
+	return replies
+}
+
+// lowerAnswers reports whether a lower member is alive, in which case it falls to that one to report. It asks the
+// lowest first, then 64, and only then all, so that a large job does not have every process asking every other.
+func (w *Watchdog) lowerAnswers(world *bootstrap.World, question byte, wait time.Duration) bool {
+	members := w.Members()
+	lower := members[:max(0, slices.Index(members, world.Rank()))]
+	for _, count := range []int{1, 64, len(lower)} {
+		if len(ask(world, lower[:min(count, len(lower))], wait, question)) > 0 {
+			return true
+		}
+		if count >= len(lower) {
+			break
+		}
+	}
+	return false
+}
+
+// statesOf gives the states of those of processes that answer.
+func statesOf(world *bootstrap.World, processes []int) map[int]State {
+	states := map[int]State{}
+	for process, reply := range ask(world, processes, waitForAll, askState) {
+		var state State
+		if json.Unmarshal(reply, &state) == nil {
+			states[process] = state
+		}
+	}
+	return states
+}
+
+// takeRoll finds the state of every member. It gives up, with false, if a lower one answers after all.
+func (w *Watchdog) takeRoll(world *bootstrap.World) (snapshot, bool) {
+	present := slices.Sorted(maps.Keys(ask(world, w.Members(), waitForAll, askPresent)))
+	if len(present) > 0 && present[0] < world.Rank() {
+		return snapshot{}, false
+	}
+	// The states are asked for separately, since they would have aged during the wait for the missing.
+	states := statesOf(world, present)
+	states[world.Rank()] = w.State()
+	return w.snapshot(states), true
+}
+
+func (w *Watchdog) snapshot(states map[int]State) snapshot {
+	return newSnapshot(states, w.Members(), w.config.Job.RanksOf)
+}
+
+// Members lists, in order, the processes that have not been excluded. The caller does not change the list.
+func (w *Watchdog) Members() []int { return *w.members.Load() }
+
+// Keep excludes every process that is not among members, a sorted list. All of those call it.
+// The excluded are told to report nothing, and are neither waited for nor blamed from then on.
+func (w *Watchdog) Keep(members []int) {
+	excluded := slices.DeleteFunc(slices.Clone(w.Members()), func(process int) bool {
+		_, kept := slices.BinarySearch(members, process)
+		return kept
+	})
+	w.members.Store(new(slices.Clone(members)))
+	if world := w.world.Load(); world.Rank() == members[0] {
+		ask(world, excluded, 0, askExclude)
+	}
+}
+
+// InPhase takes a roll call of processes, and lists in order those that answer from a phase. The caller is among them.
+func (w *Watchdog) InPhase(processes []int, phase string) []int {
+	world := w.world.Load()
+	there := []int{world.Rank()}
+	for process, state := range statesOf(world, processes) {
+		if state.Phase == phase {
+			there = append(there, process)
+		}
+	}
+	slices.Sort(there)
+	return there
+}

@@ -1,0 +1,38 @@
+package job
+
+import (
+	"context"
+
+	"github.com/ncclrun/ncclrun/internal/inspect/ras"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+)
+
+// watched implements watchdog.Job, with methods that commands should not see.
+type watched struct{ job *Job }
+
+// RanksOf gives one rank with no GPU for a process, until the devices are open.
+func (w watched) RanksOf(process int) []result.Rank {
+	world := w.job.World
+	if ranks := w.job.ranks.Load(); ranks != nil {
+		each := len(*ranks) / world.Size()
+		return (*ranks)[process*each:][:each]
+	}
+	return []result.Rank{{Rank: process, Host: world.Host(process).ShortName(), Device: result.Device{GPUIndex: -1}}}
+}
+
+func (w watched) RecentWarnings() string { return w.job.ncclLog.Recent(w.job.peers.Load()) }
+
+func (w watched) AskRAS(ctx context.Context) string {
+	return ras.OwnJob(ctx, w.job.settings.Get("NCCL_RAS_ADDR"))
+}
+
+func (w watched) Announce(finding result.Finding) { w.job.results.announce(finding) }
+
+func (w watched) Conclude(code exit.Code, findings []result.Finding) exit.Code {
+	return w.job.results.conclude(code, findings)
+}
+
+func (w watched) Verdict() exit.Code { return exit.Code(w.job.results.verdict.Load()) }
+
+func (w watched) AwaitConclusion() { w.job.results.awaitConclusion() }
