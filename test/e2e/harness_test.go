@@ -2,23 +2,25 @@ package e2e
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
-// program is the path of ncclrun, or of one of its other names.
+// mpirun starts ranks on this machine, however few cores it has.
+const mpirun = "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1"
+
+// program returns the path of a file that make build makes: ncclrun, one of its other names, or a plugin.
 func program(t testing.TB, name string) string {
 	t.Helper()
 	built := cmp.Or(os.Getenv("NCCLRUN_BIN"), filepath.Join(testenv.Root(t), "bin", "ncclrun"))
@@ -28,54 +30,102 @@ func program(t testing.TB, name string) string {
 	return filepath.Join(filepath.Dir(built), name)
 }
 
-func backendName() string {
+// byBackend returns onGPU in the GPU suite, and onHost otherwise.
+func byBackend[T any](onHost, onGPU T) T {
 	if testenv.OnGPU() {
-		return "nccl"
+		return onGPU
 	}
-	return "host"
+	return onHost
 }
 
-// hostOnly is for what the GPU suite would only repeat, or cannot set up.
+// backendName is the back end that commands use, unless their line chooses another.
+func backendName() string { return byBackend("host", "nccl") }
+
+// hostOnly starts a parallel test that the GPU suite would only repeat, or cannot set up.
 func hostOnly(t *testing.T) {
+	t.Helper()
+	skipOnGPU(t)
+	t.Parallel()
+}
+
+// skipOnGPU is hostOnly for a test that must not run beside the others.
+func skipOnGPU(t *testing.T) {
 	t.Helper()
 	if testenv.OnGPU() {
 		t.Skip("runs on the host back end")
 	}
-	t.Parallel()
 }
 
-type outcome struct {
-	t                   *testing.T
-	dir, stdout, stderr string
-	code                int
-	took                time.Duration
+// each runs a parallel subtest for each case. The subtests are named after the cases' values.
+func each[T any](t *testing.T, cases []T, test func(*testing.T, T)) {
+	const longestName = 70
+	word := regexp.MustCompile(`[\w.:=-]+`)
+	for _, c := range cases {
+		name := strings.Join(word.FindAllString(fmt.Sprint(c), -1), "_")
+		t.Run(name[:min(len(name), longestName)], func(t *testing.T) {
+			t.Parallel()
+			test(t, c)
+		})
+	}
 }
 
-var mpirun = []string{"mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"}
+// run runs a line to its end. See command for the arguments.
+func run(t *testing.T, ranks int, line string) *outcome {
+	t.Helper()
+	return finish(t, command(t, ranks, line), nil)
+}
 
-// command prepares a line such as "NAME=value ncclrun -b 8" in a new folder. With no ranks there is no launcher.
+// command prepares a line such as "NAME=value ncclrun -b 8" to run in a new folder. The line is split at spaces, and
+// no shell reads it. With 0 ranks there is no launcher. In the GPU suite, several ranks share the one GPU.
 func command(t *testing.T, ranks int, line string) *exec.Cmd {
 	t.Helper()
 	words := strings.Fields(line)
-	at := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
-	argv := append([]string{program(t, words[at])}, words[at+1:]...)
+	name := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
+	settings := words[:name]
+
+	argv := append([]string{program(t, words[name])}, words[name+1:]...)
 	if testenv.OnGPU() && ranks > 1 && !slices.Contains(words, "doctor") {
 		argv = append(argv, "--share-gpu")
 	}
 	if ranks > 0 {
 		testenv.NeedCommand(t, "mpirun")
-		argv = slices.Concat(mpirun, []string{"-np", fmt.Sprint(ranks)}, argv)
+		argv = slices.Concat(strings.Fields(mpirun), []string{"-np", strconv.Itoa(ranks)}, argv)
 	}
+
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = t.TempDir()
-	// Open MPI's launchers race to make and remove one folder in a TMPDIR that they share.
-	cmd.Env = slices.Concat(os.Environ(), []string{"NCCLRUN_BACKEND=" + backendName(), "TMPDIR=" + shortTempDir(t)}, words[:at])
+	cmd.Env = append(environment(t), settings...)
 	return cmd
 }
 
-// shortTempDir leaves room in a socket's path.
+// wrapRanks makes each rank of a command that has a launcher start through wrapper, which gets the rank's own
+// command line as further arguments.
+func wrapRanks(cmd *exec.Cmd, wrapper ...string) {
+	afterRankCount := slices.Index(cmd.Args, "-np") + 2
+	cmd.Args = slices.Insert(cmd.Args, afterRankCount, wrapper...)
+}
+
+// shell runs a bash script in a new folder, with the given NAME=value settings. The script stops at the first command
+// that fails. In it, $root is the checkout and $mpirun is the launcher. The GPU suite skips a test that calls shell.
+func shell(t *testing.T, script string, settings ...string) *outcome {
+	t.Helper()
+	skipOnGPU(t)
+	cmd := exec.Command("bash", "-euo", "pipefail", "-O", "inherit_errexit", "-c", script)
+	cmd.Dir = t.TempDir()
+	cmd.Env = slices.Concat(environment(t), []string{"root=" + testenv.Root(t), "mpirun=" + mpirun}, settings)
+	return finish(t, cmd, nil)
+}
+
+// environment returns the environment of a new command. Each command gets a TMPDIR of its own, because Open MPI's
+// launchers race to make and remove one folder in a TMPDIR that they share.
+func environment(t *testing.T) []string {
+	return append(os.Environ(), "NCCLRUN_BACKEND="+backendName(), "TMPDIR="+shortTempDir(t))
+}
+
+// shortTempDir is t.TempDir with a path that is short enough to hold sockets.
 func shortTempDir(t *testing.T) string {
-	dir, err := os.MkdirTemp("", "e2e") //nolint:usetesting // that one's path is too long
+	t.Helper()
+	dir, err := os.MkdirTemp("", "e2e") //nolint:usetesting // the path of t.TempDir is too long
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,49 +133,94 @@ func shortTempDir(t *testing.T) string {
 	return dir
 }
 
-func run(t *testing.T, ranks int, line string) *outcome {
-	t.Helper()
-	return finish(t, command(t, ranks, line), nil)
-}
-
-// finish runs a command, and meanwhile, if it is not nil.
+// finish starts a command and waits for its end. If meanwhile is not nil, it is called while the command runs, with a
+// function that returns the standard output so far.
+//
+// The test fails if the command outlasts its time limit, or if nothing checks the outcome's exit code.
 func finish(t *testing.T, cmd *exec.Cmd, meanwhile func(stdout func() string)) *outcome {
 	t.Helper()
-	logs := t.TempDir()
-	stdout, _ := os.Create(filepath.Join(logs, "stdout"))
-	stderr, _ := os.Create(filepath.Join(logs, "stderr"))
+	stdout := newLog(t)
 	defer stdout.Close()
+	stderr := newLog(t)
 	defer stderr.Close()
-	if cmd.Stderr = stderr; cmd.Stdout == nil {
+	cmd.Stderr = stderr
+	if cmd.Stdout == nil {
 		cmd.Stdout = stdout
 	}
-	start := time.Now()
+
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	limit := 8 * time.Minute
-	if testenv.OnGPU() {
-		limit = time.Minute
-	}
-	defer time.AfterFunc(limit, func() { _ = cmd.Process.Signal(syscall.SIGTERM) }).Stop()
-	defer time.AfterFunc(limit+10*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
+	limit := byBackend(8*time.Minute, time.Minute)
+	terminate := time.AfterFunc(limit, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })
+	defer terminate.Stop()
+	kill := time.AfterFunc(limit+10*time.Second, func() { _ = cmd.Process.Kill() })
+	defer kill.Stop()
+	// This ends the command if meanwhile fails the test.
 	t.Cleanup(func() { _ = cmd.Process.Signal(syscall.SIGTERM) })
+
 	if meanwhile != nil {
 		meanwhile(func() string { return read(t, stdout.Name()) })
 	}
-	_ = cmd.Wait() // the code says how it went
-	return &outcome{t, cmd.Dir, read(t, stdout.Name()), read(t, stderr.Name()), cmd.ProcessState.ExitCode(), time.Since(start)}
+	_ = cmd.Wait() // The exit code says how it went.
+	inTime := terminate.Stop()
+
+	o := &outcome{
+		t:      t,
+		dir:    cmd.Dir,
+		stdout: read(t, stdout.Name()),
+		stderr: read(t, stderr.Name()),
+		code:   cmd.ProcessState.ExitCode(),
+	}
+	if !inTime {
+		o.fail("%q was still running after %v", cmd.Args, limit)
+	}
+	t.Cleanup(func() {
+		if !o.codeChecked && !t.Failed() && !t.Skipped() {
+			t.Errorf("the test never checked the exit code of %q, which was %d", cmd.Args, o.code)
+		}
+	})
+	return o
 }
 
-func await(t *testing.T, what string, holds func() bool) {
+// newLog makes a file for one of a command's streams. A pipe would keep Wait waiting for ranks that outlive their
+// launcher.
+func newLog(t *testing.T) *os.File {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return log
+}
+
+// sendSignal signals a command that must still be running.
+func sendSignal(t *testing.T, cmd *exec.Cmd, signal syscall.Signal) {
+	t.Helper()
+	if err := cmd.Process.Signal(signal); err != nil {
+		t.Fatalf("signalling %q: %v", cmd.Args, err)
 	}
 }
 
+// await polls until holds returns true, and fails the test after a minute.
+func await(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	deadline := time.Now().Add(time.Minute)
+	for !holds() {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// awaitOutput waits until a running command has printed text.
+func awaitOutput(t *testing.T, stdout func() string, text string) {
+	t.Helper()
+	await(t, fmt.Sprintf("%q on standard output", text), func() bool { return strings.Contains(stdout(), text) })
+}
+
+// read returns the text of a file that must exist.
 func read(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
@@ -135,105 +230,7 @@ func read(t *testing.T, path string) string {
 	return string(text)
 }
 
-func (o *outcome) path(name string) string { return filepath.Join(o.dir, name) }
-
-func (o *outcome) fail(format string, args ...any) {
-	o.t.Helper()
-	o.t.Fatalf("%s\n--- stdout\n%s\n--- stderr\n%s", fmt.Sprintf(format, args...), ends(o.stdout), ends(o.stderr))
-}
-
-// ends keeps the start too, where a crash gives its cause.
-func ends(text string) string {
-	const each = 2000
-	if len(text) <= 2*each {
-		return text
-	}
-	return text[:each] + "\n...\n" + text[len(text)-each:]
-}
-
-func (o *outcome) exits(code int) *outcome {
-	o.t.Helper()
-	if o.code != code {
-		o.fail("exit code %d, want %d", o.code, code)
-	}
-	return o
-}
-
-// says takes patterns that must each match somewhere in the two streams.
-func (o *outcome) says(patterns ...string) *outcome {
-	o.t.Helper()
-	for _, pattern := range patterns {
-		if !regexp.MustCompile(pattern).MatchString(o.stdout + o.stderr) {
-			o.fail("nothing matches %q", pattern)
-		}
-	}
-	return o
-}
-
-func (o *outcome) saysOnce(pattern string) *outcome {
-	o.t.Helper()
-	if n := len(regexp.MustCompile(pattern).FindAllString(o.stdout+o.stderr, -1)); n != 1 {
-		o.fail("%q matches %d times, want once", pattern, n)
-	}
-	return o
-}
-
-var nullKey = regexp.MustCompile(`"(\w+)": null`)
-
-// report reads r.json.
-func (o *outcome) report() *result.Report {
-	o.t.Helper()
-	var report result.Report
-	text, err := os.ReadFile(o.path("r.json"))
-	if err = cmp.Or(err, json.Unmarshal(text, &report)); err != nil {
-		o.fail("%v", err)
-	}
-	for _, match := range nullKey.FindAllSubmatch(text, -1) {
-		if key := string(match[1]); !slices.Contains([]string{"wrong", "drift_percent", "winner"}, key) {
-			o.fail("%s is null, where a script expects a list or an object", key)
-		}
-	}
-	return &report
-}
-
-// verified wants so many rows, all right, and checked unless they overwrite their input.
-func (o *outcome) verified(rows int) *result.Report {
-	o.t.Helper()
-	report := o.exits(0).report()
-	if len(report.Results) != rows || report.Status != result.OK {
-		o.fail("%d rows and status %s, want %d and ok", len(report.Results), report.Status, rows)
-	}
-	for _, row := range report.Results {
-		races := row.InPlace && slices.Contains([]string{"alltoall", "alltoallv", "sendrecv"}, row.Collective)
-		if row.IsWrong() || (row.Wrong == nil) != races || row.TimeUS <= 0 {
-			o.fail("row %+v", row)
-		}
-	}
-	return report
-}
-
-// blames wants the errors to name exactly these ranks.
-func (o *outcome) blames(ranks ...int) *outcome {
-	o.t.Helper()
-	var blamed []int
-	for _, finding := range o.report().Findings {
-		if finding.Severity == result.Error {
-			blamed = append(blamed, finding.Ranks...)
-		}
-	}
-	if slices.Sort(blamed); !slices.Equal(slices.Compact(blamed), ranks) {
-		o.fail("ranks %v are blamed, want %v", blamed, ranks)
-	}
-	return o
-}
-
-// each runs a parallel subtest for each case.
-func each[T any](t *testing.T, cases []T, test func(*testing.T, T)) {
-	for _, c := range cases {
-		name := strings.Join(regexp.MustCompile(`[\w.:=-]+`).FindAllString(fmt.Sprint(c), -1), "_")
-		t.Run(name[:min(len(name), 70)], func(t *testing.T) {
-			t.Parallel()
-			test(t, c)
-		})
-	}
+func fileExists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -12,80 +11,114 @@ import (
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
-// soakUntil runs ever longer soaks until one has come far enough, since how far that is depends on the machine's load.
+// soakUntil runs up to three ever longer soaks, and returns the first that comes far enough. How far a soak comes in
+// a given time depends on the machine's load.
 func soakUntil(t *testing.T, ranks int, line string, seconds int, farEnough func(*outcome) bool) *outcome {
 	t.Helper()
-	for tries := 1; ; tries, seconds = tries+1, 3*seconds {
+	for try := 1; ; try++ {
 		o := run(t, ranks, fmt.Sprint(line, " --json r.json --duration ", seconds))
 		if farEnough(o) {
 			return o
-		} else if tries == 3 {
-			o.fail("it ended too soon")
 		}
+		if try == 3 {
+			o.fail("even a soak of %d seconds did not come far enough", seconds)
+		}
+		seconds *= 3
 	}
 }
 
 func TestSoak(t *testing.T) {
 	t.Parallel()
-	o := soakUntil(t, 2, "ncclrun soak all -e 1M -d float,bfloat16 -o sum,avg", 4, func(o *outcome) bool { return len(o.exits(0).report().Soak.Timeline) > 0 })
-	soak := o.exits(0).says(`p99\.9`, "0 wrong", "PASSED").report().Soak
-	if len(soak.Cases) != 22 || soak.Operations < 100 || soak.Seconds < soak.PlannedSeconds || testenv.OnGPU() && soak.GPUs[1].MaxTemperatureC == 0 {
-		o.fail("%+v", soak)
+	o := soakUntil(t, 2, "ncclrun soak all -e 1M -d float,bfloat16 -o sum,avg", 4, func(o *outcome) bool {
+		return len(o.exits(0).report().Soak.Timeline) > 0
+	})
+	soak := o.says(`p99\.9`, "0 wrong", "PASSED").report().Soak
+	wantEqual(o, "cases", len(soak.Cases), 22)
+	wantAtLeast(o, "operations", soak.Operations, 100)
+	wantAtLeast(o, "seconds", soak.Seconds, soak.PlannedSeconds)
+	if testenv.OnGPU() {
+		wantNonZero(o, "the highest temperature of rank 1's GPU", soak.GPUs[1].MaxTemperatureC)
 	}
+
 	run(t, 0, "ncclrun report "+o.path("r.json")).exits(0)
 }
 
 func TestSoakStopsAtWrongData(t *testing.T) {
 	t.Parallel()
-	o := run(t, 3, "NCCLRUN_DRILL=corrupt:1:check:30 ncclrun soak --duration 1h -e 16K --json r.json").exits(7).blames(1)
-	if soak := o.report().Soak; soak.Wrong != 1 || soak.Operations != 10 {
-		o.fail("%+v", soak)
-	}
+	o := run(t, 3, "NCCLRUN_DRILL=corrupt:1:check:30 ncclrun soak --duration 1h -e 16K --json r.json")
+	soak := o.exits(exitBadVerdict).blames(1).report().Soak
+	wantEqual(o, "wrong elements", soak.Wrong, 1)
+	wantEqual(o, "operations, of three steps each", soak.Operations, 10)
 }
 
 func TestFaultSoakRecovers(t *testing.T) {
 	t.Parallel()
 	type recovery struct {
-		onFault, drill string
-		code           int
-		blamed         []int
-		goesOn         bool
+		onFault string
+		fault   string
+		code    int
+		blamed  int
+		goesOn  bool
 	}
 	each(t, []recovery{
-		{"restart", "fail:1:check:60", 7, []int{1}, true},
-		{"restart", "stop:2:check:60", 4, []int{2}, false},
-		{"shrink", "stop:2:check:60", 7, []int{2}, true},
-		{"shrink", "stop:0:check:59", 7, []int{0}, true},
-		{"shrink", "hang:1:check:59", 7, []int{1}, true},
-		{"restart --max-recoveries 0", "fail:0:check:60", 7, []int{0}, false},
+		{onFault: "restart", fault: "fail:1:check:60", code: exitBadVerdict, blamed: 1, goesOn: true},
+		{onFault: "restart", fault: "stop:2:check:60", code: exitTimeout, blamed: 2},
+		{onFault: "shrink", fault: "stop:2:check:60", code: exitBadVerdict, blamed: 2, goesOn: true},
+		{onFault: "shrink", fault: "stop:0:check:59", code: exitBadVerdict, blamed: 0, goesOn: true},
+		{onFault: "shrink", fault: "hang:1:check:59", code: exitBadVerdict, blamed: 1, goesOn: true},
+		{onFault: "restart --max-recoveries 0", fault: "fail:0:check:60", code: exitBadVerdict, blamed: 0},
 	}, func(t *testing.T, r recovery) {
-		limit := map[bool]int{false: 6, true: 16}[testenv.OnGPU()]
-		const before = 19 // operations, of three steps each, that end before the drill strikes
-		line := fmt.Sprintf("NCCLRUN_DRILL=%s ncclrun soak -e 16K -T %d --on-fault %s", r.drill, limit, r.onFault)
-		o := soakUntil(t, 3, line, limit+3, func(o *outcome) bool {
-			return o.code != 0 && (!r.goesOn || o.report().Soak.Operations > before+1)
+		// An operation has three steps, so this many end before the fault fires.
+		const operationsBefore = 19
+		deadline := byBackend(6, 16)
+		line := fmt.Sprintf("NCCLRUN_DRILL=%s ncclrun soak -e 16K -T %d --on-fault %s", r.fault, deadline, r.onFault)
+
+		o := soakUntil(t, 3, line, deadline+3, func(o *outcome) bool {
+			// On a busy machine, a step or the recovery itself may outlast the deadline. Such a soak is run again.
+			o.exitsOneOf(0, exitTimeout, r.code)
+			if o.code == 0 {
+				return false // It ended before the fault fired.
+			}
+			return !r.goesOn || o.report().Soak.Operations > operationsBefore+1
 		})
-		soak := o.exits(r.code).blames(r.blamed...).leavesNoProcess().report().Soak
-		if r.goesOn && (soak.Recoveries != 1 || soak.Wrong != 0) || !r.goesOn && soak.Operations != before {
-			o.fail("%+v", soak)
+		soak := o.exits(r.code).blames(r.blamed).leavesNoProcess().report().Soak
+		if r.goesOn {
+			wantEqual(o, "recoveries", soak.Recoveries, 1)
+			wantEqual(o, "wrong elements", soak.Wrong, 0)
+		} else {
+			wantEqual(o, "operations", soak.Operations, operationsBefore)
 		}
 	})
 }
 
+// Rank 0 pauses, and then finishes an operation that the others have given up on. If the recovery left them a pass
+// apart, they would name different roots in the next broadcast.
 func TestFaultSoakIsInStepAfterAPause(t *testing.T) {
 	hostOnly(t)
-	cmd := command(t, 3, "NCCLRUN_DRILL=stop:0:exchange:20 ncclrun soak broadcast -e 16K --duration 8 --on-fault restart -T 20 --json r.json")
-	cmd.Args = slices.Insert(cmd.Args, len(mpirun)+2, "sh", "-c", `echo $$ >pid$OMPI_COMM_WORLD_RANK; exec "$@"`, "sh")
+	const soakLine = "ncclrun soak broadcast -e 16K --duration 8 --on-fault restart -T 20 --json r.json"
+	cmd := command(t, 3, "NCCLRUN_DRILL=stop:0:exchange:20 "+soakLine)
+	wrapRanks(cmd, "sh", "-ec", `echo $$ >pid$OMPI_COMM_WORLD_RANK; exec "$@"`, "sh")
+
 	o := finish(t, cmd, func(stdout func() string) {
 		await(t, "the start", func() bool { return stdout() != "" })
-		pid, _ := strconv.Atoi(strings.TrimSpace(read(t, cmd.Dir+"/pid0")))
-		await(t, "the stop", func() bool { return strings.Contains(read(t, fmt.Sprintf("/proc/%d/stat", pid)), ") T ") })
-		time.Sleep(7500 * time.Millisecond) // the others give up after a quarter of the timeout, and wait for half of it
-		_ = syscall.Kill(pid, syscall.SIGCONT)
+		pid, err := strconv.Atoi(strings.TrimSpace(read(t, cmd.Dir+"/pid0")))
+		if err != nil {
+			t.Fatal(err)
+		}
+		await(t, "rank 0 to stop", func() bool {
+			return strings.Contains(read(t, fmt.Sprintf("/proc/%d/stat", pid)), ") T ")
+		})
+
+		// The others give up after a quarter of the timeout, and then wait for half of it.
+		time.Sleep(7500 * time.Millisecond)
+		if err := syscall.Kill(pid, syscall.SIGCONT); err != nil {
+			t.Errorf("resuming rank 0: %v", err)
+		}
 	})
-	// Rank 0 finished an operation that the others gave up on. Were they left a pass apart, they would name different roots
-	// in the next one. That is the first on its communicator, and so the second that is verified but not timed.
-	if soak := o.exits(7).report().Soak; soak.Recoveries != 1 || soak.Wrong != 0 || soak.Operations-soak.Cases[0].Operations != 2 {
-		o.fail("%+v", soak)
-	}
+
+	soak := o.exits(exitBadVerdict).report().Soak
+	wantEqual(o, "recoveries", soak.Recoveries, 1)
+	wantEqual(o, "wrong elements", soak.Wrong, 0)
+	// The first operation on each of the two communicators is verified, but not timed.
+	wantEqual(o, "operations that were not timed", soak.Operations-soak.Cases[0].Operations, 2)
 }

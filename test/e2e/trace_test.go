@@ -2,82 +2,134 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
+// traceEvent is an event in Chrome's trace format. Times are in microseconds.
 type traceEvent struct {
-	Ph, Name, Cat string
-	PID, TID      int
-	TS, Dur       float64
+	Name     string  `json:"name"`
+	Category string  `json:"cat"`
+	Rank     int     `json:"pid"`
+	Start    float64 `json:"ts"`
+	Duration float64 `json:"dur"`
 }
 
-func traceEvents(o *outcome) []traceEvent {
-	var trace struct{ TraceEvents []traceEvent }
-	if err := json.Unmarshal([]byte(read(o.t, o.path("t.json"))), &trace); err != nil {
-		o.fail("%v", err)
+func (e traceEvent) end() float64 { return e.Start + e.Duration }
+
+// rankTrace holds one rank's events, by kind.
+type rankTrace struct {
+	phases   []traceEvent
+	onDevice []traceEvent
+	calls    map[string][]traceEvent // by the function's name
+}
+
+// trace reads one rank's events from t.json, which the command's line must ask for with --trace.
+func (o *outcome) trace(rank int) rankTrace {
+	o.t.Helper()
+	var file struct{ TraceEvents []traceEvent }
+	if err := json.Unmarshal([]byte(o.file("t.json")), &file); err != nil {
+		o.fail("t.json: %v", err)
 	}
-	return trace.TraceEvents
+
+	trace := rankTrace{calls: map[string][]traceEvent{}}
+	for _, e := range file.TraceEvents {
+		if e.Rank != rank {
+			continue
+		}
+		switch e.Category {
+		case "phase":
+			trace.phases = append(trace.phases, e)
+		case "device":
+			trace.onDevice = append(trace.onDevice, e)
+		default:
+			trace.calls[e.Name] = append(trace.calls[e.Name], e)
+		}
+	}
+	return trace
+}
+
+// callsDuring counts the calls of a function that start within a phase whose name contains the given text.
+func (r rankTrace) callsDuring(function, phaseText string) int {
+	count := 0
+	for _, phase := range r.phases {
+		if !strings.Contains(phase.Name, phaseText) {
+			continue
+		}
+		for _, call := range r.calls[function] {
+			if phase.Start <= call.Start && call.Start < phase.end() {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 func TestATraceHasEveryCallOfEveryRankOnOneClock(t *testing.T) {
 	t.Parallel()
-	call := map[bool]string{false: "MPI_Iallreduce", true: "ncclAllReduce"}[testenv.OnGPU()]
-	// The warm-up and the rehearsal; the warming of the loop; a check, an untimed operation and the loop in each placement.
-	const calls = 2 + (1 + 5*7) + 2*(1+1+7)
-	o := run(t, 2, "ncclrun -e 1K -n 7 --trace t.json --trace-summary").exits(0).says(` 112 .* `+call+`\n`, "cannot be seen")
-	events := traceEvents(o)
-	var counts, onDevice [2]int
-	var barriers [2][]traceEvent
-	for _, e := range events {
-		switch {
-		case e.Cat == "device":
-			onDevice[e.PID]++
-		case e.Name == "MPI_Barrier":
-			barriers[e.PID] = append(barriers[e.PID], e)
-		case e.Name == call:
-			for _, phase := range events {
-				if phase.Cat == "phase" && phase.PID == e.PID && phase.TS <= e.TS && e.TS < phase.TS+phase.Dur && strings.Contains(phase.Name, "all_reduce float sum") {
-					counts[e.PID]++
-				}
-			}
-		}
-	}
-	if counts != [2]int{calls, calls} || onDevice != [2]int{14, 14} || len(barriers[0]) < 2 {
-		o.fail("%v calls in their phases, %v on devices", counts, onDevice)
-	}
-	const slackUS = 5000 // what a busy machine does to a round trip
-	for i, a := range barriers[0] {
-		if b := barriers[1][i]; a.TS > b.TS+b.Dur+slackUS || b.TS > a.TS+a.Dur+slackUS {
-			t.Errorf("one rank left a barrier before the other came: %+v, %+v", a, b)
-		}
-	}
+	const (
+		ranks, iterations, placements = 2, 7, 2
+
+		warmUpAndRehearsal = 2
+		warmingOfTheLoop   = 1 + 5*iterations
+		inEachPlacement    = 1 + 1 + iterations // a check, an untimed operation and the loop
+		calls              = warmUpAndRehearsal + warmingOfTheLoop + placements*inEachPlacement
+	)
+	allReduce := byBackend("MPI_Iallreduce", "ncclAllReduce")
+
+	o := run(t, ranks, "ncclrun -e 1K -n 7 --trace t.json --trace-summary").exits(0)
+	o.says(fmt.Sprintf(` %d .* %s\n`, ranks*calls, allReduce), "cannot be seen")
 	if testenv.OnGPU() {
 		o.says("cuCtxSetCurrent", "cuLaunchKernel", "ncclCommInitRank")
+	}
+
+	var barriers [ranks][]traceEvent
+	for rank := range ranks {
+		trace := o.trace(rank)
+		inPhases := trace.callsDuring(allReduce, "all_reduce float sum")
+		wantEqual(o, fmt.Sprintf("rank %d's calls within their phases", rank), inPhases, calls)
+		wantEqual(o, fmt.Sprintf("rank %d's events on its device", rank), len(trace.onDevice), placements*iterations)
+		barriers[rank] = trace.calls["MPI_Barrier"]
+	}
+
+	// If the ranks' clocks agree, their stays in each barrier overlap.
+	wantAtLeast(o, "rank 0's barriers", len(barriers[0]), 2)
+	wantAtLeast(o, "rank 1's barriers", len(barriers[1]), len(barriers[0]))
+	const slackUS = 5000 // A busy machine can add this much to a round trip.
+	for i, a := range barriers[0] {
+		b := barriers[1][i]
+		if gap := max(a.Start-b.end(), b.Start-a.end()); gap > slackUS {
+			t.Errorf("one rank left barrier %d %.0f us before the other came: %+v, %+v", i, gap, a, b)
+		}
 	}
 }
 
 func TestTheLoopIsWarmedWhereEachGroupFirstMovesData(t *testing.T) {
 	hostOnly(t)
-	barriers := func(warmup string) (count int) {
-		line := "NCCL_TESTS_SPLIT=MOD2 ncclrun all_gather -b 8 -e 64 -f 2 -n 2 --trace t.json -w " + warmup
-		for _, e := range traceEvents(run(t, 3, line).exits(0)) {
-			if e.Name == "MPI_Barrier" && e.PID == 0 {
-				count++
-			}
-		}
-		return count
+	// Each run of the loop starts with a barrier.
+	barriers := func(warmup string) int {
+		o := run(t, 3, "NCCL_TESTS_SPLIT=MOD2 ncclrun all_gather -b 8 -e 64 -f 2 -n 2 --trace t.json -w "+warmup)
+		return len(o.exits(0).trace(0).calls["MPI_Barrier"])
 	}
-	if more := barriers("1") - barriers("0"); more != 2*5 { // at 16 B for the group of one, and 32 B for that of two
-		t.Errorf("%d loops were run to warm up", more)
+
+	// Five loops run at 16 B for the group of one, and five at 32 B for the group of two.
+	const want = 2 * 5
+	with := barriers("1")
+	without := barriers("0")
+	if got := with - without; got != want {
+		t.Errorf("loops run to warm up: got %d, want %d", got, want)
 	}
 }
 
 func TestPhasesAreNVTXRanges(t *testing.T) {
 	hostOnly(t)
-	shell(t, `cc -shared -fPIC -I"$(dirname "$(find "$nvtx/" -type d -name nvtx3 | sort | tail -1)")" -o profiler.so "$root/test/e2e/testdata/profiler.c"
-		NVTX_INJECTION64_PATH=$PWD/profiler.so "$ncclrun" -e 1K`, "nvtx="+testenv.Tool(t, "nvtx"), "ncclrun="+program(t, "ncclrun")).
-		exits(0).says("range 1 is mpi-start\nrange 1 ends\n", `is collective: all_reduce float sum, 1 KiB in place`)
+	const script = `
+		headers=$(find "$nvtx/" -type d -name nvtx3 | sort | tail -1)
+		cc -shared -fPIC -I"${headers%/*}" -o profiler.so "$root/test/e2e/testdata/profiler.c"
+		NVTX_INJECTION64_PATH=$PWD/profiler.so "$ncclrun" -e 1K`
+	o := shell(t, script, "nvtx="+testenv.Tool(t, "nvtx"), "ncclrun="+program(t, "ncclrun")).exits(0)
+	o.says("range 1 is mpi-start\nrange 1 ends\n", `is collective: all_reduce float sum, 1 KiB in place`)
 }
