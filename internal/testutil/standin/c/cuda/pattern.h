@@ -1,0 +1,9 @@
+// The two kernels that the stand-in can run: those that fill and check a benchmark's buffers.
+#pragma once
+#include "driver.h"
+
+// patternKernel gives the parameters of the kernel with this name, or null if it is not one of the two.
+const Symbol *patternKernel(const char *name);
+
+// submitPattern queues the work of kernel, if patternKernel gave it.
+int submitPattern(const Symbol *kernel, void **arguments, Stream *stream);

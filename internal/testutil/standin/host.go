@@ -1,0 +1,82 @@
+package standin
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// folderVariable tells the libraries, and the child process of Run, where the Host's files are.
+const folderVariable = "NCCLRUN_STANDIN"
+
+// Host is a Machine whose libraries are installed in a folder. Any number of processes may load them.
+type Host struct {
+	Machine
+	t      testing.TB
+	folder string
+
+	misusesSeen int
+	leaksOK     bool
+}
+
+// Install sets up machine for processes that the test starts with [Host.Environ]. When the test ends, it fails if any
+// of them misused a library.
+func Install(t testing.TB, machine Machine) *Host {
+	t.Helper()
+	h := &Host{Machine: machine, t: t, folder: t.TempDir()}
+	h.install()
+	t.Cleanup(h.reportMisuses)
+	return h
+}
+
+func (h *Host) install() {
+	h.t.Helper()
+	check(h.t, os.Mkdir(h.path("messages"), 0o755))
+	check(h.t, os.Mkdir(h.path("lib"), 0o755))
+	check(h.t, os.WriteFile(h.path("machine"), []byte(h.describe()), 0o644))
+	check(h.t, os.WriteFile(h.path("faults"), nil, 0o644))
+	check(h.t, os.WriteFile(h.path("log"), nil, 0o644))
+
+	h.installLibrary(library{folder: "common", file: commonFile}, true)
+	h.installLibrary(library{folder: "cuda", file: "libcuda.so.1", version: h.Driver}, h.Driver != 0)
+	h.installLibrary(library{folder: "nccl", file: "libnccl.so.2", version: h.NCCL}, h.NCCL != 0)
+	h.installLibrary(library{folder: "nvml", file: "libnvidia-ml.so.1"}, !h.NoNVML)
+}
+
+// installLibrary installs an empty file for a library that is absent, so that the loader cannot go on to a real one.
+func (h *Host) installLibrary(l library, present bool) {
+	h.t.Helper()
+	path := filepath.Join(h.LibraryFolder(), l.file)
+	if present {
+		check(h.t, os.Symlink(l.compiled(h.t), path))
+	} else {
+		check(h.t, os.WriteFile(path, nil, 0o644))
+	}
+}
+
+func (h *Host) path(name string) string { return filepath.Join(h.folder, name) }
+
+// LibraryFolder returns the folder that holds the libraries.
+func (h *Host) LibraryFolder() string { return h.path("lib") }
+
+// Variables returns what a process needs in its environment to load the stand-ins, as NAME=value.
+func (h *Host) Variables() []string {
+	search := append([]string{h.LibraryFolder()}, filepath.SplitList(os.Getenv("LD_LIBRARY_PATH"))...)
+	variables := []string{
+		folderVariable + "=" + h.folder,
+		"LD_LIBRARY_PATH=" + strings.Join(search, ":"),
+		"NCCL_HOME=" + h.folder,
+	}
+	return append(variables, h.Env...)
+}
+
+// Environ returns this process's environment with Variables in place of its own settings for CUDA and NCCL.
+func (h *Host) Environ() []string {
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "CUDA_") || strings.HasPrefix(variable, "NCCL_") ||
+			strings.HasPrefix(variable, "NCCLRUN_BACKEND=")
+	})
+	return append(inherited, h.Variables()...)
+}
