@@ -10,6 +10,7 @@ import (
 	"time"
 )
 
+// chromeEvent is an event in the JSON format of Chrome's trace viewer. Its times are in microseconds.
 type chromeEvent struct {
 	Kind     string         `json:"ph"`
 	Name     string         `json:"name"`
@@ -21,65 +22,161 @@ type chromeEvent struct {
 	Args     map[string]any `json:"args,omitempty"`
 }
 
-// WriteChrome writes recordings, by rank, in the JSON of Chrome's trace viewer, which Perfetto opens. Some may be nil.
+// The kinds of chromeEvent that we write.
+const (
+	kindMetadata = "M" // It names a process or a track.
+	kindInterval = "X"
+)
+
+// mainTrack holds the phases, and the calls that nest in them.
+const mainTrack = "phases and calls"
+
+// WriteChrome writes recordings in the JSON format of Chrome's trace viewer, which Perfetto opens.
+// They are indexed by rank, and some may be nil.
 func WriteChrome(out io.Writer, recordings []*Recording) error {
-	_, err := io.WriteString(out, `{"displayTimeUnit":"ns","traceEvents":[`)
-	encoder, separator, dropped := json.NewEncoder(out), "", int64(0)
-	emit := func(event chromeEvent) {
-		if err == nil {
-			_, err = io.WriteString(out, separator)
-			err, separator = cmp.Or(err, encoder.Encode(event)), ","
-		}
+	if _, err := io.WriteString(out, `{"displayTimeUnit":"ns","traceEvents":[`); err != nil {
+		return err
 	}
+
+	events := &eventWriter{out: out, encoder: json.NewEncoder(out)}
 	for rank, r := range recordings {
 		if r != nil {
-			r.emit(rank, emit)
-			dropped += r.Dropped
+			writeTimeline(events, rank, r)
 		}
 	}
-	if err == nil {
-		_, err = fmt.Fprintf(out, "],\"otherData\":{\"dropped_events\":%d}}\n", dropped)
+	if events.err != nil {
+		return events.err
 	}
+
+	_, err := fmt.Fprintf(out, "],\"otherData\":{\"dropped_events\":%d}}\n", countDropped(recordings))
 	return err
 }
 
-func (r *Recording) emit(rank int, emit func(chromeEvent)) {
-	emit(chromeEvent{Kind: "M", Name: "process_name", Process: rank, Args: map[string]any{"name": r.Label}})
-	tracks := map[string]int{}
-	slice := func(track, name, category string, start, end time.Duration, args map[string]any) {
-		if tracks[track] == 0 {
-			tracks[track] = len(tracks) + 1
-			emit(chromeEvent{Kind: "M", Name: "thread_name", Process: rank, Track: tracks[track], Args: map[string]any{"name": track}})
-		}
-		emit(chromeEvent{"X", name, category, rank, tracks[track], float64(start+r.Offset) / 1e3, float64(end-start) / 1e3, args})
+// eventWriter writes the elements of a JSON array. After an error it writes no more.
+type eventWriter struct {
+	out       io.Writer
+	encoder   *json.Encoder
+	separator string
+	err       error
+}
+
+func (w *eventWriter) write(event chromeEvent) {
+	if w.err == nil {
+		_, w.err = io.WriteString(w.out, w.separator)
 	}
-	const main = "phases and calls"
-	var boundaries []time.Duration
-	lastEnd := map[string]time.Duration{}
+	if w.err == nil {
+		w.err = w.encoder.Encode(event)
+	}
+	w.separator = ","
+}
+
+// timeline lays one process's recording out on tracks. The viewer needs the intervals on a track to nest: none may
+// start inside another and end outside it.
+type timeline struct {
+	events    *eventWriter
+	rank      int
+	recording *Recording
+
+	trackIDs   map[string]int
+	trackEnds  map[string]time.Duration // The end of each track's latest call or device operation.
+	boundaries []time.Duration          // The starts and ends of the phases, in order.
+}
+
+// writeTimeline writes all the events of one process.
+func writeTimeline(events *eventWriter, rank int, r *Recording) {
+	t := &timeline{
+		events:    events,
+		rank:      rank,
+		recording: r,
+		trackIDs:  map[string]int{},
+		trackEnds: map[string]time.Duration{},
+	}
+	t.writeName("process_name", 0, r.Label)
+
 	for _, span := range r.Spans {
 		if span.Track == "" {
-			slice(main, span.Name, "phase", span.Start, span.End, nil)
-			boundaries = append(boundaries, span.Start, span.End)
-			continue
+			t.writePhase(span)
+		} else {
+			t.writeDeviceSpan(span)
 		}
-		start := max(span.Start, lastEnd[span.Track]) // a device's clock is coarser than the host's
-		lastEnd[span.Track] = max(start, span.End)
-		slice(span.Track, span.Name, "device", start, lastEnd[span.Track], nil)
 	}
-	// A track must nest, so a call of another thread, which overlaps one or crosses a phase's end, takes the next.
-	for _, e := range slices.SortedStableFunc(slices.Values(r.Events), func(a, b Event) int { return cmp.Compare(a.Start, b.Start) }) {
-		f, track := r.Functions[e.Function], main
-		var args map[string]any
-		next := sort.Search(len(boundaries), func(i int) bool { return boundaries[i] > e.Start })
-		if f.Polls {
-			track, args = "polls: "+f.Name, map[string]any{"calls": e.Calls}
-		} else if next < len(boundaries) && boundaries[next] < e.End {
-			track = "other threads"
-		}
-		for base, n := track, 2; lastEnd[track] > e.Start; n++ {
-			track = fmt.Sprintf("%s (%d)", base, n)
-		}
-		lastEnd[track] = e.End
-		slice(track, f.Name, f.Library, e.Start, e.End, args)
+
+	byStart := func(a, b Event) int { return cmp.Compare(a.Start, b.Start) }
+	for _, event := range slices.SortedStableFunc(slices.Values(r.Events), byStart) {
+		t.writeCall(event)
 	}
+}
+
+func (t *timeline) writePhase(span Span) {
+	span.Track = mainTrack
+	t.writeInterval(span, "phase", nil)
+	t.boundaries = append(t.boundaries, span.Start, span.End)
+}
+
+// writeDeviceSpan trims a span that seems to overlap the one before, as a device's clock is coarser than the host's.
+func (t *timeline) writeDeviceSpan(span Span) {
+	span.Start = max(span.Start, t.trackEnds[span.Track])
+	span.End = max(span.Start, span.End)
+	t.trackEnds[span.Track] = span.End
+	t.writeInterval(span, "device", nil)
+}
+
+// writeCall puts a call on the main track if it nests there. A run of polls does not, and nor does another thread's
+// call that overlaps a call or crosses a phase's boundary.
+func (t *timeline) writeCall(event Event) {
+	f := t.recording.Functions[event.Function]
+	track := mainTrack
+	var args map[string]any
+	switch {
+	case f.Polls:
+		track = "polls: " + f.Name
+		args = map[string]any{"calls": event.Calls}
+	case t.crossesPhaseBoundary(event):
+		track = "other threads"
+	}
+
+	track = t.freeTrack(track, event.Start)
+	t.trackEnds[track] = event.End
+	t.writeInterval(Span{Track: track, Name: f.Name, Start: event.Start, End: event.End}, f.Library, args)
+}
+
+func (t *timeline) crossesPhaseBoundary(event Event) bool {
+	next := sort.Search(len(t.boundaries), func(i int) bool { return t.boundaries[i] > event.Start })
+	return next < len(t.boundaries) && t.boundaries[next] < event.End
+}
+
+// freeTrack returns the first of the tracks "name", "name (2)" and so on whose calls have all ended by start.
+func (t *timeline) freeTrack(name string, start time.Duration) string {
+	track := name
+	for n := 2; t.trackEnds[track] > start; n++ {
+		track = fmt.Sprintf("%s (%d)", name, n)
+	}
+	return track
+}
+
+// writeInterval writes a span, after the name of its track if that is new.
+func (t *timeline) writeInterval(span Span, category string, args map[string]any) {
+	id, known := t.trackIDs[span.Track]
+	if !known {
+		id = len(t.trackIDs) + 1
+		t.trackIDs[span.Track] = id
+		t.writeName("thread_name", id, span.Track)
+	}
+
+	t.events.write(chromeEvent{
+		Kind:     kindInterval,
+		Name:     span.Name,
+		Category: category,
+		Process:  t.rank,
+		Track:    id,
+		Start:    float64(span.Start+t.recording.Offset) / 1e3,
+		Length:   float64(span.End-span.Start) / 1e3,
+		Args:     args,
+	})
+}
+
+// writeName names the process or a track. key is the format's word for which of the two it is.
+func (t *timeline) writeName(key string, track int, name string) {
+	args := map[string]any{"name": name}
+	t.events.write(chromeEvent{Kind: kindMetadata, Name: key, Process: t.rank, Track: track, Args: args})
 }

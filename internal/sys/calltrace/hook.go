@@ -1,4 +1,5 @@
-// Package calltrace records the CUDA, NCCL and MPI calls that the raw bindings make.
+// Package calltrace records the CUDA, NCCL and MPI calls that the raw bindings make, and writes them as a timeline
+// or a summary.
 package calltrace
 
 import (
@@ -15,20 +16,22 @@ type Symbol struct {
 	Name    string
 }
 
-var (
-	active atomic.Pointer[Recorder]
-	epoch  = time.Now()
-)
+// active is the running Recorder, or nil. It belongs to the process because the raw bindings, like the C calls that
+// they wrap, take no argument that could carry it.
+var active atomic.Pointer[Recorder]
+
+// epoch is the zero of the trace's clock.
+var epoch = time.Now()
 
 // On reports whether calls are being recorded.
 func On() bool { return active.Load() != nil }
 
-// Now is the time on the trace's clock.
+// Now returns the time on the trace's clock.
 func Now() time.Duration { return time.Since(epoch) }
 
 // Call is a C call in progress.
 type Call struct {
-	symbol *Symbol
+	symbol *Symbol // It is nil if tracing was off when the call began.
 	start  time.Duration
 }
 
@@ -37,20 +40,21 @@ func (s *Symbol) Begin() Call {
 	if !On() {
 		return Call{}
 	}
-	return Call{s, Now()}
+	return Call{symbol: s, start: Now()}
 }
 
-// End reports the call, if tracing was on when it began.
+// End records the call, if tracing was on when it began and still is.
 func (c Call) End() {
 	if c.symbol == nil {
 		return
 	}
 	if r := active.Load(); r != nil {
-		r.called(c.symbol, c.start, Now())
+		r.addCall(c.symbol, c.start, Now())
 	}
 }
 
-// EnterPhase ends the phase before, and starts another, which is an NVTX range too. detail may be nil.
+// EnterPhase ends the current phase and starts another, which is an NVTX range too.
+// detail may be nil, and is formatted only if a trace or a profiler will show it.
 func EnterPhase(name string, detail fmt.Stringer) {
 	r := active.Load()
 	if r == nil && !nvtx.Attached() {
@@ -59,17 +63,20 @@ func EnterPhase(name string, detail fmt.Stringer) {
 	if detail != nil {
 		name += ": " + detail.String()
 	}
+
 	nvtx.Enter(name)
 	if r != nil {
-		r.enter(name)
+		r.enterPhase(name)
 	}
 }
 
 // OnDevice records the time that a rank's device spent on an operation.
 func OnDevice(rank int, name string, start, took time.Duration) {
-	if r := active.Load(); r != nil {
-		r.mutex.Lock()
-		defer r.mutex.Unlock()
-		r.addSpan(Span{Track: fmt.Sprintf("device of rank %d", rank), Name: name, Start: start, End: start + took})
+	r := active.Load()
+	if r == nil {
+		return
 	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.addSpan(Span{Track: fmt.Sprintf("device of rank %d", rank), Name: name, Start: start, End: start + took})
 }

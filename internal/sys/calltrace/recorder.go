@@ -1,39 +1,39 @@
 package calltrace
 
 import (
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/model/histogram"
 )
 
-// polls are called in tight loops while waiting. A run of one is kept as a single event, or it would crowd out the rest.
-var polls = []string{"cuStreamQuery", "cuEventQuery", "cuCtxGetCurrent", "ncclCommGetAsyncError", "MPI_Testall", "MPI_Improbe"}
-
-// Event is one call, or a run of polls.
+// Event is one call, or a run of calls to a polling function.
 type Event struct {
-	Function, Calls int32 // Function is an index into Functions
-	Start, End      time.Duration
+	Function   int32 // An index into Recording.Functions.
+	Calls      int32
+	Start, End time.Duration
 }
 
 // Span is a phase, or an operation on a device.
 type Span struct {
-	Track, Name string // phases have no track of their own
+	Track, Name string // A phase's Track is empty.
 	Start, End  time.Duration
 }
 
-// Function is the times of all calls to one symbol, also those whose events were dropped.
+// Function holds the times of all calls to one symbol, including those whose events were dropped.
 type Function struct {
 	Symbol
-	Polls   bool
+	Polls   bool // Whether the function is called in tight loops while waiting.
 	Total   time.Duration
-	Squares float64
+	Squares float64 // The sum of the squares of the times in nanoseconds, for their deviation.
 	Times   histogram.Histogram
 
-	number int32
-	// The latest event of a poll goes on for as long as nothing else happens.
-	run, runEra int
+	index int32 // Its place in Recording.Functions.
+
+	// lastEvent is the index of a polling function's latest event. More calls are merged into that event for as long
+	// as the Recorder's generation is still lastGeneration.
+	lastEvent      int
+	lastGeneration int
 }
 
 // Recording is what one process recorded.
@@ -41,89 +41,134 @@ type Recording struct {
 	Functions []*Function
 	Events    []Event
 	Spans     []Span
-	Dropped   int64
-	// Offset puts the times on the clock of the first process.
-	Offset time.Duration
-	Label  string
+	Dropped   int64         // The number of events and spans that did not fit.
+	Offset    time.Duration // Adding it puts the times on the clock of the first process.
+	Label     string        // The name of the process in a timeline.
 }
 
-// Recorder keeps the first events up to a limit, and the times of all.
+// Recorder keeps the first events, up to a limit, and the times of all calls.
 type Recorder struct {
-	mutex     sync.Mutex
-	recording Recording
-	functions map[*Symbol]*Function
-	era       int
-	phase     Span
+	mutex      sync.Mutex
+	recording  Recording
+	functions  map[*Symbol]*Function // It is nil after Stop.
+	generation int                   // It grows whenever something other than a poll happens.
+	phase      Span                  // The current phase. Its name is empty if there is none.
 }
 
-// Start records every call in the process from now on, in place of any recorder before.
+const (
+	// maxMergedCalls keeps Event.Calls from overflowing.
+	maxMergedCalls = 1 << 30
+	// eventsPerSpan sets the limit on spans from the limit on events.
+	eventsPerSpan = 4
+)
+
+// Start records every call in the process from now on. It replaces any earlier Recorder.
 func Start(maxEvents int) *Recorder {
-	r := &Recorder{functions: map[*Symbol]*Function{}, era: 1}
-	r.recording.Events = make([]Event, 0, maxEvents)
+	r := &Recorder{
+		recording:  Recording{Events: make([]Event, 0, maxEvents)},
+		functions:  map[*Symbol]*Function{},
+		generation: 1, // A new Function's lastGeneration, 0, must never match.
+	}
 	active.Store(r)
 	return r
 }
 
-// Stop gives the recording. It may be called again, and gives the same.
+// Stop ends the recording and returns it. Later calls return the same recording.
 func (r *Recorder) Stop() *Recording {
 	active.CompareAndSwap(r, nil)
-	r.enter("")
+	r.enterPhase("")
+
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.functions = nil
 	return &r.recording
 }
 
-func (r *Recorder) called(symbol *Symbol, start, end time.Duration) {
+// isPoll reports whether the named function is called in tight loops while waiting. A run of such calls is kept as a
+// single event, or it would crowd out the rest.
+func isPoll(name string) bool {
+	switch name {
+	case "cuStreamQuery", "cuEventQuery", "cuCtxGetCurrent", "ncclCommGetAsyncError", "MPI_Testall", "MPI_Improbe":
+		return true
+	}
+	return false
+}
+
+// addCall records a finished call, unless the Recorder has stopped.
+func (r *Recorder) addCall(symbol *Symbol, start, end time.Duration) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	all := &r.recording
-	f := r.functions[symbol]
-	if f == nil {
-		if r.functions == nil {
-			return
-		}
-		f = &Function{Symbol: *symbol, Polls: slices.Contains(polls, symbol.Name), number: int32(len(all.Functions))}
-		r.functions[symbol], all.Functions = f, append(all.Functions, f)
-	}
-	took := end - start
-	f.Total, f.Squares = f.Total+took, f.Squares+float64(took)*float64(took)
-	f.Times.Add(int64(took))
-	switch {
-	case f.runEra == r.era && all.Events[f.run].Calls < 1<<30:
-		all.Events[f.run].Calls++
-		all.Events[f.run].End = max(all.Events[f.run].End, end)
+	if r.functions == nil {
 		return
-	case len(all.Events) == cap(all.Events):
-		all.Dropped++
-	default:
-		if f.Polls {
-			f.run, f.runEra = len(all.Events), r.era
-		}
-		all.Events = append(all.Events, Event{f.number, 1, start, end})
 	}
+
+	f := r.function(symbol)
+	took := end - start
+	f.Total += took
+	f.Squares += float64(took) * float64(took)
+	f.Times.Add(int64(took))
+
+	r.addEvent(f, start, end)
 	if !f.Polls {
-		r.era++
+		r.generation++
 	}
 }
 
-func (r *Recorder) enter(name string) {
+// function returns the symbol's Function, which it makes at the first call. The caller holds r.mutex.
+func (r *Recorder) function(symbol *Symbol) *Function {
+	f := r.functions[symbol]
+	if f == nil {
+		f = &Function{Symbol: *symbol, Polls: isPoll(symbol.Name), index: int32(len(r.recording.Functions))}
+		r.functions[symbol] = f
+		r.recording.Functions = append(r.recording.Functions, f)
+	}
+	return f
+}
+
+// addEvent merges a call into its function's run of polls, or else appends it if there is room.
+// The caller holds r.mutex.
+func (r *Recorder) addEvent(f *Function, start, end time.Duration) {
+	events := r.recording.Events
+	if f.lastGeneration == r.generation && events[f.lastEvent].Calls < maxMergedCalls {
+		run := &events[f.lastEvent]
+		run.Calls++
+		run.End = max(run.End, end)
+		return
+	}
+	if len(events) == cap(events) {
+		r.recording.Dropped++
+		return
+	}
+
+	if f.Polls {
+		f.lastEvent = len(events)
+		f.lastGeneration = r.generation
+	}
+	r.recording.Events = append(events, Event{Function: f.index, Calls: 1, Start: start, End: end})
+}
+
+// enterPhase ends the current phase, and starts another unless name is empty.
+func (r *Recorder) enterPhase(name string) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if name == r.phase.Name {
 		return
 	}
+
 	now := Now()
-	if r.phase.End = now; r.phase.Name != "" {
+	if r.phase.Name != "" {
+		r.phase.End = now
 		r.addSpan(r.phase)
 	}
-	r.phase, r.era = Span{Name: name, Start: now}, r.era+1
+	r.phase = Span{Name: name, Start: now}
+	r.generation++
 }
 
+// addSpan appends a span if there is room. The caller holds r.mutex.
 func (r *Recorder) addSpan(span Span) {
-	if all := &r.recording; len(all.Spans) < cap(all.Events)/4 {
-		all.Spans = append(all.Spans, span)
-	} else {
-		all.Dropped++
+	if len(r.recording.Spans) >= cap(r.recording.Events)/eventsPerSpan {
+		r.recording.Dropped++
+		return
 	}
+	r.recording.Spans = append(r.recording.Spans, span)
 }

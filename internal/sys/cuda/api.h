@@ -1,16 +1,17 @@
-// The part of CUDA's driver API that we call, as lists. A test expands the same lists against the real cuda.h.
+// The part of CUDA's driver API that we call, as lists of macro calls. table.h expands the lists into our
+// declarations, and testdata/declarations.c expands them into checks against the real cuda.h.
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
 
-// X(name, our type of the same size). Handles are integers, so Go's collector never looks at them.
+// Each entry is X(name, our type of the same size). Handles are integers, so Go's collector never looks at them.
 #define CUDA_TYPES(X)                                                                                       \
   X(CUresult, int) X(CUdevice, int) X(CUdevice_attribute, int) X(CUfunction_attribute, int)                 \
   X(CUstreamCaptureMode, int) X(CUdeviceptr, uintptr_t) X(CUcontext, uintptr_t) X(CUstream, uintptr_t)      \
   X(CUevent, uintptr_t) X(CUgraph, uintptr_t) X(CUgraphExec, uintptr_t) X(CUmodule, uintptr_t)              \
   X(CUfunction, uintptr_t) X(CUuuid, struct { unsigned char bytes[16]; })
 
-// X(name, value)
+// Each entry is X(name, value).
 #define CUDA_CONSTANTS(X)                                \
   X(CUDA_ERROR_INVALID_VALUE, 1)                         \
   X(CUDA_ERROR_OUT_OF_MEMORY, 2)                         \
@@ -41,7 +42,8 @@
 // The handle that stands for a different stream on each thread.
 enum { PER_THREAD_STREAM = 2 };
 
-// X(symbol, parameters, arguments). Each returns a CUresult.
+// Each entry is X(symbol, parameters, arguments), and returns a CUresult.
+// A driver must have them all, except those that isOptional names in load.go.
 #define CUDA_CALLS(X)                                                                                          \
   X(cuDriverGetVersion, (int *version), (version))                                                             \
   X(cuInit, (unsigned flags), (flags))                                                                         \

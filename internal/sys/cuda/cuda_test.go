@@ -9,6 +9,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
+// toolkit finds a file or folder of the CUDA toolkit, by its path under the target's folder.
 func toolkit(t *testing.T, path string) string {
 	found, _ := filepath.Glob(filepath.Join(testenv.Tool(t, "cuda"), "targets/*", path))
 	if len(found) == 0 {
@@ -18,8 +19,8 @@ func toolkit(t *testing.T, path string) string {
 }
 
 func TestDeclarationsMatchTheRealHeader(t *testing.T) {
-	output, err := exec.Command("cc", "-fsyntax-only", "-I", toolkit(t, "include"), "testdata/declarations.c").CombinedOutput()
-	if err != nil {
+	compile := exec.Command("cc", "-fsyntax-only", "-I", toolkit(t, "include"), "testdata/declarations.c")
+	if output, err := compile.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 }
@@ -27,20 +28,37 @@ func TestDeclarationsMatchTheRealHeader(t *testing.T) {
 // The toolkit's stub exports all that the driver does, and fails every call.
 func TestTheRealLibraryHasEverySymbol(t *testing.T) {
 	missing, err := Load(toolkit(t, "lib/stubs/libcuda.so"))
-	if err != nil || missing != nil {
-		t.Fatalf("missing %v, error %v", missing, err)
+	if err != nil {
+		t.Fatal(err)
 	}
-	if err := Init(); !Is(err, StubLibrary) || !strings.HasPrefix(err.Error(), "cuInit: ") {
-		t.Errorf("Init gave %v", err)
+	if missing != nil {
+		t.Fatalf("Load says that the library lacks %v", missing)
 	}
-	if _, err := Alloc(1); err == nil || !strings.HasPrefix(err.Error(), "cuMemAlloc_v2: ") {
-		t.Errorf("Alloc gave %v", err)
+	for id, symbol := range symbols { // This covers the optional calls too.
+		if !has(id) {
+			t.Fatalf("the library lacks %s", symbol.Name)
+		}
+	}
+
+	err = Init()
+	if !Is(err, StubLibrary) {
+		t.Errorf("Init gave %v, want the result StubLibrary", err)
+	}
+	checkNamesCall(t, err, "cuInit")
+	_, err = Alloc(1)
+	checkNamesCall(t, err, "cuMemAlloc_v2")
+}
+
+func checkNamesCall(t *testing.T, err error, call string) {
+	t.Helper()
+	if err == nil || !strings.HasPrefix(err.Error(), call+": ") {
+		t.Errorf("got %v, want an error that starts with %s", err, call)
 	}
 }
 
 func TestLoadGivesTheLoadersReason(t *testing.T) {
 	path := filepath.Join(t.TempDir(), Library)
 	if _, err := Load(path); err == nil || !strings.Contains(err.Error(), path) {
-		t.Errorf("got %v", err)
+		t.Errorf("got %v, want an error that names %s", err, path)
 	}
 }

@@ -17,7 +17,8 @@ static const char *symbolName(int id) {
   return names[id];
 }
 
-// dlerror belongs to the thread, so it is read in the same call.
+// openTable loads the library and fills the table. If that fails, it returns 0 with the reason in why.
+// It reads dlerror itself, because that belongs to the thread, which a goroutine may leave between two calls.
 static int openTable(const char *path, char *why, size_t size) {
   void *library = dlopen(path, RTLD_NOW);
   if (!library) {
@@ -32,18 +33,19 @@ import "C"
 
 import (
 	"errors"
-	"fmt"
 	"unsafe"
 
 	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
 )
 
-// Library is the name under which the NVIDIA driver installs it.
+// Library is the name under which the NVIDIA driver installs its library.
 const Library = "libcuda.so.1"
 
+// symbols names each entry of the C function table, for traces and errors. Load fills both.
 var symbols [C.CUDA_CALL_COUNT]calltrace.Symbol
 
-// Load opens the library, once, and lists the calls that it lacks and we need. Its error is the loader's.
+// Load opens the library, and lists the calls that we need and it lacks. Its error is the dynamic loader's.
+// Call it once.
 func Load(path string) (missing []string, err error) {
 	name := C.CString(path)
 	defer C.free(unsafe.Pointer(name))
@@ -51,6 +53,7 @@ func Load(path string) (missing []string, err error) {
 	if C.openTable(name, &why[0], C.size_t(len(why))) == 0 {
 		return nil, errors.New(C.GoString(&why[0]))
 	}
+
 	for id := range symbols {
 		symbols[id] = calltrace.Symbol{Library: "CUDA", Name: C.GoString(C.symbolName(C.int(id)))}
 		if !has(id) && !isOptional(id) {
@@ -73,85 +76,36 @@ func isOptional(id int) bool {
 // require fails with NotSupported if the driver lacks an optional call.
 func require(id int) error {
 	if !has(id) {
-		return &Error{Call: symbols[id].Name, Result: NotSupported}
+		return callError(id, NotSupported)
 	}
 	return nil
 }
 
+// has reports whether the loaded driver has a call.
 func has(id int) bool { return C.ncclrun_cuda_table[id] != nil }
 
-// Result is a CUresult.
-type Result int
-
-// The results that callers tell apart.
-const (
-	InvalidValue       Result = C.CUDA_ERROR_INVALID_VALUE
-	OutOfMemory        Result = C.CUDA_ERROR_OUT_OF_MEMORY
-	StubLibrary        Result = C.CUDA_ERROR_STUB_LIBRARY
-	DeviceUnavailable  Result = C.CUDA_ERROR_DEVICE_UNAVAILABLE
-	NoDevice           Result = C.CUDA_ERROR_NO_DEVICE
-	InvalidDevice      Result = C.CUDA_ERROR_INVALID_DEVICE
-	NoBinaryForGPU     Result = C.CUDA_ERROR_NO_BINARY_FOR_GPU
-	UncorrectableECC   Result = C.CUDA_ERROR_ECC_UNCORRECTABLE
-	UnsupportedPTX     Result = C.CUDA_ERROR_UNSUPPORTED_PTX_VERSION
-	NotFound           Result = C.CUDA_ERROR_NOT_FOUND
-	IllegalAddress     Result = C.CUDA_ERROR_ILLEGAL_ADDRESS
-	NotSupported       Result = C.CUDA_ERROR_NOT_SUPPORTED
-	SystemNotReady     Result = C.CUDA_ERROR_SYSTEM_NOT_READY
-	DriverMismatch     Result = C.CUDA_ERROR_SYSTEM_DRIVER_MISMATCH
-	CompatNotSupported Result = C.CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE
-	NoMPSConnection    Result = C.CUDA_ERROR_MPS_CONNECTION_FAILED
-)
-
-// String gives the driver's words and name for the result. It works with no driver too.
-func (r Result) String() string {
-	var name, text *C.char
-	if !has(C.id_cuGetErrorName) || !has(C.id_cuGetErrorString) ||
-		C.call_cuGetErrorName(C.CUresult(r), &name) != 0 || C.call_cuGetErrorString(C.CUresult(r), &text) != 0 {
-		return fmt.Sprintf("CUDA error %d", int(r))
-	}
-	return fmt.Sprintf("%s (%s)", C.GoString(text), C.GoString(name))
-}
-
-// Error is a failed call.
-type Error struct {
-	Call   string
-	Result Result
-}
-
-func (e *Error) Error() string { return e.Call + ": " + e.Result.String() }
-
-// Is reports whether err is a call that failed with result.
-func Is(err error, result Result) bool {
-	failed, ok := errors.AsType[*Error](err)
-	return ok && failed.Result == result
-}
-
-// call is a traced call in progress. Go evaluates begin(id).end(C.call_X()) from left to right.
+// call is a driver call in progress. Every binding has the form begin(id).end(C.call_X(...)), which traces the
+// C call because Go evaluates it from left to right.
 type call struct {
 	trace calltrace.Call
 	id    int
 }
 
-func begin(id int) call { return call{symbols[id].Begin(), id} }
+func begin(id int) call { return call{trace: symbols[id].Begin(), id: id} }
 
+// end finishes the trace of the call, and turns its result into an error.
 func (c call) end(result C.CUresult) error {
 	c.trace.End()
 	if result == 0 {
 		return nil
 	}
-	return &Error{symbols[c.id].Name, Result(result)}
+	return callError(c.id, Result(result))
 }
 
-// endQuery is end for a call to which "not ready" is an answer.
+// endQuery is end for a call whose result "not ready" is an answer rather than a failure.
 func (c call) endQuery(result C.CUresult) (done bool, err error) {
 	if result == C.CUDA_ERROR_NOT_READY {
 		return false, c.end(0)
 	}
 	return result == 0, c.end(result)
-}
-
-// explain words the failure of a call on a tape.
-func explain(id int) func(status int) error {
-	return func(status int) error { return &Error{symbols[id].Name, Result(status)} }
 }

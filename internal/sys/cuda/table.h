@@ -1,4 +1,5 @@
-// The function table, and a call_SYMBOL and an id_SYMBOL for each entry, since Go cannot call through a C pointer.
+// Declares the table of the driver's functions. Each entry SYMBOL has an index, id_SYMBOL, and a wrapper,
+// call_SYMBOL, because Go cannot call through a C function pointer.
 #pragma once
 #include "api.h"
 
@@ -13,6 +14,9 @@ enum { CUDA_CALLS(ID) CUDA_CALL_COUNT };
 
 extern void *ncclrun_cuda_table[CUDA_CALL_COUNT];
 
-#define CALL(symbol, parameters, arguments) \
-  static inline CUresult call_##symbol parameters { return ((CUresult(*) parameters)ncclrun_cuda_table[id_##symbol])arguments; }
+#define CALL(symbol, parameters, arguments)                           \
+  static inline CUresult call_##symbol parameters {                   \
+    CUresult(*function) parameters = ncclrun_cuda_table[id_##symbol]; \
+    return function arguments;                                        \
+  }
 CUDA_CALLS(CALL)
