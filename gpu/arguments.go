@@ -10,25 +10,31 @@ import (
 	"github.com/ncclrun/ncclrun/internal/sys/cuda"
 )
 
+// pack checks a launch's arguments, and copies them into params.
 func (k *Kernel) pack(params *cuda.Params, args []any) error {
-	if k.params != nil && len(args) != len(k.params) {
-		return fmt.Errorf("it takes %d arguments, not %d", len(k.params), len(args))
+	sizesKnown := k.paramSizes != nil
+	if sizesKnown && len(args) != len(k.paramSizes) {
+		return fmt.Errorf("it takes %d arguments, not %d", len(k.paramSizes), len(args))
 	}
+
 	for i := range args {
 		value, err := k.bytesOf(args[i])
-		switch {
-		case err != nil:
+		if err != nil {
 			return fmt.Errorf("argument %d: %w", i+1, err)
-		case k.params != nil && len(value) != k.params[i]:
-			return fmt.Errorf("argument %d, of type %v, has %d bytes, and the parameter %d", i+1, reflect.TypeOf(args[i]), len(value), k.params[i])
-		case !params.Add(value):
-			return fmt.Errorf("a launch takes at most %d arguments, and %d bytes of them", cuda.MaxParams, cuda.MaxParamBytes)
+		}
+		if sizesKnown && len(value) != k.paramSizes[i] {
+			return fmt.Errorf("argument %d, of type %v, has %d bytes, and the parameter %d",
+				i+1, reflect.TypeOf(args[i]), len(value), k.paramSizes[i])
+		}
+		if !params.Add(value) {
+			return fmt.Errorf("a launch takes at most %d arguments, and %d bytes of them",
+				cuda.MaxParams, cuda.MaxParamBytes)
 		}
 	}
 	return nil
 }
 
-// bytesOf reads the interface's own copy of the value. reflect could only give one on the heap.
+// bytesOf returns the bytes that the kernel must receive for arg.
 func (k *Kernel) bytesOf(arg any) ([]byte, error) {
 	if raw, ok := arg.([]byte); ok {
 		return raw, nil
@@ -36,20 +42,25 @@ func (k *Kernel) bytesOf(arg any) ([]byte, error) {
 	if arg == nil {
 		return nil, errors.New("nil has no size: pass uintptr(0) for a null pointer")
 	}
+
+	// An interface's second word points to its own copy of the value. Reading that allocates nothing, whereas reflect
+	// could only give a copy on the heap.
 	t := reflect.TypeOf(arg)
 	value := (*[2]unsafe.Pointer)(unsafe.Pointer(&arg))[1]
-	switch passingOf(t) {
-	case byValue:
+	switch kindOf(t) {
+	case plainArgument:
 		return unsafe.Slice((*byte)(value), t.Size()), nil
-	case byAddress:
+	case viewArgument:
 		view := (*View)(value)
-		return unsafe.Slice((*byte)(unsafe.Pointer(&view.address)), unsafe.Sizeof(view.address)), k.accepts(view)
+		address := unsafe.Slice((*byte)(unsafe.Pointer(&view.address)), unsafe.Sizeof(view.address))
+		return address, k.checkView(view)
 	}
 	return nil, fmt.Errorf("%v holds Go pointers: pass a Buffer, or plain numbers", t)
 }
 
-// accepts returns none of the view's own errors or fields, which would move every argument to the heap.
-func (k *Kernel) accepts(view *View) error {
+// checkView fails unless the kernel can use the view's memory. Its errors hold nothing from the view itself, because
+// the compiler would then move every argument of every launch to the heap.
+func (k *Kernel) checkView(view *View) error {
 	switch {
 	case view.err != nil:
 		return errors.New("the buffer was sliced or converted wrongly: its Pointer method says how")
@@ -58,38 +69,50 @@ func (k *Kernel) accepts(view *View) error {
 	case view.memory.isClosed():
 		return fmt.Errorf("buffer %w", ErrClosed)
 	}
-	return k.module.dev.reaches("buffer", view.memory.dev)
+	return k.module.dev.checkSameGPU("buffer", view.memory.dev)
 }
 
-type passing int
+// argumentKind is how the values of a Go type are passed to a kernel.
+type argumentKind int
 
 const (
-	refused passing = iota
-	byValue
-	byAddress
+	invalidArgument argumentKind = iota // The type holds Go pointers.
+	plainArgument                       // The kernel receives the value's bytes.
+	viewArgument                        // The kernel receives the address of the view's memory.
 )
 
-var passings sync.Map // by reflect.Type
+// argumentKinds caches kindOf by reflect.Type, because walking a type is too slow to do at every launch.
+var argumentKinds sync.Map
 
-func passingOf(t reflect.Type) passing {
-	if known, ok := passings.Load(t); ok {
-		return known.(passing)
+// kindOf returns how values of type t are passed to a kernel.
+func kindOf(t reflect.Type) argumentKind {
+	if known, ok := argumentKinds.Load(t); ok {
+		return known.(argumentKind)
 	}
-	how := refused
+
+	kind := invalidArgument
 	if isView(t) {
-		how = byAddress
+		kind = viewArgument
 	} else if isPlain(t) {
-		how = byValue
+		kind = plainArgument
 	}
-	passings.Store(t, how)
-	return how
+	argumentKinds.Store(t, kind)
+	return kind
 }
 
-// isView is true of a View, and of a struct, such as a Buffer, that begins by embedding one.
+// isView reports whether t is View, or a struct, such as a Buffer, that begins by embedding one.
 func isView(t reflect.Type) bool {
-	return t == reflect.TypeFor[View]() || t.Kind() == reflect.Struct && t.NumField() > 0 && t.Field(0).Anonymous && isView(t.Field(0).Type)
+	if t == reflect.TypeFor[View]() {
+		return true
+	}
+	if t.Kind() != reflect.Struct || t.NumField() == 0 {
+		return false
+	}
+	first := t.Field(0)
+	return first.Anonymous && isView(first.Type)
 }
 
+// isPlain reports whether t is made of nothing but numbers and booleans.
 func isPlain(t reflect.Type) bool {
 	switch t.Kind() {
 	case reflect.Array:

@@ -6,30 +6,38 @@ import (
 	"github.com/ncclrun/ncclrun/hosthash"
 )
 
-// request is what each process tells the others.
+// request is what each process tells the others in ChooseN.
 type request struct {
 	Choice
 	Host    hosthash.Host
-	Visible []string // UUIDs, by CUDA index
-	Mask    *string  // CUDA_VISIBLE_DEVICES, if set
+	Visible []string // The UUIDs of the GPUs that it sees, by CUDA index.
+	Mask    *string  // Its CUDA_VISIBLE_DEVICES, if that is set.
 	Failure *failure
 }
 
-// seat is a GPU given to a process.
-type seat struct{ index, sharers int }
-
-// slot is one GPU that a process needs. It may have any index from first up to end.
-type slot struct {
-	rank       int
-	visible    []string
-	first, end int
-	index      int
+// assignment is a GPU that a process is to open.
+type assignment struct {
+	index   int // The GPU's CUDA index in that process.
+	sharers int // The number of ranks on the GPU, over all processes.
 }
 
+// slot stands for one GPU that a process needs.
+type slot struct {
+	rank       int
+	visible    []string // The process's request.Visible.
+	first, end int      // The slot may have any CUDA index from first up to, but not including, end.
+	index      int      // The index that it has been given.
+}
+
+// candidates returns the UUIDs of the GPUs that the slot may have.
 func (s *slot) candidates() []string { return s.visible[s.first:s.end] }
 
-// assign gives every process its seats. It depends on the requests alone, so every process reaches the same answer.
-func assign(requests []request) ([][]seat, error) {
+// uuid returns the UUID of the GPU that the slot has been given.
+func (s *slot) uuid() string { return s.visible[s.index] }
+
+// assign decides which GPUs each process opens, by rank. It depends on the requests alone, so every process reaches
+// the same answer.
+func assign(requests []request) ([][]assignment, error) {
 	if err := firstFailure(requests); err != nil {
 		return nil, err
 	}
@@ -37,45 +45,47 @@ func assign(requests []request) ([][]seat, error) {
 	if err := checkEachAlone(requests, share); err != nil {
 		return nil, err
 	}
+
+	// Give as many slots as possible a GPU of their own.
 	slots := slotsOf(requests)
-	owners, load := matching{}, map[string]int{}
-	var unseated []*slot
+	owners := matching{}
+	var unplaced []*slot
 	for _, s := range slots {
 		contested := map[string]bool{}
 		if owners.place(s, contested) {
 			continue
 		}
 		if !share {
-			return nil, shortage(requests, slots, contested)
+			return nil, shortageError(requests, slots, contested)
 		}
-		unseated = append(unseated, s)
+		unplaced = append(unplaced, s)
 	}
+
+	// Spread the other slots evenly.
+	sharers := map[string]int{}
 	for uuid := range owners {
-		load[uuid] = 1
+		sharers[uuid] = 1
 	}
-	for _, s := range unseated {
-		s.index = s.first
-		for index := s.first; index < s.end; index++ {
-			if load[s.visible[index]] < load[s.visible[s.index]] {
-				s.index = index
-			}
-		}
-		load[s.visible[s.index]]++
+	for _, s := range unplaced {
+		s.index = s.leastShared(sharers)
+		sharers[s.uuid()]++
 	}
-	seats := make([][]seat, len(requests))
+
+	assignments := make([][]assignment, len(requests))
 	for _, s := range slots {
-		seats[s.rank] = append(seats[s.rank], seat{s.index, load[s.visible[s.index]]})
+		assignments[s.rank] = append(assignments[s.rank], assignment{index: s.index, sharers: sharers[s.uuid()]})
 	}
-	return seats, nil
+	return assignments, nil
 }
 
+// slotsOf makes a slot for each GPU that is asked for, in rank order.
 func slotsOf(requests []request) []*slot {
 	var slots []*slot
 	for rank, r := range requests {
 		for i := range r.Count {
 			s := &slot{rank: rank, visible: r.Visible, end: len(r.Visible)}
 			if r.First != nil {
-				s.first = (*r.First + i) % len(r.Visible)
+				s.first = (*r.First + i) % len(r.Visible) // It wraps around only when GPUs may be shared.
 				s.end = s.first + 1
 			}
 			slots = append(slots, s)
@@ -84,27 +94,48 @@ func slotsOf(requests []request) []*slot {
 	return slots
 }
 
+// leastShared returns the index of the slot's first candidate with the fewest sharers, which are counted by UUID.
+func (s *slot) leastShared(sharers map[string]int) int {
+	best := s.first
+	for index := s.first; index < s.end; index++ {
+		if sharers[s.visible[index]] < sharers[s.visible[best]] {
+			best = index
+		}
+	}
+	return best
+}
+
 // matching holds the slot that has each GPU, by UUID.
 type matching map[string]*slot
 
-// place gives s its first free GPU, or else moves other slots to make one free.
-// If that fails, contested holds GPUs that are all taken by slots that can have no others.
-// The search never leaves a machine, so its cost does not grow with the job.
+// place gives s its first free GPU, or else moves other slots to make one free. This is the search for an augmenting
+// path in a bipartite matching. It never leaves a machine, so its cost does not grow with the job.
+//
+// The GPUs that it tries to free are added to contested. If it fails, those are all taken by slots that can have no
+// others.
 func (m matching) place(s *slot, contested map[string]bool) bool {
-	at := slices.IndexFunc(s.candidates(), func(uuid string) bool { return m[uuid] == nil })
-	if at < 0 {
-		at = slices.IndexFunc(s.candidates(), func(uuid string) bool {
-			if contested[uuid] {
-				return false
-			}
-			contested[uuid] = true
-			return m.place(m[uuid], contested)
-		})
+	for i, uuid := range s.candidates() {
+		if m[uuid] == nil {
+			m.give(s, s.first+i)
+			return true
+		}
 	}
-	if at < 0 {
-		return false
+
+	for i, uuid := range s.candidates() {
+		if contested[uuid] {
+			continue
+		}
+		contested[uuid] = true
+		if m.place(m[uuid], contested) {
+			m.give(s, s.first+i)
+			return true
+		}
 	}
-	s.index = s.first + at
-	m[s.visible[s.index]] = s
-	return true
+	return false
+}
+
+// give makes s the owner of the GPU that has this index in its process.
+func (m matching) give(s *slot, index int) {
+	s.index = index
+	m[s.uuid()] = s
 }

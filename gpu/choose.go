@@ -10,13 +10,13 @@ import (
 	"sync"
 
 	"github.com/ncclrun/ncclrun/hosthash"
-	"github.com/ncclrun/ncclrun/internal/model/human"
 )
 
 // World is the processes of a job. A *bootstrap.World is one.
 type World interface {
+	// Rank returns this process's number, from 0.
 	Rank() int
-	// AllGather gives every process's data, of any lengths, in rank order.
+	// AllGather returns every process's data, of any lengths, in rank order.
 	AllGather(ctx context.Context, mine []byte) ([][]byte, error)
 }
 
@@ -41,75 +41,100 @@ func Choose(ctx context.Context, world World) (*Device, error) {
 
 // ChooseN opens this process's GPUs. Every process calls it, and if one fails all get the same error.
 //
-// Processes that see the same GPUs take them in rank order: local rank x Count onward. GPUs are told apart by UUID,
-// so the choice is also right when each process sees its own, or when containers share a machine.
+// Processes that see the same GPUs take them in rank order, starting at the local rank times Count. GPUs are told
+// apart by UUID, so the choice is also right when each process sees its own, or when containers share a machine.
+//
+// If there are not enough GPUs, the error is an [ErrTooFewGPUs]. If a process cannot list or open its GPUs, it is a
+// [ChooseError].
 func ChooseN(ctx context.Context, world World, choice Choice) ([]*Device, error) {
-	host, hostErr := hosthash.Local()
-	visible, err := visibleUUIDs()
-	if choice.Count < 0 || choice.Count > maxCount {
-		err = fmt.Errorf("a process can have 1 to %d GPUs, not %d", maxCount, choice.Count)
-	}
-	choice.Count = max(choice.Count, 1)
-	mine := request{Choice: choice, Host: host, Visible: visible, Failure: newFailure(errors.Join(hostErr, err))}
-	if mask, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
-		mine.Mask = &mask
-	}
-	requests, err := exchange(ctx, world, mine)
+	requests, err := allGatherJSON(ctx, world, newRequest(choice))
 	if err != nil {
 		return nil, err
 	}
-	seats, err := assign(requests)
+	assignments, err := assign(requests)
 	if err != nil {
 		return nil, err
 	}
 
-	devices, err := openSeats(seats[world.Rank()])
-	failures, exchangeErr := exchange(ctx, world, newFailure(err))
-	for rank := range failures {
-		requests[rank].Failure = failures[rank]
+	// Opening can fail on some processes only, so they all compare outcomes.
+	devices, openErr := openAll(assignments[world.Rank()])
+	failures, gatherErr := allGatherJSON(ctx, world, newFailure(openErr))
+	for rank, failure := range failures {
+		requests[rank].Failure = failure
 	}
-	if err := errors.Join(exchangeErr, firstFailure(requests)); err != nil {
+	if err := errors.Join(gatherErr, firstFailure(requests)); err != nil {
 		for _, dev := range devices {
-			_ = dev.Close() // err says more
+			_ = dev.Close() // The error that led here matters more.
 		}
 		return nil, err
 	}
 	return devices, nil
 }
 
-// maxCount is far more than any machine has, and keeps a slip from costing memory on every rank.
+// maxCount is far more GPUs than any machine has. It keeps a mistaken Count from costing memory on every rank.
 const maxCount = 1024
 
-func visibleUUIDs() ([]string, error) {
-	count, err := Count()
-	uuids := make([]string, count)
-	for index := 0; index < count && err == nil; index++ {
-		_, uuids[index], err = identify(index)
+// newRequest describes this process. A failure goes into the request, since the other processes are waiting for it.
+func newRequest(choice Choice) request {
+	host, hostErr := hosthash.Local()
+	visible, err := visibleUUIDs()
+	if choice.Count < 0 || choice.Count > maxCount {
+		err = fmt.Errorf("a process can have 1 to %d GPUs, not %d", maxCount, choice.Count)
 	}
-	return uuids, err
+	choice.Count = max(choice.Count, 1)
+
+	r := request{Choice: choice, Host: host, Visible: visible, Failure: newFailure(errors.Join(hostErr, err))}
+	if mask, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
+		r.Mask = &mask
+	}
+	return r
 }
 
-// openSeats opens all at once, as a context takes tenths of a second to make. It returns those that opened.
-func openSeats(seats []seat) ([]*Device, error) {
-	devices, errs := make([]*Device, len(seats)), make([]error, len(seats))
+// visibleUUIDs returns the UUIDs of the GPUs that this process can see, by CUDA index.
+func visibleUUIDs() ([]string, error) {
+	count, err := Count()
+	if err != nil {
+		return nil, err
+	}
+	uuids := make([]string, count)
+	for index := range uuids {
+		_, uuids[index], err = identify(index)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return uuids, nil
+}
+
+// openAll opens GPUs concurrently, as each context takes tenths of a second to make.
+// Even when it fails, it returns those that opened.
+func openAll(assignments []assignment) ([]*Device, error) {
+	devices := make([]*Device, len(assignments))
+	errs := make([]error, len(assignments))
 	var opening sync.WaitGroup
-	for i, s := range seats {
+	for i, a := range assignments {
 		opening.Go(func() {
-			if devices[i], errs[i] = Open(s.index); errs[i] == nil {
-				devices[i].SetSharers(s.sharers)
+			devices[i], errs[i] = Open(a.index)
+			if errs[i] == nil {
+				devices[i].SetSharers(a.sharers)
 			}
 		})
 	}
 	opening.Wait()
-	return slices.DeleteFunc(devices, func(d *Device) bool { return d == nil }), errors.Join(errs...)
+
+	opened := slices.DeleteFunc(devices, func(d *Device) bool { return d == nil })
+	return opened, errors.Join(errs...)
 }
 
-func exchange[T any](ctx context.Context, world World, mine T) ([]T, error) {
-	text, _ := json.Marshal(mine) // plain data
+// allGatherJSON returns every process's value, in rank order. It needs nothing of the world but AllGather, because
+// callers may bring a World of their own.
+func allGatherJSON[T any](ctx context.Context, world World, mine T) ([]T, error) {
+	text, _ := json.Marshal(mine) // The values are plain data, which always encodes.
 	texts, err := world.AllGather(ctx, text)
 	if err != nil {
 		return nil, fmt.Errorf("choosing GPUs: %w", err)
 	}
+
 	all := make([]T, len(texts))
 	for rank, text := range texts {
 		if err := json.Unmarshal(text, &all[rank]); err != nil {
@@ -117,55 +142,4 @@ func exchange[T any](ctx context.Context, world World, mine T) ([]T, error) {
 		}
 	}
 	return all, nil
-}
-
-// failure is an error in a form that can travel, and still be told by errors.Is and errors.As.
-type failure struct {
-	Text  string
-	Kinds []int // places in travellingKinds
-	Call  *Error
-}
-
-var travellingKinds = []error{ErrNoDriver, ErrOldDriver, ErrTooFewGPUs}
-
-func newFailure(err error) *failure {
-	if err == nil {
-		return nil
-	}
-	f := &failure{Text: err.Error()}
-	f.Call, _ = errors.AsType[*Error](err)
-	for i, kind := range travellingKinds {
-		if errors.Is(err, kind) {
-			f.Kinds = append(f.Kinds, i)
-		}
-	}
-	return f
-}
-
-// firstFailure is the lowest rank's, with all the ranks that failed the same way.
-func firstFailure(requests []request) error {
-	at := slices.IndexFunc(requests, func(r request) bool { return r.Failure != nil })
-	if at < 0 {
-		return nil
-	}
-	first := requests[at].Failure
-	var ranks []int
-	for rank, r := range requests {
-		if r.Failure != nil && r.Failure.Text == first.Text {
-			ranks = append(ranks, rank)
-		}
-	}
-	err := &explained{text: first.Text}
-	if len(requests) > 1 {
-		err.text = fmt.Sprintf("%s on %s: %s", human.Ranks(ranks), hostsOf(requests, ranks), first.Text)
-	}
-	for i, kind := range travellingKinds {
-		if slices.Contains(first.Kinds, i) {
-			err.causes = append(err.causes, kind)
-		}
-	}
-	if first.Call != nil {
-		err.causes = append(err.causes, first.Call)
-	}
-	return &ChooseError{Err: err, ranks: ranks}
 }

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/sys/cuda"
 )
 
@@ -19,8 +18,8 @@ type Device struct {
 	sharers atomic.Int64
 
 	mu        sync.Mutex
-	resources map[*resource]int // each with its place in the order of creation
-	created   int
+	resources map[*resource]int // Each open resource, with its place in the order of creation.
+	created   int               // The number of resources ever created.
 }
 
 // Open opens the GPU that CUDA gives this index, from 0 to Count()-1. In a job of several processes, use [Choose].
@@ -30,33 +29,38 @@ func Open(index int) (*Device, error) {
 		return nil, err
 	}
 	if index < 0 || index >= count {
-		return nil, fmt.Errorf("%w: there is no GPU %d, as this process sees %s: check CUDA_VISIBLE_DEVICES and nvidia-smi -L",
-			ErrTooFewGPUs, index, human.Count(count, "GPU"))
+		const fix = "check CUDA_VISIBLE_DEVICES and nvidia-smi -L"
+		return nil, fmt.Errorf("%w: there is no GPU %d, as this process sees %s: %s",
+			ErrTooFewGPUs, index, gpus(count), fix)
 	}
+
 	raw, info, err := describe(index)
 	if err != nil {
 		return nil, err
 	}
 	context, err := raw.Retain()
 	if err != nil {
-		return nil, fmt.Errorf("opening GPU %d: %w", index, public(err))
+		return nil, fmt.Errorf("opening GPU %d: %w", index, publicError(err))
 	}
-	d := &Device{info: info, context: context, resources: map[*resource]int{}}
-	d.life = lifetime{what: "device", free: raw.Release}
-	return d, nil
+	return &Device{
+		info:      info,
+		context:   context,
+		life:      lifetime{what: "device", free: raw.Release},
+		resources: map[*resource]int{},
+	}, nil
 }
 
 // Info describes the GPU.
 func (d *Device) Info() Info { return d.info }
 
-// Sharers is the number of ranks that use this GPU, this one included.
+// Sharers returns the number of ranks that use this GPU, this one included.
 func (d *Device) Sharers() int { return max(int(d.sharers.Load()), 1) }
 
 // SetSharers says how many ranks use this GPU, so that cooperative launches leave room for the others.
 // [ChooseN] does so itself.
 func (d *Device) SetSharers(ranks int) { d.sharers.Store(int64(ranks)) }
 
-// FreeBytes is the GPU memory that is unused now.
+// FreeBytes returns the GPU memory that is unused now.
 func (d *Device) FreeBytes() (free int64, err error) {
 	err = d.Do(func() (err error) {
 		free, _, err = cuda.MemoryInfo()
@@ -75,28 +79,34 @@ func (d *Device) Do(f func() error) error {
 	return d.inContext(f)
 }
 
-// inContext leaves the context on a thread that had none, so that the next call there need not set it.
+// inContext runs f with the device's context current, and then restores the thread's previous context.
+// A thread that had none keeps this one, so that the next call there need not set it.
 func (d *Device) inContext(f func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if previous := cuda.Current(); previous != d.context {
+
+	previous := cuda.Current()
+	if previous != d.context {
 		if err := d.context.SetCurrent(); err != nil {
-			return public(err)
+			return publicError(err)
 		}
 		if previous != 0 {
-			defer previous.SetCurrent() //nolint:errcheck // its owner's next call would fail, and say why
+			defer previous.SetCurrent() //nolint:errcheck // If this fails, its owner's next call says why.
 		}
 	}
-	return public(f())
+	return publicError(f())
 }
 
 // Close closes all that was made on the device, then the device.
 func (d *Device) Close() error {
-	return errors.Join(d.destroyResources(), public(d.life.close()))
+	resourcesErr := d.destroyResources()
+	deviceErr := publicError(d.life.close())
+	return errors.Join(resourcesErr, deviceErr)
 }
 
-// reaches fails unless something of other's can be used on d. A GPU opened twice is still one GPU.
-func (d *Device) reaches(what string, other *Device) error {
+// checkSameGPU fails unless d and other are one GPU, which may have been opened twice.
+// what names the thing that was made on other and is to be used on d.
+func (d *Device) checkSameGPU(what string, other *Device) error {
 	if d.context != other.context {
 		return fmt.Errorf("the %s is on GPU %d, not GPU %d", what, other.info.Index, d.info.Index)
 	}

@@ -7,56 +7,41 @@ import (
 	"github.com/ncclrun/ncclrun/internal/sys/cuda"
 )
 
-// The errors to look for with errors.Is. The error in hand says more, and names the fix.
+// These are the errors to look for with errors.Is. The error that a call returns says more, and names the fix.
 var (
-	ErrNoDriver    error = &explained{"no NVIDIA driver", []error{exit.ErrCUDA}}
-	ErrOldDriver   error = &explained{"the NVIDIA driver is too old", []error{exit.ErrCUDA}}
-	ErrOutOfMemory error = &explained{"out of GPU memory", []error{exit.ErrCUDA}}
-	ErrClosed            = errors.New("used after Close")
+	// ErrNoDriver means that libcuda cannot be loaded, or is only the toolkit's stub.
+	ErrNoDriver = withCauses("no NVIDIA driver", exit.ErrCUDA)
 
-	// ErrTooFewGPUs is also an errors.ErrUnsupported.
-	ErrTooFewGPUs error = &explained{"too few GPUs", []error{errors.ErrUnsupported}}
+	// ErrOldDriver means that the driver is too old for this package, or for a module's PTX.
+	ErrOldDriver = withCauses("the NVIDIA driver is too old", exit.ErrCUDA)
+
+	// ErrOutOfMemory means that an allocation failed. The device is still usable.
+	ErrOutOfMemory = withCauses("out of GPU memory", exit.ErrCUDA)
+
+	// ErrClosed means that something was used after it, or its device, was closed.
+	ErrClosed = errors.New("used after Close")
+
+	// ErrTooFewGPUs means that the GPUs asked for are not all there. It is also an errors.ErrUnsupported.
+	ErrTooFewGPUs = withCauses("too few GPUs", errors.ErrUnsupported)
 )
-
-// explained is an error whose text need not repeat that of its causes.
-type explained struct { //nolint:errname // it reads as what is done to the causes
-	text   string
-	causes []error
-}
-
-func (e *explained) Error() string   { return e.text }
-func (e *explained) Unwrap() []error { return e.causes }
 
 // Error is a call that CUDA's driver failed.
 type Error struct {
-	Call string // such as "cuMemAlloc_v2"
-	Code int    // its CUresult
+	Call string // The driver's function, such as "cuMemAlloc_v2".
+	Code int    // The CUresult that it returned.
 }
 
-var fixes = map[cuda.Result]string{
-	cuda.OutOfMemory:        "use smaller buffers, or end the other processes on this GPU (nvidia-smi lists them)",
-	cuda.StubLibrary:        "this libcuda is the CUDA toolkit's stub: take its stubs folder out of LD_LIBRARY_PATH",
-	cuda.DeviceUnavailable:  "another process holds this GPU in exclusive mode: end it, or start MPS to share the GPU",
-	cuda.InvalidDevice:      "check that CUDA_VISIBLE_DEVICES names each GPU at most once",
-	cuda.NoBinaryForGPU:     "compile the kernel for this GPU's compute capability",
-	cuda.UncorrectableECC:   "this GPU's memory is faulty: see nvidia-smi -q -d ECC",
-	cuda.UnsupportedPTX:     "upgrade the driver, or compile the kernel with an older CUDA",
-	cuda.IllegalAddress:     "a kernel left its memory, and this process can use the GPU no more: compute-sanitizer finds the place",
-	cuda.SystemNotReady:     "start nvidia-fabricmanager, of the driver's own version",
-	cuda.DriverMismatch:     "libcuda and the kernel module differ in version: reboot after a driver upgrade, or take the other libcuda out of LD_LIBRARY_PATH",
-	cuda.CompatNotSupported: "take CUDA's compat folder out of the loader's path, or reboot after a driver upgrade",
-	cuda.NoMPSConnection:    "start nvidia-cuda-mps-control as this user, or unset CUDA_MPS_PIPE_DIRECTORY",
-}
-
+// Error names the call, gives the driver's description of the code, and adds the usual fix if there is one.
 func (e *Error) Error() string {
-	text := e.Call + ": " + cuda.Result(e.Code).String()
-	if fix, ok := fixes[cuda.Result(e.Code)]; ok {
+	result := cuda.Result(e.Code)
+	text := e.Call + ": " + result.String()
+	if fix := fixFor(result); fix != "" {
 		text += ": " + fix
 	}
 	return text
 }
 
-// Is matches the package's error for e's code, if there is one.
+// Is makes errors.Is match [ErrOutOfMemory], [ErrNoDriver] or [ErrOldDriver], if e's code means one of them.
 func (e *Error) Is(target error) bool {
 	if target == exit.ErrCUDA {
 		return true
@@ -70,6 +55,38 @@ func (e *Error) Is(target error) bool {
 		return target == ErrOldDriver
 	}
 	return false
+}
+
+// fixFor returns what usually mends a failure, or "".
+func fixFor(result cuda.Result) string {
+	switch result {
+	case cuda.OutOfMemory:
+		return "use smaller buffers, or end the other processes on this GPU (nvidia-smi lists them)"
+	case cuda.StubLibrary:
+		return "this libcuda is the CUDA toolkit's stub: take its stubs folder out of LD_LIBRARY_PATH"
+	case cuda.DeviceUnavailable:
+		return "another process holds this GPU in exclusive mode: end it, or start MPS to share the GPU"
+	case cuda.InvalidDevice:
+		return "check that CUDA_VISIBLE_DEVICES names each GPU at most once"
+	case cuda.NoBinaryForGPU:
+		return "compile the kernel for this GPU's compute capability"
+	case cuda.UncorrectableECC:
+		return "this GPU's memory is faulty: see nvidia-smi -q -d ECC"
+	case cuda.UnsupportedPTX:
+		return "upgrade the driver, or compile the kernel with an older CUDA"
+	case cuda.IllegalAddress:
+		return "a kernel left its memory, and this process can use the GPU no more: compute-sanitizer finds the place"
+	case cuda.SystemNotReady:
+		return "start nvidia-fabricmanager, of the driver's own version"
+	case cuda.DriverMismatch:
+		return "libcuda and the kernel module differ in version: " +
+			"reboot after a driver upgrade, or take the other libcuda out of LD_LIBRARY_PATH"
+	case cuda.CompatNotSupported:
+		return "take CUDA's compat folder out of the loader's path, or reboot after a driver upgrade"
+	case cuda.NoMPSConnection:
+		return "start nvidia-cuda-mps-control as this user, or unset CUDA_MPS_PIPE_DIRECTORY"
+	}
+	return ""
 }
 
 // ChooseError is what [Choose] and [ChooseN] return on every process when some processes could not list or open
@@ -90,10 +107,22 @@ func (e *ChooseError) Unwrap() error { return e.Err }
 // Ranks lists the processes that had this failure, in ascending order.
 func (e *ChooseError) Ranks() []int { return e.ranks }
 
-// public turns the raw layer's error into ours, and leaves any other alone.
-func public(err error) error {
-	if raw, ok := err.(*cuda.Error); ok { //nolint:errorlint // unwrapping would drop a caller's words
-		return &Error{Call: raw.Call, Code: int(raw.Result)}
+// withCauses returns an error that matches its causes in errors.Is and errors.As, without repeating their text.
+func withCauses(text string, causes ...error) error { return &causedError{text: text, causes: causes} }
+
+type causedError struct {
+	text   string
+	causes []error
+}
+
+func (e *causedError) Error() string   { return e.text }
+func (e *causedError) Unwrap() []error { return e.causes }
+
+// publicError turns an error of the raw bindings into an *Error, and returns any other error as it is.
+func publicError(err error) error {
+	raw, ok := err.(*cuda.Error) //nolint:errorlint // Unwrapping would drop the text that a caller added.
+	if !ok {
+		return err
 	}
-	return err
+	return &Error{Call: raw.Call, Code: int(raw.Result)}
 }

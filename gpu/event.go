@@ -16,14 +16,14 @@ type Event struct {
 // NewEvent makes an event, which can be recorded any number of times.
 func (d *Device) NewEvent() (*Event, error) {
 	var raw cuda.Event
-	res, err := d.create("event", func() (_ func() error, err error) {
+	res, err := d.create("event", func() (free freeFunc, err error) {
 		raw, err = cuda.NewEvent()
 		return raw.Destroy, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Event{res, raw}, nil
+	return &Event{res: res, raw: raw}, nil
 }
 
 // Record puts the event behind the work now queued on s. It allocates nothing.
@@ -40,14 +40,15 @@ func (e *Event) Done() (done bool, err error) {
 	return done, err
 }
 
-// Wait returns when the event has happened, or ctx ends.
+// Wait returns when the event has happened. If ctx ends first, it returns ctx's cause.
 func (e *Event) Wait(ctx context.Context) error { return poll(ctx, e.Done) }
 
-// Since is the time from start to e, to about half a microsecond. Both must have happened.
+// Since returns the time from start to e, to about half a microsecond. Both must have happened.
 func (e *Event) Since(start *Event) (time.Duration, error) {
-	if err := e.res.dev.reaches("event", start.res.dev); err != nil {
+	if err := e.res.dev.checkSameGPU("event", start.res.dev); err != nil {
 		return 0, err
 	}
+
 	var ms float64
 	err := e.res.use(func() error {
 		return start.res.hold(func() (err error) {

@@ -2,20 +2,24 @@ package gpu_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
+// must returns value, and panics on an error. It keeps the examples short.
 func must[T any](value T, err error) T {
 	check(err)
 	return value
 }
 
+// check panics on an error.
 func check(err error) {
 	if err != nil {
 		panic(err)
@@ -24,7 +28,7 @@ func check(err error) {
 
 func Example() {
 	dev := must(gpu.Open(0))
-	defer dev.Close() // and with it the stream and the buffer
+	defer dev.Close() // This closes the stream and the buffer too.
 	stream := must(dev.NewStream())
 	buffer := must(gpu.Alloc[int32](dev, 4))
 
@@ -78,7 +82,8 @@ func ExampleEvent_Since() {
 	defer dev.Close()
 	stream := must(dev.NewStream())
 	buffer := must(gpu.Alloc[uint8](dev, 64<<20))
-	start, end := must(dev.NewEvent()), must(dev.NewEvent())
+	start := must(dev.NewEvent())
+	end := must(dev.NewEvent())
 
 	check(start.Record(stream))
 	check(buffer.Zero(stream))
@@ -87,19 +92,94 @@ func ExampleEvent_Since() {
 	fmt.Println(must(end.Since(start)) > 0) // true
 }
 
-// The examples have no Output comments, as go test would then run them where there is no GPU.
-func TestExamples(t *testing.T) {
-	testenv.NeedGPU(t)
+// A context limits the wait for the work that is queued before a transfer, such as a collective that has lost a rank.
+func ExampleBuffer_ReadContext() {
+	dev := must(gpu.Open(0))
+	defer dev.Close()
+	stream := must(dev.NewStream())
+	buffer := must(gpu.Alloc[gpu.BF16](dev, 1))
+
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	check(buffer.WriteContext(ctx, stream, []gpu.BF16{gpu.BF16FromFloat32(2.5)}))
+	values := make([]gpu.BF16, 1)
+	check(buffer.ReadContext(ctx, stream, values))
+	fmt.Println(values[0].Float32()) // 2.5
+}
+
+func ExampleDevice_NewStreamWithPriority() {
+	dev := must(gpu.Open(0))
+	defer dev.Close()
+
+	_, greatest, err := dev.StreamPriorities()
+	check(err)
+	urgent := must(dev.NewStreamWithPriority(greatest))
+	fmt.Println(must(urgent.Priority()) == greatest) // true
+}
+
+func ExampleWrapStream() {
+	dev := must(gpu.Open(0))
+	defer dev.Close()
+	theirs := must(dev.NewStream()) // This stands for the stream of another library.
+	handle := must(theirs.Handle())
+
+	stream := must(gpu.WrapStream(dev, handle))
+	buffer := must(gpu.Alloc[int32](dev, 4))
+	check(buffer.Zero(stream))
+	check(stream.Close())
+	fmt.Println(theirs.Wait(context.Background())) // <nil>
+}
+
+func ExampleError() {
+	dev := must(gpu.Open(0))
+	defer dev.Close()
+
+	_, err := gpu.Alloc[uint8](dev, 1<<40)
+	fmt.Println(errors.Is(err, gpu.ErrOutOfMemory)) // true
+	if failed, found := errors.AsType[*gpu.Error](err); found {
+		fmt.Println(failed.Call, failed.Code) // cuMemAlloc_v2 2
+	}
+}
+
+// outputOf returns what example prints, which must fit in a pipe's buffer.
+func outputOf(t *testing.T, example func()) string {
 	read, write, err := os.Pipe()
 	ok(t, err)
-	defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
+	defer read.Close()
+
+	stdout := os.Stdout
+	defer func() { os.Stdout = stdout }()
 	os.Stdout = write
-	Example()
-	ExampleStream_Capture()
-	ExampleKernel_LaunchCooperative()
-	ExampleEvent_Since()
+	example()
 	ok(t, write.Close())
-	if got, want := string(must(io.ReadAll(read))), "[1 0 0 4]\n[1024 3072]\ntrue\ntrue\n"; got != want {
-		t.Errorf("got\n%swant\n%s", got, want)
+
+	output, err := io.ReadAll(read)
+	ok(t, err)
+	return string(output)
+}
+
+// The examples in this file have no Output comments, because go test would then run them where there is no GPU.
+func TestExamples(t *testing.T) {
+	testenv.NeedGPU(t)
+	_, err := keepOpen()
+	ok(t, err)
+
+	for _, c := range []struct {
+		name string
+		run  func()
+		want string
+	}{
+		{name: "package", run: Example, want: "[1 0 0 4]\n"},
+		{name: "Capture", run: ExampleStream_Capture, want: "[1024 3072]\n"},
+		{name: "LaunchCooperative", run: ExampleKernel_LaunchCooperative, want: "true\n"},
+		{name: "Since", run: ExampleEvent_Since, want: "true\n"},
+		{name: "ReadContext", run: ExampleBuffer_ReadContext, want: "2.5\n"},
+		{name: "NewStreamWithPriority", run: ExampleDevice_NewStreamWithPriority, want: "true\n"},
+		{name: "WrapStream", run: ExampleWrapStream, want: "<nil>\n"},
+		{name: "Error", run: ExampleError, want: "true\ncuMemAlloc_v2 2\n"},
+	} {
+		if got := outputOf(t, c.run); got != c.want {
+			t.Errorf("the example for %s printed %q, want %q", c.name, got, c.want)
+		}
 	}
 }

@@ -14,13 +14,16 @@ type Graph struct {
 }
 
 // Capture records the work that queue puts on s, without running it. queue must not wait for the stream.
-// To capture several streams at once, nest the calls. Close a graph before the buffers and communicators that it uses.
+// To capture several streams at once, nest the calls.
+//
+// Close a graph before the buffers and communicators that it uses.
 func (s *Stream) Capture(queue func() error) (*Graph, error) {
 	if s.raw == 0 {
 		return nil, errors.New("the null stream cannot be captured: use a stream from NewStream")
 	}
+
 	var raw cuda.Graph
-	res, err := s.res.dev.create("graph", func() (func() error, error) {
+	res, err := s.res.dev.create("graph", func() (freeFunc, error) {
 		err := s.res.hold(func() (err error) {
 			raw, err = capture(s.raw, queue)
 			return err
@@ -30,23 +33,26 @@ func (s *Stream) Capture(queue func() error) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Graph{res, raw}, nil
+	return &Graph{res: res, raw: raw}, nil
 }
 
-// capture leaves the stream usable however queue ends, a panic included.
+// capture runs queue with s in capture mode. It leaves that mode however queue ends, a panic included, so that the
+// stream stays usable.
 func capture(s cuda.Stream, queue func() error) (graph cuda.Graph, err error) {
 	if err := s.BeginCapture(); err != nil {
 		return 0, err
 	}
+
 	keep := false
 	defer func() {
 		var endErr error
 		graph, endErr = s.EndCapture(keep)
 		err = cmp.Or(err, endErr)
 	}()
+
 	err = queue()
 	keep = err == nil
-	return 0, err
+	return 0, err // The deferred function sets graph.
 }
 
 // Launch queues the graph's work on s. It allocates nothing.

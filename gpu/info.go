@@ -13,11 +13,11 @@ import (
 
 // Info describes a GPU.
 type Info struct {
-	Index      int // as CUDA numbers it in this process
-	Name       string
-	UUID       string // as nvidia-smi -L gives it
-	PCIAddress string // such as 0000:1b:00.0
-	Capability int    // the compute capability: 90 for 9.0
+	Index      int    // The number that CUDA gives it in this process.
+	Name       string // The product name.
+	UUID       string // The UUID, as nvidia-smi -L gives it.
+	PCIAddress string // The PCI address, such as 0000:1b:00.0.
+	Capability int    // The compute capability, such as 90 for 9.0.
 
 	// Multiprocessors counts those that this process may use, which MPS can limit.
 	Multiprocessors int
@@ -26,12 +26,13 @@ type Info struct {
 	TotalBytes, FreeBytes int64
 }
 
-// startNVML gives nil where there is no NVML. It is never shut down, so NCCL finds it started.
+// startNVML starts NVML once, and returns nil where there is none. It is never shut down, so NCCL finds it started.
 var startNVML = sync.OnceValue(func() nvml.Interface {
-	if library := nvml.New(); library.Init() == nvml.SUCCESS {
-		return library
+	library := nvml.New()
+	if status := library.Init(); status != nvml.SUCCESS {
+		return nil
 	}
-	return nil
+	return library
 })
 
 // List describes the GPUs that this process can see, and opens none.
@@ -42,50 +43,64 @@ func List() ([]Info, error) {
 	}
 	all := make([]Info, count)
 	for index := range all {
-		if _, all[index], err = describe(index); err != nil {
+		_, all[index], err = describe(index)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return all, nil
 }
 
-// identify asks CUDA, since NVML numbers GPUs its own way and ignores CUDA_VISIBLE_DEVICES.
+// identify returns the device with a CUDA index, and its UUID without a prefix. It asks CUDA, because NVML numbers
+// GPUs in its own way and ignores CUDA_VISIBLE_DEVICES.
 func identify(index int) (dev cuda.Device, uuid string, err error) {
-	if dev, err = cuda.DeviceAt(index); err != nil {
-		return 0, "", public(err)
+	dev, err = cuda.DeviceAt(index)
+	if err != nil {
+		return 0, "", publicError(err)
 	}
 	id, err := dev.UUID()
-	return dev, fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]), public(err)
+	return dev, fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]), publicError(err)
 }
 
+// describe returns the device with a CUDA index, and what CUDA and NVML say of it. It makes no context.
 func describe(index int) (cuda.Device, Info, error) {
 	dev, uuid, err := identify(index)
 	if err != nil {
 		return 0, Info{}, err
 	}
+
 	name, nameErr := dev.Name()
 	address, addressErr := dev.PCIBusID()
 	major, majorErr := dev.Attribute(cuda.CapabilityMajor)
 	minor, minorErr := dev.Attribute(cuda.CapabilityMinor)
-	multiprocessors, err := dev.Attribute(cuda.Multiprocessors)
-	if err := cmp.Or(nameErr, addressErr, majorErr, minorErr, err); err != nil {
-		return 0, Info{}, public(err)
+	multiprocessors, multiprocessorsErr := dev.Attribute(cuda.Multiprocessors)
+	if err := cmp.Or(nameErr, addressErr, majorErr, minorErr, multiprocessorsErr); err != nil {
+		return 0, Info{}, publicError(err)
 	}
-	info := Info{Index: index, Name: name, UUID: "GPU-" + uuid, PCIAddress: strings.ToLower(address),
-		Capability: 10*major + minor, Multiprocessors: multiprocessors}
+
+	info := Info{
+		Index:           index,
+		Name:            name,
+		UUID:            "GPU-" + uuid,
+		PCIAddress:      strings.ToLower(address),
+		Capability:      10*major + minor,
+		Multiprocessors: multiprocessors,
+	}
 	if library := startNVML(); library != nil {
 		info.addNVML(library, uuid)
 	}
 	return dev, info, nil
 }
 
-// addNVML keeps CUDA's answer wherever NVML has none, as for a MIG instance's PCI address.
+// addNVML fills i from NVML, which knows the device as either a whole GPU or a MIG instance.
+// It keeps CUDA's answer wherever NVML has none, as for a MIG instance's PCI address.
 func (i *Info) addNVML(library nvml.Interface, uuid string) {
 	for _, kind := range []string{"GPU-", "MIG-"} {
 		dev, status := library.DeviceGetHandleByUUID(kind + uuid)
 		if status != nvml.SUCCESS {
 			continue
 		}
+
 		i.UUID = kind + uuid
 		if name, status := dev.GetName(); status == nvml.SUCCESS {
 			i.Name = name
@@ -94,7 +109,8 @@ func (i *Info) addNVML(library nvml.Interface, uuid string) {
 			i.PCIAddress = fmt.Sprintf("%04x:%02x:%02x.0", pci.Domain, pci.Bus, pci.Device)
 		}
 		if memory, status := dev.GetMemoryInfo(); status == nvml.SUCCESS {
-			i.TotalBytes, i.FreeBytes = int64(memory.Total), int64(memory.Free)
+			i.TotalBytes = int64(memory.Total)
+			i.FreeBytes = int64(memory.Free)
 		}
 		return
 	}

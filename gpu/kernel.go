@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -9,53 +8,32 @@ import (
 	"github.com/ncclrun/ncclrun/internal/sys/cuda"
 )
 
-// Module is compiled code on a device.
-type Module struct {
-	res *resource
-	raw cuda.Module
-}
-
-// Load loads a fatbin, a cubin or PTX text, as nvcc makes them.
-func (d *Device) Load(image []byte) (*Module, error) {
-	if len(image) == 0 {
-		return nil, errors.New("the module's image is empty")
-	}
-	var raw cuda.Module
-	res, err := d.create("module", func() (_ func() error, err error) {
-		raw, err = cuda.LoadModule(image)
-		return raw.Unload, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &Module{res, raw}, nil
-}
-
-// Close unloads the module, and so ends its kernels.
-func (m *Module) Close() error { return m.res.destroy() }
-
 // Kernel is a __global__ function.
 type Kernel struct {
 	module *resource
 	raw    cuda.Function
 	name   string
-	params []int // their sizes; nil if the driver cannot tell
+
+	// paramSizes is the size in bytes of each parameter, or nil if the driver cannot tell.
+	paramSizes []int
 
 	mu            sync.Mutex
-	sharedAllowed int
-	occupancy     map[Shape]int // blocks on one multiprocessor, by the shape of a block
+	sharedAllowed int           // The most dynamic shared memory that the driver has been asked to allow.
+	occupancy     map[Shape]int // The blocks that fit on one multiprocessor, by a Shape whose Blocks is 0.
 }
 
 // Kernel finds a kernel that is declared extern "C".
 func (m *Module) Kernel(name string) (*Kernel, error) {
 	k := &Kernel{module: m.res, name: name, occupancy: map[Shape]int{}}
 	err := m.res.use(func() (err error) {
-		if k.raw, err = m.raw.Function(name); cuda.Is(err, cuda.NotFound) {
-			return fmt.Errorf(`the module has no kernel %q, or it is not extern "C": %w`, name, public(err))
-		} else if err != nil {
+		k.raw, err = m.raw.Function(name)
+		if cuda.Is(err, cuda.NotFound) {
+			return fmt.Errorf(`the module has no kernel %q, or it is not extern "C": %w`, name, publicError(err))
+		}
+		if err != nil {
 			return err
 		}
-		k.params, err = k.raw.ParamSizes()
+		k.paramSizes, err = k.raw.ParamSizes()
 		return err
 	})
 	if err != nil {
@@ -66,9 +44,15 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 
 // Shape is the size of a launch, in one dimension.
 type Shape struct {
-	Blocks      int
-	Threads     int // in each block
-	SharedBytes int // of dynamic shared memory in each block
+	Blocks      int // The number of blocks in the grid.
+	Threads     int // The number of threads in each block.
+	SharedBytes int // The dynamic shared memory of each block.
+}
+
+// isValid reports whether the driver can be asked about the shape. Blocks may be 0, as it is for Resident.
+func (s Shape) isValid() bool {
+	largest := max(s.Blocks, s.Threads, s.SharedBytes)
+	return s.Blocks >= 0 && s.Threads >= 1 && s.SharedBytes >= 0 && largest <= math.MaxInt32
 }
 
 // Launch queues the kernel on s, and allocates nothing. Each argument is one of these:
@@ -83,29 +67,34 @@ func (k *Kernel) Launch(s *Stream, shape Shape, args ...any) error {
 
 // LaunchCooperative is Launch for a kernel that synchronises its whole grid, so that all its blocks must run at once.
 // It launches the number of blocks that Resident gives: the kernel must stride over its data by gridDim.
-func (k *Kernel) LaunchCooperative(s *Stream, shape Shape, args ...any) (err error) {
-	if shape.Blocks, err = k.Resident(shape); err != nil {
+func (k *Kernel) LaunchCooperative(s *Stream, shape Shape, args ...any) error {
+	blocks, err := k.Resident(shape)
+	if err != nil {
 		return err
 	}
+	shape.Blocks = blocks
 	return k.launch(s, true, shape, args)
 }
 
-// Resident is how many blocks can run at once on this rank's share of the GPU, which the device's Sharers
-// and MPS's limits narrow. If shape.Blocks is not 0, it is at most that.
+// Resident returns how many blocks can run at once on this rank's share of the GPU. That share depends on
+// [Device.Sharers] and on MPS's limits. If shape.Blocks is not 0, the result is at most that.
 func (k *Kernel) Resident(shape Shape) (int, error) {
-	var each int
+	var perMultiprocessor int
 	err := k.module.use(func() (err error) {
-		each, err = k.prepare(shape)
+		perMultiprocessor, err = k.prepare(shape)
 		return err
 	})
 	if err != nil {
 		return 0, err
 	}
+
 	dev := k.module.dev
-	blocks := each * dev.info.Multiprocessors / dev.Sharers()
+	onGPU := perMultiprocessor * dev.info.Multiprocessors
+	blocks := onGPU / dev.Sharers()
 	if blocks == 0 {
-		return 0, fmt.Errorf("kernel %s: GPU %d holds %d blocks of %d threads, too few for %d ranks: use smaller blocks",
-			k.name, dev.info.Index, each*dev.info.Multiprocessors, shape.Threads, dev.Sharers())
+		const fix = "use smaller blocks"
+		return 0, fmt.Errorf("kernel %s: GPU %d holds %d blocks of %d threads, too few for %d ranks: %s",
+			k.name, dev.info.Index, onGPU, shape.Threads, dev.Sharers(), fix)
 	}
 	if shape.Blocks > 0 {
 		blocks = min(blocks, shape.Blocks)
@@ -113,41 +102,51 @@ func (k *Kernel) Resident(shape Shape) (int, error) {
 	return blocks, nil
 }
 
-// prepare readies the kernel for blocks of a shape, and says how many fit on a multiprocessor.
+// prepare readies the kernel for blocks of a shape, and returns how many fit on a multiprocessor.
+// It calls the driver only the first time for each shape, and needs the device's context to be current.
 func (k *Kernel) prepare(shape Shape) (int, error) {
-	if min(shape.Blocks, shape.Threads-1, shape.SharedBytes) < 0 || max(shape.Blocks, shape.Threads, shape.SharedBytes) > math.MaxInt32 {
+	if !shape.isValid() {
 		return 0, fmt.Errorf("kernel %s cannot have the shape %+v", k.name, shape)
 	}
-	shape.Blocks = 0
+	shape.Blocks = 0 // The answer does not depend on the grid.
+
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if blocks, known := k.occupancy[shape]; known {
 		return blocks, nil
 	}
-	if shape.SharedBytes > k.sharedAllowed { // more than 48 KiB must be asked for
-		if err := k.raw.AllowSharedBytes(shape.SharedBytes); err != nil {
-			return 0, fmt.Errorf("kernel %s cannot have %d bytes of shared memory: %w", k.name, shape.SharedBytes, public(err))
+
+	// The driver gives a block more than 48 KiB of shared memory only if it is asked first.
+	if bytes := shape.SharedBytes; bytes > k.sharedAllowed {
+		if err := k.raw.AllowSharedBytes(bytes); err != nil {
+			return 0, fmt.Errorf("kernel %s cannot have %d bytes of shared memory: %w", k.name, bytes, publicError(err))
 		}
-		k.sharedAllowed = shape.SharedBytes
+		k.sharedAllowed = bytes
 	}
+
 	blocks, err := k.raw.BlocksPerMultiprocessor(shape.Threads, shape.SharedBytes)
-	if err == nil {
-		k.occupancy[shape] = blocks
+	if err != nil {
+		return 0, err
 	}
-	return blocks, err
+	k.occupancy[shape] = blocks
+	return blocks, nil
 }
 
+// launch queues a plain or cooperative launch of exactly this shape.
 func (k *Kernel) launch(s *Stream, cooperative bool, shape Shape, args []any) error {
 	var params cuda.Params
 	if err := k.pack(&params, args); err != nil {
 		return fmt.Errorf("kernel %s: %w", k.name, err)
 	}
+
 	return s.queue(k.module, func() error {
 		if _, err := k.prepare(shape); err != nil {
 			return err
 		}
-		if err := k.raw.Launch(s.raw, cooperative, shape.Blocks, shape.Threads, shape.SharedBytes, &params); err != nil {
-			return fmt.Errorf("launching %s as %d blocks of %d threads: %w", k.name, shape.Blocks, shape.Threads, public(err))
+		err := k.raw.Launch(s.raw, cooperative, shape.Blocks, shape.Threads, shape.SharedBytes, &params)
+		if err != nil {
+			return fmt.Errorf("launching %s as %d blocks of %d threads: %w",
+				k.name, shape.Blocks, shape.Threads, publicError(err))
 		}
 		return nil
 	})

@@ -17,9 +17,9 @@ func freeNothing() error { return nil }
 
 // lifetime frees something once it is closed and no call is using it, so a Close that races with a call is safe.
 type lifetime struct {
-	what  string
-	state atomic.Int64 // the number of users, and closedBit
-	free  func() error
+	what  string       // The kind of thing, such as "stream", for errors.
+	state atomic.Int64 // The number of calls that are using it, plus closedBit once it is closed.
+	free  freeFunc
 }
 
 const closedBit = 1 << 62
@@ -28,6 +28,7 @@ func (l *lifetime) closedError() error { return fmt.Errorf("%s %w", l.what, ErrC
 
 func (l *lifetime) isClosed() bool { return l.state.Load()&closedBit != 0 }
 
+// check fails with ErrClosed after close.
 func (l *lifetime) check() error {
 	if l.isClosed() {
 		return l.closedError()
@@ -35,6 +36,7 @@ func (l *lifetime) check() error {
 	return nil
 }
 
+// acquire keeps the thing from being freed until release. It fails after close.
 func (l *lifetime) acquire() error {
 	for {
 		state := l.state.Load()
@@ -47,15 +49,18 @@ func (l *lifetime) acquire() error {
 	}
 }
 
+// release undoes acquire. The last release after close frees the thing.
 func (l *lifetime) release() {
 	if l.state.Add(-1) == closedBit {
-		_ = l.free() // Close has returned, so there is nobody to tell
+		_ = l.free() // Close has already returned, so there is nobody to tell.
 	}
 }
 
+// close refuses all later use, and frees the thing now if no call is using it.
 func (l *lifetime) close() error {
-	if l.state.Or(closedBit) != 0 {
-		return nil
+	previous := l.state.Or(closedBit)
+	if previous != 0 {
+		return nil // It was closed already, or the last release will free it.
 	}
 	return l.free()
 }
@@ -66,13 +71,16 @@ type resource struct {
 	dev *Device
 }
 
-// create runs build in the device's context, and has the device close the outcome if nobody else does.
-func (d *Device) create(what string, build func() (free func() error, err error)) (*resource, error) {
-	r := &resource{lifetime{what: what}, d}
+// create runs build in the device's context, and returns a resource for what it made.
+// Closing the device closes the resource too, if it is still open then.
+func (d *Device) create(what string, build func() (free freeFunc, err error)) (*resource, error) {
+	r := &resource{lifetime: lifetime{what: what}, dev: d}
 	err := d.Do(func() (err error) {
-		if r.free, err = build(); err != nil {
+		r.free, err = build()
+		if err != nil {
 			return err
 		}
+
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.created++
@@ -96,23 +104,27 @@ func (r *resource) hold(f func() error) error {
 	return f()
 }
 
+// destroy closes r in the device's context, and removes it from the device's list.
 func (r *resource) destroy() error {
-	if r.dev.life.acquire() != nil {
-		return nil // it went with the device
+	if err := r.dev.life.acquire(); err != nil {
+		return nil //nolint:nilerr // The device is closed, and closed r first.
 	}
 	defer r.dev.life.release()
+
 	r.dev.mu.Lock()
 	delete(r.dev.resources, r)
 	r.dev.mu.Unlock()
 	return r.dev.inContext(r.close)
 }
 
-// destroyResources goes from newest to oldest, as deferred calls would.
+// destroyResources closes all that is still open on the device, from newest to oldest, as deferred calls would.
 func (d *Device) destroyResources() (err error) {
 	d.mu.Lock()
-	left := slices.SortedFunc(maps.Keys(d.resources), func(a, b *resource) int { return cmp.Compare(d.resources[b], d.resources[a]) })
+	newestFirst := func(a, b *resource) int { return cmp.Compare(d.resources[b], d.resources[a]) }
+	open := slices.SortedFunc(maps.Keys(d.resources), newestFirst)
 	d.mu.Unlock()
-	for _, r := range left {
+
+	for _, r := range open {
 		err = errors.Join(err, r.destroy())
 	}
 	return err

@@ -10,64 +10,76 @@ import (
 
 const shareFix = "share GPUs on purpose (--share-gpu)"
 
-// checkEachAlone finds the requests that could not be met even with no other process about.
+// checkEachAlone fails if a request could not be met even if there were no other process.
 func checkEachAlone(requests []request, share bool) error {
-	var blind []int
+	var withoutGPU []int
 	for rank, r := range requests {
 		if len(r.Visible) == 0 {
-			blind = append(blind, rank)
+			withoutGPU = append(withoutGPU, rank)
 		}
 	}
-	if blind != nil {
-		return fmt.Errorf("%w: no GPU is visible to %s on %s%s: check nvidia-smi -L there, and ask the scheduler or container for GPUs (srun --gpus-per-task=1, docker run --gpus all)",
-			ErrTooFewGPUs, human.Ranks(blind), hostsOf(requests, blind), maskOf(requests, blind[0]))
+	if withoutGPU != nil {
+		const fix = "check nvidia-smi -L there, and ask the scheduler or container for GPUs " +
+			"(srun --gpus-per-task=1, docker run --gpus all)"
+		return fmt.Errorf("%w: no GPU is visible to %s%s: %s",
+			ErrTooFewGPUs, describeRanks(requests, withoutGPU), describeMask(requests, withoutGPU[0]), fix)
 	}
+
 	for rank, r := range requests {
 		if r.First == nil {
 			continue
 		}
-		if *r.First < 0 || *r.First >= len(r.Visible) || !share && *r.First+r.Count > len(r.Visible) {
-			return fmt.Errorf("%w: rank %d on %s asks for %s from index %d, but sees %s, numbered from 0%s: choose another first index, or set none",
-				ErrTooFewGPUs, rank, r.Host.Name, human.Count(r.Count, "GPU"), *r.First, human.Count(len(r.Visible), "GPU"), maskOf(requests, rank))
+		first, visible := *r.First, len(r.Visible)
+		startsOutside := first < 0 || first >= visible
+		endsOutside := first+r.Count > visible
+		if startsOutside || endsOutside && !share {
+			asks := fmt.Sprintf("rank %d on %s asks for %s from index %d", rank, r.Host.Name, gpus(r.Count), first)
+			return fmt.Errorf("%w: %s, but sees %s, numbered from 0%s: choose another first index, or set none",
+				ErrTooFewGPUs, asks, gpus(visible), describeMask(requests, rank))
 		}
 	}
 	return nil
 }
 
-// shortage does the arithmetic for the processes that can have none but the contested GPUs.
-func shortage(requests []request, slots []*slot, contested map[string]bool) error {
+// shortageError says which processes can have none but the contested GPUs, how many they need, and what would help.
+func shortageError(requests []request, slots []*slot, contested map[string]bool) error {
+	isUncontested := func(uuid string) bool { return !contested[uuid] }
 	var ranks []int
-	needed, pinned := 0, false
 	for _, s := range slots {
-		if !slices.ContainsFunc(s.candidates(), func(uuid string) bool { return !contested[uuid] }) {
+		if !slices.ContainsFunc(s.candidates(), isUncontested) {
 			ranks = append(ranks, s.rank)
-			needed++
-			pinned = pinned || requests[s.rank].First != nil
 		}
 	}
+	needed, available := len(ranks), len(contested)
 	ranks = slices.Compact(ranks)
-	who := fmt.Sprintf("%s on %s", human.Ranks(ranks), hostsOf(requests, ranks))
-	if pinned {
-		return fmt.Errorf("%w: the first index that was set leaves %s with %s for %s: give each process its own first index, set none, or %s",
-			ErrTooFewGPUs, who, human.Count(len(contested), "GPU"), human.Count(needed, "rank"), shareFix)
+	who := describeRanks(requests, ranks)
+
+	if slices.ContainsFunc(ranks, func(rank int) bool { return requests[rank].First != nil }) {
+		const fix = "give each process its own first index, set none, or " + shareFix
+		return fmt.Errorf("%w: the first index that was set leaves %s with %s for %s: %s",
+			ErrTooFewGPUs, who, gpus(available), human.Count(needed, "rank"), fix)
 	}
 
 	each := requests[ranks[0]].Count
-	sum := fmt.Sprintf("%s x %s = %d", processes(len(ranks)), human.Count(each, "GPU"), needed)
+	sum := fmt.Sprintf("%s x %s = %d", processes(len(ranks)), gpus(each), needed)
 	if slices.ContainsFunc(ranks, func(rank int) bool { return requests[rank].Count != each }) {
 		sum = fmt.Sprintf("%d for %s", needed, processes(len(ranks)))
 	}
+
 	var fixes []string
-	if fit := len(contested) / each; fit > 0 {
+	if fit := available / each; fit > 0 {
 		fixes = append(fixes, fmt.Sprintf("start at most %s there", processes(fit)))
 	}
-	if fit := len(contested) / len(ranks); fit > 0 {
-		fixes = append(fixes, fmt.Sprintf("use at most %s in each process", human.Count(fit, "GPU")))
+	if fit := available / len(ranks); fit > 0 {
+		fixes = append(fixes, fmt.Sprintf("use at most %s in each process", gpus(fit)))
 	}
 	fixes = append(fixes, "make more GPUs visible", "or "+shareFix)
+
 	return fmt.Errorf("%w for %s: %s needed, %d visible%s: %s",
-		ErrTooFewGPUs, who, sum, len(contested), maskOf(requests, ranks[0]), strings.Join(fixes, ", "))
+		ErrTooFewGPUs, who, sum, available, describeMask(requests, ranks[0]), strings.Join(fixes, ", "))
 }
+
+func gpus(n int) string { return human.Count(n, "GPU") }
 
 func processes(n int) string {
 	if n == 1 {
@@ -76,17 +88,20 @@ func processes(n int) string {
 	return fmt.Sprintf("%d processes", n)
 }
 
-func maskOf(requests []request, rank int) string {
+// describeMask returns a remark on the rank's CUDA_VISIBLE_DEVICES, or "" if that is not set.
+func describeMask(requests []request, rank int) string {
 	if mask := requests[rank].Mask; mask != nil {
 		return fmt.Sprintf(" (rank %d has CUDA_VISIBLE_DEVICES=%q)", rank, *mask)
 	}
 	return ""
 }
 
-// hostsOf names the ranks' hosts, and says so if they are containers on one machine.
-func hostsOf(requests []request, ranks []int) string {
+// describeRanks names ranks and their hosts, as in "ranks 0-1 on a, b". It says so if the hosts are containers on one
+// machine.
+func describeRanks(requests []request, ranks []int) string {
 	var names []string
-	seen, bootIDs := map[string]bool{}, map[string]bool{}
+	seen := map[string]bool{}
+	bootIDs := map[string]bool{}
 	for _, rank := range ranks {
 		host := requests[rank].Host
 		bootIDs[host.BootID] = true
@@ -95,8 +110,10 @@ func hostsOf(requests []request, ranks []int) string {
 			names = append(names, host.Name)
 		}
 	}
+
+	text := human.Ranks(ranks) + " on " + human.List(names)
 	if len(names) > 1 && len(bootIDs) == 1 && !bootIDs[""] {
-		return human.List(names) + " (one machine)"
+		text += " (one machine)"
 	}
-	return human.List(names)
+	return text
 }

@@ -153,7 +153,7 @@ func (s *Stream) checkUsable(r *resource) error {
 	if s == nil {
 		return errNoStream
 	}
-	return s.res.dev.reaches(r.what, r.dev)
+	return s.res.dev.checkSameGPU(r.what, r.dev)
 }
 
 // queue runs f, which puts work that uses r on the stream. Neither the stream nor r is freed meanwhile.

@@ -12,7 +12,7 @@ type View struct {
 	address  uintptr
 	length   int
 	dataType DataType
-	err      error
+	err      error // The first mistake in cutting or converting the view.
 }
 
 var errZeroView = errors.New("the buffer was never allocated")
@@ -24,25 +24,26 @@ func Wrap(dev *Device, pointer uintptr, bytes int, free func() error) (View, err
 		return View{}, fmt.Errorf("cannot wrap %d bytes at address %#x", bytes, pointer)
 	}
 	if free == nil {
-		free = func() error { return nil }
+		free = freeNothing
 	}
-	memory, err := dev.create("buffer", func() (func() error, error) { return free, nil })
+
+	memory, err := dev.create("buffer", func() (freeFunc, error) { return free, nil })
 	if err != nil {
 		return View{}, err
 	}
 	return View{memory: memory, address: pointer, length: bytes, dataType: Uint8}, nil
 }
 
-// Len is the number of elements.
+// Len returns the number of elements.
 func (v View) Len() int { return v.length }
 
-// Bytes is the size of the elements together.
+// Bytes returns the size of the elements together.
 func (v View) Bytes() int { return v.length * v.dataType.Size() }
 
-// Type is the type of the elements.
+// Type returns the type of the elements.
 func (v View) Type() DataType { return v.dataType }
 
-// Device holds the memory. It is nil for the zero View.
+// Device returns the device that holds the memory, or nil for the zero View.
 func (v View) Device() *Device {
 	if v.memory == nil {
 		return nil
@@ -50,7 +51,8 @@ func (v View) Device() *Device {
 	return v.memory.dev
 }
 
-// Pointer is the first element's address on the device, for calls to other CUDA libraries. It is valid until Close.
+// Pointer returns the first element's address on the device, for calls to other CUDA libraries.
+// It is valid until Close.
 func (v View) Pointer() (uintptr, error) {
 	switch {
 	case v.err != nil:
@@ -61,7 +63,7 @@ func (v View) Pointer() (uintptr, error) {
 	return v.address, v.memory.check()
 }
 
-// Slice is the elements from from up to, but not including, to. It shares v's memory.
+// Slice returns the elements from index from up to, but not including, index to. It shares v's memory.
 func (v View) Slice(from, to int) View {
 	if from < 0 || to < from || to > v.length {
 		return v.failed(fmt.Errorf("slice [%d:%d] is outside a buffer of %d elements", from, to, v.length))
@@ -71,7 +73,7 @@ func (v View) Slice(from, to int) View {
 	return v
 }
 
-// As is the same memory seen as another type. Bytes at the end that make no whole element are left out.
+// As returns the same memory seen as another type. Bytes at the end that make no whole element are left out.
 func (v View) As(t DataType) View {
 	size := t.Size()
 	switch {
@@ -80,13 +82,16 @@ func (v View) As(t DataType) View {
 	case v.address%uintptr(size) != 0:
 		return v.failed(fmt.Errorf("a view of type %v must start at a multiple of %d bytes", t, size))
 	}
-	v.length, v.dataType = v.Bytes()/size, t
+	v.length = v.Bytes() / size
+	v.dataType = t
 	return v
 }
 
+// failed returns an empty view that carries err, or v itself if it already carries an error.
 func (v View) failed(err error) View {
 	if v.err == nil {
-		v.length, v.err = 0, err
+		v.length = 0
+		v.err = err
 	}
 	return v
 }
@@ -99,16 +104,18 @@ func (v View) Zero(s *Stream) error {
 // CopyFrom queues a copy of src, which has the same type and length, and may be on another device.
 func (v View) CopyFrom(s *Stream, src View) error {
 	from, err := src.Pointer()
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case v.err == nil && (src.dataType != v.dataType || src.length != v.length):
-		return fmt.Errorf("cannot copy %d %v elements over %d %v elements", src.length, src.dataType, v.length, v.dataType)
+	}
+	// If v carries an error, its length means nothing, and queue returns that error.
+	if v.err == nil && (src.dataType != v.dataType || src.length != v.length) {
+		return fmt.Errorf("cannot copy %d %v elements over %d %v elements",
+			src.length, src.dataType, v.length, v.dataType)
 	}
 	return v.queue(s, func() error { return s.raw.Copy(v.address, from, v.Bytes()) })
 }
 
-// queue skips f for an empty view, which may have no address.
+// queue runs f, which puts work that uses v on s. It skips f for an empty view, which may have no address.
 func (v View) queue(s *Stream, f func() error) error {
 	if _, err := v.Pointer(); err != nil {
 		return err
@@ -121,7 +128,7 @@ func (v View) queue(s *Stream, f func() error) error {
 	})
 }
 
-// Close frees the whole allocation that v is part of, and so ends every view of it.
+// Close frees the whole allocation that v is part of, after which every view of it gives [ErrClosed].
 func (v View) Close() error {
 	if v.memory == nil {
 		return nil

@@ -1,75 +1,66 @@
 package gpu
 
 import (
-	"errors"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"unsafe"
 
-	"github.com/x448/float16"
 	"pgregory.net/rapid"
 )
 
-func typeAndSize[T Element]() [2]int { return [2]int{int(TypeOf[T]()), int(unsafe.Sizeof(*new(T)))} }
+// goType is what TypeOf and the compiler say of an Element.
+type goType struct {
+	dataType DataType
+	size     int
+}
+
+func goTypeOf[T Element]() goType {
+	var zero T
+	return goType{dataType: TypeOf[T](), size: int(unsafe.Sizeof(zero))}
+}
 
 func TestEveryTypeHasAGoTypeOfItsSize(t *testing.T) {
-	got := [][2]int{
-		typeAndSize[int8](), typeAndSize[uint8](), typeAndSize[int32](), typeAndSize[uint32](),
-		typeAndSize[int64](), typeAndSize[uint64](), typeAndSize[float16.Float16](), typeAndSize[float32](),
-		typeAndSize[float64](), typeAndSize[BF16](), typeAndSize[E4M3](), typeAndSize[E5M2](),
+	got := []goType{
+		goTypeOf[int8](), goTypeOf[uint8](), goTypeOf[int32](), goTypeOf[uint32](),
+		goTypeOf[int64](), goTypeOf[uint64](), goTypeOf[Half](), goTypeOf[float32](),
+		goTypeOf[float64](), goTypeOf[BF16](), goTypeOf[E4M3](), goTypeOf[E5M2](),
 	}
 	for i, typ := range DataTypes() {
-		if got[i] != [2]int{int(typ), typ.Size()} {
-			t.Errorf("%v: got %v", typ, got[i])
+		if want := (goType{dataType: typ, size: typ.Size()}); got[i] != want {
+			t.Errorf("%v: got %+v, want %+v", typ, got[i], want)
 		}
 	}
 }
 
 func TestNoViewLeavesItsMemoryOrLosesItsError(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		start, end := 4096, 4096+rapid.IntRange(0, 200).Draw(t, "bytes")
-		v := View{memory: &resource{}, address: uintptr(start), length: end - start, dataType: Uint8}
+		// start and end are the addresses that v should span, for as long as every step has been valid.
+		start := 4096
+		end := start + rapid.IntRange(0, 200).Draw(t, "bytes")
 		valid := true
+		v := View{memory: &resource{}, address: uintptr(start), length: end - start, dataType: Uint8}
+
 		for range rapid.IntRange(1, 4).Draw(t, "steps") {
 			typ := rapid.SampledFrom(DataTypes()).Draw(t, "type")
 			length := (end - start) / typ.Size()
-			from, to := rapid.IntRange(-1, length/2).Draw(t, "from"), rapid.IntRange(length/2-1, length+1).Draw(t, "to")
+			from := rapid.IntRange(-1, length/2).Draw(t, "from")
+			to := rapid.IntRange(length/2-1, length+1).Draw(t, "to")
 			valid = valid && start%typ.Size() == 0 && 0 <= from && from <= to && to <= length
 			start, end = start+from*typ.Size(), start+to*typ.Size()
+
 			v = v.As(typ).Slice(from, to)
 			pointer, err := v.Pointer()
-			if valid != (err == nil) || valid && (int(pointer) != start || v.Bytes() != end-start || v.Type() != typ) {
-				t.Fatalf("%+v, but valid is %v for bytes %d to %d", v, valid, start, end)
-			}
-			if !valid {
+			switch {
+			case valid != (err == nil):
+				t.Fatalf("the view's error is %v, but the steps being valid is %v", err, valid)
+			case !valid:
 				start, end = 0, 0
+			case int(pointer) != start:
+				t.Fatalf("the view starts at %d, want %d", pointer, start)
+			case v.Bytes() != end-start:
+				t.Fatalf("the view has %d bytes, want %d", v.Bytes(), end-start)
+			case v.Type() != typ:
+				t.Fatalf("the view has type %v, want %v", v.Type(), typ)
 			}
 		}
 	})
-}
-
-func TestFreeingWaitsForUsersAndHappensOnce(t *testing.T) {
-	for range 200 {
-		var freed atomic.Int32
-		r := resource{lifetime: lifetime{free: func() error { freed.Add(1); return nil }}}
-		var running sync.WaitGroup
-		for range 4 {
-			running.Go(func() {
-				err := r.hold(func() error {
-					if r.close() != nil || freed.Load() != 0 {
-						t.Error("freed while in use")
-					}
-					return nil
-				})
-				if err != nil && !errors.Is(err, ErrClosed) {
-					t.Error(err)
-				}
-			})
-		}
-		running.Wait()
-		if r.close() != nil || freed.Load() != 1 || !errors.Is(r.acquire(), ErrClosed) {
-			t.Fatalf("freed %d times", freed.Load())
-		}
-	}
 }

@@ -11,8 +11,8 @@ const bootIDPath = "/proc/sys/kernel/random/boot_id"
 
 // Host identifies a machine, or a container with a hostname of its own.
 type Host struct {
-	Name   string // the whole hostname
-	BootID string // empty if it could not be read
+	Name   string // The whole hostname.
+	BootID string // The kernel's random id for this boot, or empty if it could not be read.
 }
 
 // Local identifies the host that this process runs on.
@@ -24,23 +24,25 @@ func Local() (Host, error) {
 	return Host{Name: name, BootID: firstWord(bootIDPath)}, nil
 }
 
-// firstWord is empty for an unreadable file, which leaves the hostname alone to identify the host.
+// firstWord returns the first word of a file. For an unreadable file it returns "", which leaves the hostname alone
+// to identify the host.
 func firstWord(path string) string {
 	text, _ := os.ReadFile(path)
-	for word := range strings.FieldsSeq(string(text)) {
-		return word
+	words := strings.Fields(string(text))
+	if len(words) == 0 {
+		return ""
 	}
-	return ""
+	return words[0]
 }
 
-// ShortName is the hostname up to its first dot.
+// ShortName returns the hostname up to its first dot.
 func (h Host) ShortName() string {
 	short, _, _ := strings.Cut(h.Name, ".")
 	return short
 }
 
-// Hash is the DJB2a hash of the short name followed by the boot id.
-// Different hosts can have the same hash: compare them with Same.
+// Hash returns the DJB2a hash of the short name followed by the boot id.
+// Different hosts can have the same hash: compare them with [Host.Same].
 func (h Host) Hash() uint64 { return DJB2a(h.ShortName() + h.BootID) }
 
 // Same reports whether h and other are one host. Without a boot id the whole names must match,
@@ -52,7 +54,7 @@ func (h Host) Same(other Host) bool {
 	return h.BootID == other.BootID && h.ShortName() == other.ShortName()
 }
 
-// DJB2a is Bernstein's 64-bit hash in its xor form.
+// DJB2a returns Bernstein's 64-bit hash of text, in its xor form.
 func DJB2a(text string) uint64 {
 	hash := uint64(5381)
 	for i := range len(text) {
@@ -61,10 +63,11 @@ func DJB2a(text string) uint64 {
 	return hash
 }
 
-// LocalRank gives a rank's place among the ranks on its host, and how many those are.
+// LocalRank returns a rank's place among the ranks on its host, and how many those are.
 // hosts holds every rank's host, in rank order.
 func LocalRank(hosts []Host, rank int) (localRank, localSize int) {
-	mine, hash := hosts[rank], hosts[rank].Hash()
+	mine := hosts[rank]
+	hash := mine.Hash()
 	for other, host := range hosts {
 		if host.Hash() != hash || !host.Same(mine) {
 			continue

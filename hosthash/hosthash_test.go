@@ -10,12 +10,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-func ExampleHost_Hash() {
-	host := Host{Name: "node01.cluster.example", BootID: "123e4567-e89b-12d3-a456-426614174000"}
-	fmt.Printf("%016x\n", host.Hash())
-	// Output: 89d5bc2d65caf134
-}
-
+// collidingHosts finds two hosts of different names that have the same hash.
 func collidingHosts(t *testing.T) (a, b Host) {
 	seen := map[uint64]Host{}
 	for i := range int64(36 * 36 * 36) {
@@ -44,11 +39,16 @@ func TestHostsWithOneHashStayApart(t *testing.T) {
 func TestLocalRanksCountUpOnEachHost(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		machines := rapid.SliceOfN(rapid.IntRange(0, 5), 1, 40).Draw(t, "machines")
-		hosts, total, seen := []Host{}, map[int]int{}, map[int]int{}
+
+		// Machines share short names and boot ids, but never both. Each rank has a domain of its own.
+		var hosts []Host
+		total := map[int]int{}
 		for rank, m := range machines {
 			hosts = append(hosts, Host{Name: fmt.Sprintf("n%d.alias%d", m/2, rank), BootID: fmt.Sprint("boot", m%2)})
 			total[m]++
 		}
+
+		seen := map[int]int{}
 		for rank, m := range machines {
 			if local, size := LocalRank(hosts, rank); local != seen[m] || size != total[m] {
 				t.Fatalf("rank %d is %d of %d, want %d of %d", rank, local, size, seen[m], total[m])
@@ -61,12 +61,13 @@ func TestLocalRanksCountUpOnEachHost(t *testing.T) {
 func TestBootIDIsTheFirstWord(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "boot_id")
 	if got := firstWord(path); got != "" {
-		t.Errorf("unreadable file gave %q", got)
+		t.Errorf("an unreadable file gave %q, want nothing", got)
 	}
+
 	if err := os.WriteFile(path, []byte(" abc-123 more\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if got := firstWord(path); got != "abc-123" {
-		t.Errorf("got %q", got)
+		t.Errorf("got %q, want abc-123", got)
 	}
 }

@@ -11,12 +11,12 @@ import (
 // Trace is a recording in progress, or one that has stopped.
 type Trace struct{ recorder *calltrace.Recorder }
 
-// Start records from now on, in place of any trace before. It keeps the first maxEvents calls, at 24 bytes each,
-// and counts the rest in the summary.
-func Start(maxEvents int) *Trace { return &Trace{calltrace.Start(max(maxEvents, 0))} }
+// Start records from now on, and replaces any trace that is running. It keeps the first maxEvents calls, at 24 bytes
+// each. Later calls are still counted in the summary.
+func Start(maxEvents int) *Trace { return &Trace{recorder: calltrace.Start(max(maxEvents, 0))} }
 
-// Phase ends the phase before, and starts one that the calls from now on are nested in.
-// It is an NVTX range too, also when no trace is running.
+// Phase ends the current phase and starts another, in which the calls from now on are nested.
+// A phase is also an NVTX range, which a profiler shows even when no trace is running.
 func Phase(name string) { calltrace.EnterPhase(name, nil) }
 
 // Stop ends the recording. It may be called more than once.
