@@ -144,7 +144,7 @@ func (r *Recorder) addEvent(f *Function, start, end time.Duration) {
 		f.lastEvent = len(events)
 		f.lastGeneration = r.generation
 	}
-	r.recording.Events = append(events, Event{Function: f.index, Calls: 1, Start: start, End: end})
+	r.recording.Events = append(r.recording.Events, Event{Function: f.index, Calls: 1, Start: start, End: end})
 }
 
 // enterPhase ends the current phase, and starts another unless name is empty.
