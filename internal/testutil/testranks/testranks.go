@@ -3,6 +3,7 @@ package testranks
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,100 +13,146 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
-const rankVariable, folderVariable = "NCCLRUN_TEST_RANK", "NCCLRUN_TEST_FOLDER"
+// The variables by which a process knows that it is a rank.
+const (
+	rankVariable   = "NCCLRUN_TEST_RANK"
+	folderVariable = "NCCLRUN_TEST_FOLDER"
+)
 
-// Run runs a top-level test again in each of size new processes, where it calls body. A rank that fails ends the
-// exchanges of the others. One that takes longer than limit prints where its goroutines stand.
+// Run runs the test again in each of size new processes, where it calls body. A rank that fails ends the exchanges of
+// the others. One that takes longer than limit prints where its goroutines stand.
+//
+// If no rank fails and one skips, the test skips with the same reason. So does each subtest that a rank skipped.
 func Run(t *testing.T, size int, limit time.Duration, body func(world *World)) {
 	t.Helper()
 	if rank, err := strconv.Atoi(os.Getenv(rankVariable)); err == nil {
-		world := &World{folder: os.Getenv(folderVariable), me: rank}
-		for member := range size {
-			world.members = append(world.members, member)
-		}
-		body(world)
+		body(newWorld(t, folder(os.Getenv(folderVariable)), rank, size))
 		return
 	}
+
 	t.Parallel()
-	folder := t.TempDir()
-	ctx, cancel := context.WithTimeout(t.Context(), limit+5*time.Second)
-	defer cancel()
+	shared := folder(t.TempDir())
+	outcomes := make([]outcome, size)
 	var running sync.WaitGroup
 	for rank := range size {
-		running.Go(func() {
-			cmd := exec.CommandContext(ctx, os.Args[0], "-test.v", "-test.run=^"+regexp.QuoteMeta(t.Name())+"$", "-test.timeout="+limit.String())
-			cmd.Env = append(os.Environ(), fmt.Sprint(rankVariable, "=", rank), folderVariable+"="+folder, "NCCL_SOCKET_IFNAME=lo")
-			out, err := cmd.CombinedOutput()
-			text := strings.ReplaceAll(regexp.MustCompile(`(?m)^=== .*\n`).ReplaceAllString(string(out), ""), "\n", "\n| ")
-			if err != nil {
-				t.Errorf("rank %d: %v\n| %s", rank, err, text)
-				_ = os.WriteFile(filepath.Join(folder, "failed"), nil, 0o644) // or the others run to their limit
-			} else if rank == 0 {
-				t.Logf("rank 0:\n| %s", text)
-			}
-		})
+		running.Go(func() { outcomes[rank] = runRank(t, shared, rank, limit) })
 	}
 	running.Wait()
+	report(t, shared, outcomes)
 }
 
-// World is the processes of a test, or some of them.
-type World struct {
-	folder    string
-	me        int
-	members   []int
-	name      string
-	exchanges int
-}
-
-func (w *World) Rank() int      { return slices.Index(w.members, w.me) }
-func (w *World) Size() int      { return len(w.members) }
-func (w *World) Members() []int { return w.members }
-
-// Team gives some of the processes a world whose exchanges are apart from those of any other name.
-func (w *World) Team(name string, members ...int) *World {
-	return &World{folder: w.folder, me: w.me, members: members, name: strings.ReplaceAll(name, "/", "-")}
-}
-
-func (w *World) Barrier(ctx context.Context) error {
-	_, err := w.AllGather(ctx, nil)
-	return err
-}
-
-func (w *World) Broadcast(ctx context.Context, root int, data []byte) error {
-	all, err := w.AllGather(ctx, data)
-	if err == nil {
-		copy(data, all[root])
+// UnlimitStack starts this rank again as under `ulimit -s unlimited`, unless it already is. It must come first in the
+// body, because all that came before it runs twice.
+func UnlimitStack(t *testing.T) {
+	t.Helper()
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_STACK, &limit); err != nil {
+		t.Fatal(err)
 	}
-	return err
+	if limit.Cur == unix.RLIM_INFINITY {
+		return
+	}
+	if limit.Max != unix.RLIM_INFINITY {
+		t.Skipf("needs an unlimited stack, and the hard limit is %d bytes", limit.Max)
+	}
+
+	limit.Cur = unix.RLIM_INFINITY
+	if err := unix.Setrlimit(unix.RLIMIT_STACK, &limit); err != nil {
+		t.Fatal(err)
+	}
+	t.Fatal(syscall.Exec(os.Args[0], os.Args, os.Environ()))
 }
 
-func (w *World) AllGather(ctx context.Context, mine []byte) ([][]byte, error) {
-	w.exchanges++
-	file := func(member int) string {
-		return filepath.Join(w.folder, fmt.Sprintf("%s.%d.%d", w.name, w.exchanges, member))
+// outcome is how a rank's process ended.
+type outcome struct {
+	output string
+	err    error
+	skips  []skip
+}
+
+// runRank runs one rank to its end, and tells the others if they should stop waiting for it.
+func runRank(t *testing.T, shared folder, rank int, limit time.Duration) outcome {
+	const timeToPrintStacks = 5 * time.Second
+	ctx, cancel := context.WithTimeout(t.Context(), limit+timeToPrintStacks)
+	defer cancel()
+
+	cmd := exec.CommandContext(ctx, os.Args[0], rankArguments(t.Name(), limit)...)
+	cmd.Env = append(os.Environ(),
+		fmt.Sprint(rankVariable, "=", rank), fmt.Sprint(folderVariable, "=", shared), "NCCL_SOCKET_IFNAME=lo")
+	output, err := cmd.CombinedOutput()
+	result := outcome{output: string(output), err: err, skips: findSkips(string(output))}
+
+	skipped := slices.ContainsFunc(result.skips, func(s skip) bool { return s.test == t.Name() })
+	switch {
+	case skipped || shared.has(strandedMark(rank)):
+		shared.mark(skippedMark(rank))
+	case err != nil:
+		shared.mark(failedMark)
 	}
-	if err := os.WriteFile(file(w.me)+".part", mine, 0o644); err != nil {
-		return nil, err
+	return result
+}
+
+// rankArguments are the flags that make the test binary run one test alone.
+func rankArguments(test string, limit time.Duration) []string {
+	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(test), "/", "$/^") + "$"
+	arguments := []string{"-test.v", "-test.run=" + pattern, "-test.timeout=" + limit.String()}
+
+	// Under `go test -cover`, the counters that a rank leaves in this folder are added to the parent's.
+	if coverage := flag.Lookup("test.gocoverdir"); coverage != nil && coverage.Value.String() != "" {
+		arguments = append(arguments, "-test.gocoverdir="+coverage.Value.String())
 	}
-	if err := os.Rename(file(w.me)+".part", file(w.me)); err != nil {
-		return nil, err
-	}
-	var all [][]byte
-	for len(all) < len(w.members) {
-		awaited := w.members[len(all)]
-		if data, err := os.ReadFile(file(awaited)); err == nil {
-			all = append(all, data)
-		} else if _, err := os.Stat(filepath.Join(w.folder, "failed")); err == nil {
-			return nil, fmt.Errorf("a rank failed while this one waited for rank %d", awaited)
-		} else if ctx.Err() != nil {
-			return nil, fmt.Errorf("waiting for rank %d: %w", awaited, ctx.Err())
-		} else {
-			time.Sleep(time.Millisecond)
+	return arguments
+}
+
+// report makes the ranks' failures and skips those of t.
+func report(t *testing.T, shared folder, outcomes []outcome) {
+	t.Helper()
+	var skips []skip
+	for rank, o := range outcomes {
+		skips = append(skips, o.skips...)
+		switch {
+		case o.err != nil && !shared.has(strandedMark(rank)):
+			t.Errorf("rank %d: %v\n%s", rank, o.err, quote(o.output))
+		case rank == 0:
+			t.Logf("rank 0:\n%s", quote(o.output))
 		}
 	}
-	return all, nil
+	repeatSkips(t, skips)
+}
+
+var progressLine = regexp.MustCompile(`(?m)^=== .*\n`)
+
+// quote marks a rank's lines, so that nothing takes them for the parent's own results.
+func quote(output string) string {
+	return "| " + strings.ReplaceAll(progressLine.ReplaceAllString(output, ""), "\n", "\n| ")
+}
+
+// folder is where a test's processes leave their messages, and marks, which are empty files.
+type folder string
+
+// failedMark says that some rank has failed.
+const failedMark = "failed"
+
+// skippedMark says that a rank has skipped the test, or was stranded by one that had.
+func skippedMark(rank int) string { return fmt.Sprint("skipped-", rank) }
+
+// strandedMark says that a rank had not failed when it found that it was waiting for one that had skipped.
+func strandedMark(rank int) string { return fmt.Sprint("stranded-", rank) }
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+
+func (f folder) mark(name string) {
+	_ = os.WriteFile(f.path(name), nil, 0o644) // Without the mark the test still ends, as a failure.
+}
+
+func (f folder) has(name string) bool {
+	_, err := os.Stat(f.path(name))
+	return err == nil
 }
