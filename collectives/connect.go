@@ -1,9 +1,9 @@
 package collectives
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -13,26 +13,6 @@ import (
 	"github.com/ncclrun/ncclrun/internal/sys/nccl"
 )
 
-// World is a set of processes that can broadcast, such as a *bootstrap.World.
-type World interface {
-	Rank() int
-	Size() int
-	// Broadcast replaces data, which has the same length in every process, with root's.
-	Broadcast(ctx context.Context, root int, data []byte) error
-}
-
-// ID names a communicator that is yet to be made. It serves once, and the process that made it must be alive until then.
-type ID = [128]byte
-
-// NewID makes an id, to be sent to every rank by any means.
-func NewID() (ID, error) {
-	lib, err := load("")
-	if err != nil {
-		return ID{}, err
-	}
-	return lib.NewID()
-}
-
 // Connect makes a communicator with NCCL's defaults and one GPU for each process of world, which all call it.
 func Connect(ctx context.Context, world World, dev *gpu.Device) (*Comm, error) {
 	return Config{}.Connect(ctx, world, dev)
@@ -40,7 +20,11 @@ func Connect(ctx context.Context, world World, dev *gpu.Device) (*Comm, error) {
 
 // Connect makes a communicator with one GPU for each process of world, which all call it.
 func (c Config) Connect(ctx context.Context, world World, dev *gpu.Device) (*Comm, error) {
-	return only(c.ConnectAll(ctx, world, []*gpu.Device{dev}))
+	comms, err := c.ConnectAll(ctx, world, []*gpu.Device{dev})
+	if err != nil {
+		return nil, err
+	}
+	return comms[0], nil
 }
 
 // ConnectAll is Connect with the same number of GPUs in each process. Device d of process p is rank p*len(devs)+d.
@@ -53,54 +37,24 @@ func (c Config) ConnectAll(ctx context.Context, world World, devs []*gpu.Device)
 	return c.InitRanks(ctx, devs, size, world.Rank()*len(devs), ids...)
 }
 
-// ShareIDs makes n ids on processes spread evenly over world, and gives them to all. If one cannot be made, all get the error.
-func ShareIDs(ctx context.Context, world World, n int) ([]ID, error) {
-	const made, longestError = 1, 511
-	var ids []ID
-	for i := range n {
-		maker := i * world.Size() / n
-		message := make([]byte, 1+longestError)
-		var failure error
-		if world.Rank() == maker {
-			var id ID
-			if id, failure = NewID(); failure != nil {
-				copy(message[1:], failure.Error())
-			} else {
-				message[0] = made
-				copy(message[1:], id[:])
-			}
-		}
-		if err := world.Broadcast(ctx, maker, message); err != nil || failure != nil {
-			return nil, cmp.Or(failure, err)
-		}
-		if message[0] != made {
-			return nil, fmt.Errorf("process %d could not make NCCL's unique id: %s", maker, bytes.TrimRight(message[1:], "\x00"))
-		}
-		ids = append(ids, ID(message[1:]))
-	}
-	return ids, nil
-}
-
 // InitAll makes a communicator over GPUs of this process alone. Device d is rank d.
 func (c Config) InitAll(ctx context.Context, devs []*gpu.Device) ([]*Comm, error) {
-	return c.ConnectAll(ctx, alone{}, devs)
+	return c.ConnectAll(ctx, singleProcess{}, devs)
 }
 
-type alone struct{}
+// singleProcess is the World of this process alone.
+type singleProcess struct{}
 
-func (alone) Rank() int                                    { return 0 }
-func (alone) Size() int                                    { return 1 }
-func (alone) Broadcast(context.Context, int, []byte) error { return nil }
+func (singleProcess) Rank() int                                    { return 0 }
+func (singleProcess) Size() int                                    { return 1 }
+func (singleProcess) Broadcast(context.Context, int, []byte) error { return nil }
 
 // InitRank joins a communicator as one rank of size. Every rank gives the same ids in the same order.
 //
 // If ctx ends first, a NonBlocking init is aborted. NCCL cannot stop a blocking one, which is left waiting on a thread
 // of its own.
 func (c Config) InitRank(ctx context.Context, dev *gpu.Device, size, rank int, ids ...ID) (*Comm, error) {
-	return only(c.InitRanks(ctx, []*gpu.Device{dev}, size, rank, ids...))
-}
-
-func only(comms []*Comm, err error) (*Comm, error) {
+	comms, err := c.InitRanks(ctx, []*gpu.Device{dev}, size, rank, ids...)
 	if err != nil {
 		return nil, err
 	}
@@ -114,68 +68,137 @@ func (c Config) InitRanks(ctx context.Context, devs []*gpu.Device, size, first i
 		return nil, err
 	}
 	c.IDs = len(ids)
-	config, err := c.raw(lib.Version)
-	switch {
-	case err != nil:
+	config, err := c.raw(Version(lib.Version))
+	if err != nil {
 		return nil, err
-	case len(devs) == 0:
-		return nil, invalid("no device")
-	case first < 0 || first > size-len(devs):
-		return nil, invalid("ranks %d to %d are not all in a communicator of %d", first, first+len(devs)-1, size)
-	case len(ids) == 0 || len(ids) > size:
-		return nil, invalid("%d unique ids for %d ranks: give at least one, and at most one for each rank", len(ids), size)
-	case currentGroup() != nil:
-		return nil, errInGroup
 	}
-	contexts := make([]uintptr, len(devs))
+	if err := checkInit(len(devs), size, first, len(ids)); err != nil {
+		return nil, err
+	}
+
+	cudaContexts := make([]uintptr, len(devs))
 	for i, dev := range devs {
-		if contexts[i], err = contextOf(dev); err != nil {
+		cudaContexts[i], err = cudaContextOf(dev)
+		if err != nil {
 			return nil, err
 		}
 	}
 	comms := make([]*Comm, len(devs))
 	for i, dev := range devs {
-		comms[i] = &Comm{raw: lib.NewComm(contexts[i]), device: dev, rank: first + i, size: size, nonBlocking: c.NonBlocking}
+		comms[i] = newComm(lib.NewComm(cudaContexts[i]), dev, c.NonBlocking)
+		comms[i].rank, comms[i].size = first+i, size
 	}
-	ids = slices.Clone(ids)
-	join := func() error { return initTogether(ctx, comms, ids, config) }
-	abort := func() {
-		for _, comm := range comms {
-			_ = comm.Abort() // the cause is reported, not what follows from it
-		}
+
+	in := &initialization{
+		lib:              lib,
+		comms:            comms,
+		ids:              slices.Clone(ids), // An abandoned init outlives this call.
+		config:           config,
+		askedNonBlocking: c.NonBlocking,
+		modeKnown:        make(chan struct{}),
 	}
-	if err := cancellable(ctx, c.NonBlocking, join, abort); err != nil {
+	if err := in.run(ctx); err != nil {
 		return nil, fmt.Errorf("making a communicator: %w", err)
 	}
 	lib.ClearLastWarning()
 	return comms, nil
 }
 
-func initTogether(ctx context.Context, comms []*Comm, ids []ID, config *nccl.Config) error {
+// checkInit checks the arguments of InitRanks, given the numbers of devices and ids.
+func checkInit(devices, size, first, ids int) error {
+	switch {
+	case devices == 0:
+		return invalid("no device")
+	case first < 0 || first > size-devices:
+		return invalid("ranks %d to %d are not all in a communicator of %d", first, first+devices-1, size)
+	case ids == 0 || ids > size:
+		return invalid("%d unique ids for %d ranks: give at least one, and at most one for each rank", ids, size)
+	case currentGroup() != nil:
+		return errInGroup
+	}
+	return nil
+}
+
+// initialization joins the ranks of this process to a new communicator. Nobody else has the Comms yet, so it needs
+// none of their locks.
+type initialization struct {
+	lib              *nccl.Library
+	comms            []*Comm
+	ids              []ID
+	config           *nccl.Config
+	askedNonBlocking bool
+	// modeKnown is closed once the Comms know whether they block, which is before any wait for a peer.
+	modeKnown chan struct{}
+}
+
+func (in *initialization) run(ctx context.Context) error {
+	join := func() error { return in.join(ctx) }
+	return longCall{call: join, undo: in.abort, watchesContext: in.watchesContext}.run(ctx)
+}
+
+// join inits all the ranks in one group, so that none waits for another of this process.
+func (in *initialization) join(ctx context.Context) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	lib := comms[0].raw.Library
-	err := lib.GroupStart()
-	if err != nil {
+	if err := in.lib.GroupStart(); err != nil {
+		close(in.modeKnown)
 		return err
 	}
-	for _, comm := range comms {
-		if err == nil {
-			err = unlessInProgress(comm.raw.Init(comm.size, comm.rank, ids, config))
-		}
+
+	queueErr := in.queueInits()
+	close(in.modeKnown)
+	endErr := in.lib.GroupEnd()
+	if errors.Is(endErr, nccl.ErrInProgress) {
+		in.setNonBlocking(true) // A plugin can give NCCL a variable that is not in the environment.
 	}
-	err = cmp.Or(err, unlessInProgress(lib.GroupEnd()))
-	for _, comm := range comms {
+
+	err := cmp.Or(queueErr, unlessInProgress(endErr))
+	for _, comm := range in.comms {
 		err = comm.settle(ctx, err)
 	}
 	return err
 }
 
-func contextOf(dev *gpu.Device) (handle uintptr, err error) {
+// queueInits adds each rank's init to the open group. NCCL has then read NCCL_COMM_BLOCKING.
+func (in *initialization) queueInits() error {
+	for _, comm := range in.comms {
+		err := unlessInProgress(comm.raw.Init(comm.size, comm.rank, in.ids, in.config))
+		if err != nil {
+			return err
+		}
+	}
+	in.setNonBlocking(in.lib.NonBlocking(in.askedNonBlocking))
+	return nil
+}
+
+func (in *initialization) setNonBlocking(nonBlocking bool) {
+	for _, comm := range in.comms {
+		comm.nonBlocking.Store(nonBlocking)
+	}
+}
+
+// watchesContext reports whether join will return by itself now that its context has ended.
+func (in *initialization) watchesContext() bool {
+	if in.askedNonBlocking {
+		<-in.modeKnown // NCCL_COMM_BLOCKING=1 may yet make the init block.
+	}
+	return in.comms[0].NonBlocking()
+}
+
+func (in *initialization) abort() {
+	for _, comm := range in.comms {
+		_ = comm.Abort() // The caller reports the cause, not what follows from it.
+	}
+}
+
+// cudaContextOf gives the device's CUcontext.
+func cudaContextOf(dev *gpu.Device) (uintptr, error) {
 	if dev == nil {
 		return 0, invalid("a nil device")
 	}
-	err = dev.Do(func() error {
+
+	var handle uintptr
+	err := dev.Do(func() error {
 		handle = uintptr(cuda.Current())
 		return nil
 	})

@@ -1,9 +1,9 @@
 package collectives
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/sys/nccl"
@@ -19,19 +19,21 @@ type DeviceSupport struct {
 	GIN, RailGIN bool
 }
 
-// DeviceSupport needs NCCL 2.29.
-func (c *Comm) DeviceSupport() (s DeviceSupport, err error) {
-	err = c.local(func() error {
-		p, err := c.raw.Properties()
-		s = DeviceSupport(p)
+// DeviceSupport asks NCCL what kernels can do on the communicator (NCCL 2.29).
+func (c *Comm) DeviceSupport() (DeviceSupport, error) { return c.deviceSupport(context.Background()) }
+
+func (c *Comm) deviceSupport(ctx context.Context) (DeviceSupport, error) {
+	var properties nccl.Properties
+	err := c.callLocalContext(ctx, func() (err error) {
+		properties, err = c.raw.Properties()
 		return err
 	})
-	return s, err
+	return DeviceSupport(properties), err
 }
 
 // LSATeam places this rank among those whose windows loads and stores can reach (NCCL 2.28).
 func (c *Comm) LSATeam() (rank, size int, err error) {
-	err = c.local(func() (err error) {
+	err = c.callLocal(func() (err error) {
 		rank, size, err = c.raw.LSATeam()
 		return err
 	})
@@ -40,8 +42,8 @@ func (c *Comm) LSATeam() (rank, size int, err error) {
 
 // DeviceComm is a communicator as kernels see it: an ncclDevComm.
 type DeviceComm struct {
-	*resource
-	encoded []byte
+	resource *resource
+	encoded  []byte
 }
 
 var errDeviceCommClosed = fmt.Errorf("device communicator %w", ErrClosed)
@@ -54,31 +56,33 @@ var errDeviceCommClosed = fmt.Errorf("device communicator %w", ErrClosed)
 // If those do not fit the loaded NCCL, the error is a *HeadersError. If the hardware cannot meet the requirements,
 // it is ErrNotAvailable. After either, the communicator is still good.
 func (c *Comm) NewDeviceComm(ctx context.Context, module *gpu.Module, needs Requirements) (*DeviceComm, error) {
-	if err := cmp.Or(c.raw.Require(nccl.DevCommCreate), needs.check(c.raw.Version)); err != nil {
+	if err := c.require(nccl.DevCommCreate); err != nil {
 		return nil, err
 	}
-	headers, bytes, err := c.headersOf(module)
+	if err := needs.check(c.version()); err != nil {
+		return nil, err
+	}
+	headers, devCommBytes, err := c.headersOf(module)
 	if err != nil {
 		return nil, err
 	}
-	if err := needs.fit(headers, c.raw.Version); err != nil {
+	if err := needs.checkHeaders(headers, c.version()); err != nil {
 		return nil, err
 	}
-	if c.raw.Version >= nccl.FirstVersioned { // an older one says only that the call failed
-		support, err := c.DeviceSupport()
-		if err = cmp.Or(err, needs.metBy(support)); err != nil {
-			return nil, err
-		}
+	if err := c.checkHardware(ctx, needs); err != nil {
+		return nil, err
 	}
+
 	d := new(DeviceComm)
-	err = c.manage(ctx, func() error {
+	err = c.callWithPeers(ctx, func() error {
 		raw := nccl.NewDevComm()
-		if err := c.settle(ctx, c.raw.CreateDevComm(needs.raw(), headers, raw)); err != nil {
-			return err // raw is not freed, as NCCL may yet write to it
+		outcome := c.raw.CreateDevComm(needs.raw(), nccl.Version(headers), raw)
+		if err := c.settle(ctx, outcome); err != nil {
+			return err // raw is not freed, as NCCL may yet write to it.
 		}
-		d.encoded = raw.Bytes(bytes)
+		d.encoded = raw.Bytes(devCommBytes)
 		raw.Free()
-		d.resource = c.own(func() error { return c.raw.DestroyDevComm(d.encoded) })
+		d.resource = c.addResource(func() error { return c.raw.DestroyDevComm(d.encoded) })
 		return nil
 	})
 	if err != nil {
@@ -87,8 +91,22 @@ func (c *Comm) NewDeviceComm(ctx context.Context, module *gpu.Module, needs Requ
 	return d, nil
 }
 
+// checkHardware names what the hardware lacks for the requirements. A release before 2.29 cannot be asked, and says
+// only that making the device communicator failed.
+func (c *Comm) checkHardware(ctx context.Context, needs Requirements) error {
+	if c.raw.Version < nccl.FirstVersioned {
+		return nil
+	}
+
+	support, err := c.deviceSupport(ctx)
+	if err != nil {
+		return err
+	}
+	return needs.checkSupport(support)
+}
+
 // headersOf reads the release of a module's NCCL headers, and the size that they give an ncclDevComm.
-func (c *Comm) headersOf(module *gpu.Module) (Version, int, error) {
+func (c *Comm) headersOf(module *gpu.Module) (headers Version, devCommBytes int, err error) {
 	const line = `extern "C" __device__ const int nccl_headers[2] = {NCCL_VERSION_CODE, sizeof(ncclDevComm)};`
 	if module == nil {
 		return 0, 0, invalid("a nil module")
@@ -98,35 +116,51 @@ func (c *Comm) headersOf(module *gpu.Module) (Version, int, error) {
 		return 0, 0, invalid("%w; a module for NCCL's device API needs the line %s", err, line)
 	}
 	if !c.isOn(global.Device()) {
-		return 0, 0, c.elsewhere("module", global.Device())
+		return 0, 0, c.wrongDeviceError("module", global.Device())
 	}
+
 	stream, err := global.Device().NewStream()
 	if err != nil {
 		return 0, 0, err
 	}
 	defer stream.Close()
 	var values [2]int32
-	if global.Bytes() == 8 {
-		err = gpu.Typed[int32](global).Read(stream, values[:])
+	if global.Bytes() == len(values)*gpu.Int32.Size() {
+		if err := gpu.Typed[int32](global).Read(stream, values[:]); err != nil {
+			return 0, 0, err
+		}
 	}
-	if err == nil && (values[1] <= 0 || values[1] > nccl.DevCommRoom) {
-		err = invalid("the module's nccl_headers should be %s", line)
+
+	headers, devCommBytes = Version(values[0]), int(values[1])
+	if devCommBytes <= 0 || devCommBytes > nccl.MaxDevCommBytes {
+		return 0, 0, invalid("the module's nccl_headers should be %s", line)
 	}
-	return Version(values[0]), int(values[1]), err
+	return headers, devCommBytes, nil
 }
 
 // Argument is what to give Launch for a kernel's parameter of type ncclDevComm. It may be kept and used for many
 // launches, until Close.
-func (d *DeviceComm) Argument() (argument []byte, err error) {
-	err = d.comm.local(func() error {
-		if !d.open() {
+func (d *DeviceComm) Argument() ([]byte, error) {
+	if d == nil {
+		return nil, invalid("a nil device communicator")
+	}
+
+	var argument []byte
+	err := d.resource.comm.callLocal(func() error {
+		if !d.resource.isOpen() {
 			return errDeviceCommClosed
 		}
-		argument = append(argument, d.encoded...)
+		argument = slices.Clone(d.encoded)
 		return nil
 	})
 	return argument, err
 }
 
-// Close frees what the requirements asked for, which no rank's kernel may still be using. It may be called more than once.
-func (d *DeviceComm) Close() error { return d.close() }
+// Close frees what the requirements asked for, which no rank's kernel may still be using. It may be called more than
+// once, and on nil.
+func (d *DeviceComm) Close() error {
+	if d == nil {
+		return nil
+	}
+	return d.resource.close()
+}

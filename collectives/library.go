@@ -1,46 +1,33 @@
 // Package collectives is NCCL for Go: communicators, collectives, groups, windows and one-sided calls.
 //
 // libnccl is opened at run time, and any release from 2.18 on will do. A feature that it lacks is refused with a
-// *VersionError. Everything may be called from any goroutine; none needs runtime.LockOSThread.
+// [*VersionError]. Everything may be called from any goroutine; none needs runtime.LockOSThread.
 //
-// The package does not use MPI. Anything that can broadcast a few bytes can start a communicator: see World and ID.
+// The package does not use MPI. Anything that can broadcast a few bytes can start a communicator: see [World] and [ID].
+//
+// NCCL needs thread stacks of 8 MiB, and `ulimit -s unlimited` gives them only 2. So in a program that imports this
+// package, the default stack of a new thread is at least 8 MiB.
 package collectives
 
 import (
-	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
-	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/sys/nccl"
 )
 
 // Version is a release as NCCL codes it: 2.28.3 is 22803.
-type Version = nccl.Version
+type Version int
 
-// Error is a failed NCCL call: its name (Call), the ncclResult_t (Code, Text), and NCCL's last warning (Detail).
-type Error = nccl.Error
+// String formats v as 2.28.3, or as 2.28 if its patch level is 0.
+func (v Version) String() string { return nccl.Version(v).String() }
 
-// VersionError says that a Feature Needs a later release than the one Loaded. It matches errors.ErrUnsupported.
-type VersionError = nccl.VersionError
-
-var (
-	// ErrClosed is the use of anything after it was closed, or of a communicator that was finalized or aborted.
-	ErrClosed = gpu.ErrClosed
-	// ErrInvalid is an argument that was refused before NCCL was called.
-	ErrInvalid = errors.New("invalid argument")
-	// ErrNotAvailable is a window or pointer that NCCL cannot give on this hardware. It matches errors.ErrUnsupported.
-	ErrNotAvailable error = notAvailableError{}
-)
-
-type notAvailableError struct{}
-
-func (notAvailableError) Error() string { return "not available here" }
-func (notAvailableError) Unwrap() error { return errors.ErrUnsupported }
-
-func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))
+// Require gives a [*VersionError] if the feature needs a later release than v.
+func (v Version) Require(feature string, needs Version) error {
+	if v >= needs {
+		return nil
+	}
+	return &VersionError{Feature: feature, Needs: needs, Loaded: v}
 }
 
 // Library is the libnccl of this process.
@@ -49,6 +36,7 @@ type Library struct {
 	Version Version
 }
 
+// A process has one NCCL, because NCCL keeps its groups and its settings in globals.
 var (
 	loading sync.Mutex
 	loaded  atomic.Pointer[nccl.Library]
@@ -62,29 +50,36 @@ func Load(path string) (Library, error) {
 	if err != nil {
 		return Library{}, err
 	}
-	return Library{lib.Path, lib.Version}, nil
+	return Library{Path: lib.Path, Version: Version(lib.Version)}, nil
 }
 
 func load(path string) (*nccl.Library, error) {
 	if lib := loaded.Load(); lib != nil && path == "" {
 		return lib, nil
 	}
+
 	loading.Lock()
 	defer loading.Unlock()
-	lib, err := nccl.Open(path)
+	opened, err := nccl.OpenWith(path, publicError)
 	if err != nil {
 		return nil, err
 	}
-	if !loaded.CompareAndSwap(nil, lib) && path != "" && loaded.Load().Path != lib.Path {
-		return nil, invalid("%s is already in use, and a process has one NCCL: call Load first", loaded.Load().Path)
+
+	inUse := loaded.Load()
+	if inUse == nil {
+		loaded.Store(opened)
+		return opened, nil
 	}
-	return loaded.Load(), nil
+	if path != "" && inUse.Path != opened.Path {
+		return nil, invalid("%s is already in use, and a process has one NCCL: call Load first", inUse.Path)
+	}
+	return inUse, nil
 }
 
 // LastWarning is the last thing that NCCL warned of since a communicator was last made, or empty.
 func LastWarning() string {
 	if lib := loaded.Load(); lib != nil {
-		return lib.LastError()
+		return lib.LastWarning()
 	}
 	return ""
 }

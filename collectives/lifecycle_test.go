@@ -3,9 +3,8 @@ package collectives
 import (
 	"context"
 	"errors"
-	"strings"
+	"slices"
 	"testing"
-	"time"
 )
 
 func TestConfigurations(t *testing.T) {
@@ -14,32 +13,51 @@ func TestConfigurations(t *testing.T) {
 		p.run("every setting", func(p *process) {
 			config := Config{NetName: "Socket", MinCTAs: 2, ClusterSize: new(0), SplitShare: true}
 			if p.version >= 22800 {
-				config.Name, config.CTAPolicy, config.NVLSCTAs, config.TrafficClass = "all", new(EfficientCTAs), 2, new(0)
-				config.CollNet, config.ShrinkShare, config.ChannelsPerNetPeer, config.NVLinkCentric = true, true, 1, new(false)
+				config.Name = "all"
+				config.CTAPolicy = new(EfficientCTAs)
+				config.NVLSCTAs = 2
+				config.TrafficClass = new(0)
+				config.CollNet = true
+				config.ShrinkShare = true
+				config.ChannelsPerNetPeer = 1
+				config.NVLinkCentric = new(false)
 			}
 			if p.version >= 23200 {
-				config.GraphUsage, config.GraphStreamOrdering, config.ImplicitLaunchOrder = new(1), new(true), new(true)
-				config.RMAContexts, config.RMASignals, config.RMAEagerInit = new(2), 2, true
-				config.MaxP2PPeers, config.NVLSHostMode, config.HostCFTMode = 2, new(1), 2
+				config.GraphUsage = new(1)
+				config.GraphStreamOrdering = new(true)
+				config.ImplicitLaunchOrder = new(true)
+				config.RMAContexts = new(2)
+				config.RMASignals = 2
+				config.RMAEagerInit = true
+				config.MaxP2PPeers = 2
+				config.NVLSHostMode = new(1)
+				config.HostCFTMode = 2
 			}
 			p.sumOfProcesses(p.connect(config), 11)
 		})
 		p.run("a failed init says why", func(p *process) {
 			for _, nonBlocking := range []bool{false, true} {
 				_, err := Config{NetName: "carrier pigeon", NonBlocking: nonBlocking}.Connect(p.ctx, p.world, p.dev)
-				if failed, ok := errors.AsType[*Error](err); !ok || failed.Detail == "" {
-					p.Errorf("non-blocking %t: got %v", nonBlocking, err)
+				failed, ok := errors.AsType[*Error](err)
+				switch {
+				case !ok:
+					p.Errorf("non-blocking %t: got %v, want an *Error", nonBlocking, err)
+				case failed.Detail == "":
+					p.Errorf("non-blocking %t: the error lacks NCCL's warning: %v", nonBlocking, err)
 				}
 				p.Log(err)
 			}
 		})
 		p.run("finalize and close", func(p *process) {
 			for _, nonBlocking := range []bool{false, true} {
-				c, b := p.connect(Config{NonBlocking: nonBlocking}), p.blank(1)
+				c := p.connect(Config{NonBlocking: nonBlocking})
+				b := p.blank(1)
 				p.sumOfProcesses(c, 11)
 				p.ok(c.Finalize(p.ctx))
 				p.refused(AllReduce(c, b, b, Sum, p.stream), ErrClosed)
-				p.ok(errors.Join(c.Close(), c.Close(), c.Abort()))
+				p.ok(c.Close())
+				p.ok(c.Close())
+				p.ok(c.Abort())
 				p.refused(c.Wait(p.ctx, p.stream), ErrClosed)
 				_, err := c.Split(p.ctx, 0, 0, nil)
 				p.refused(err, ErrClosed)
@@ -50,38 +68,43 @@ func TestConfigurations(t *testing.T) {
 
 func TestSplitAndShrink(t *testing.T) {
 	onRanks(t, 3, oneHost, func(p *process) {
-		for _, nonBlocking := range []bool{false, true} {
-			p.run(map[bool]string{false: "blocking", true: "non-blocking"}[nonBlocking], func(p *process) {
-				c := p.connect(Config{NonBlocking: nonBlocking})
-				half := p.closeAtEnd(must(c.Split(p.ctx, p.rank%2, -p.rank, nil))(p))
-				if want := []int{1, 0, 0}[p.rank]; half.Rank() != want || half.Size() != 2-p.rank%2 {
-					p.Errorf("rank %d of %d, want rank %d", half.Rank(), half.Size(), want)
-				}
-				p.sumOfProcesses(half, []float32{101, 10, 101}[p.rank])
-
-				rest := must(c.Split(p.ctx, []int{NoColor, 7, 7}[p.rank], 0, &Config{NonBlocking: nonBlocking, MaxCTAs: 2}))(p)
-				if p.rank > 0 {
-					p.sumOfProcesses(p.closeAtEnd(rest), 110)
-				} else if rest != nil {
-					p.Error("a rank with no color got a communicator")
-				}
-
-				shrunk, err := c.Shrink(p.ctx, []int{2}, WhenIdle)
-				if p.rank == 2 {
-					p.refused(err, ErrInvalid)
-				} else if !p.tooOld(err, 22700) {
-					p.sumOfProcesses(p.closeAtEnd(shrunk), 11)
-				}
-				p.ok(p.world.Barrier(p.ctx))
-			})
-		}
+		p.run("blocking", func(p *process) { p.splitAndShrink(false) })
+		p.run("non-blocking", func(p *process) { p.splitAndShrink(true) })
 	})
 }
 
-func (p *process) briefly() context.Context {
-	ctx, cancel := context.WithTimeout(p.ctx, 500*time.Millisecond)
-	p.Cleanup(cancel)
-	return ctx
+func (p *process) splitAndShrink(nonBlocking bool) {
+	c := p.connect(Config{NonBlocking: nonBlocking})
+
+	// The keys reverse the order of the ranks.
+	half := p.closeAtEnd(must(c.Split(p.ctx, p.rank%2, -p.rank, nil))(p))
+	if want := []int{1, 0, 0}[p.rank]; half.Rank() != want {
+		p.Errorf("this is rank %d of its half, want %d", half.Rank(), want)
+	}
+	if want := []int{2, 1, 2}[p.rank]; half.Size() != want {
+		p.Errorf("the half has %d ranks, want %d", half.Size(), want)
+	}
+	if half.NonBlocking() != nonBlocking {
+		p.Errorf("the half's NonBlocking() = %t, want %t", half.NonBlocking(), nonBlocking)
+	}
+	p.sumOfProcesses(half, []float32{101, 10, 101}[p.rank])
+
+	// Rank 0 closes the nil that it gets.
+	color := []int{NoColor, 7, 7}[p.rank]
+	rest := p.closeAtEnd(must(c.Split(p.ctx, color, 0, &Config{NonBlocking: nonBlocking, MaxCTAs: 2}))(p))
+	if p.rank > 0 {
+		p.sumOfProcesses(rest, 110)
+	} else if rest != nil {
+		p.Error("a rank with no color got a communicator")
+	}
+
+	shrunk, err := c.Shrink(p.ctx, []int{2}, WhenIdle)
+	if p.rank == 2 {
+		p.refused(err, ErrInvalid)
+	} else if !p.tooOld(err, 22700) {
+		p.sumOfProcesses(p.closeAtEnd(shrunk), 11)
+	}
+	p.ok(p.world.Barrier(p.ctx))
 }
 
 func TestCancellation(t *testing.T) {
@@ -93,12 +116,14 @@ func TestCancellation(t *testing.T) {
 				p.refused(err, context.DeadlineExceeded)
 				p.ok(c.Abort())
 			}
-			p.ok(errors.Join(p.world.Barrier(p.ctx), c.Abort()))
+			p.ok(p.world.Barrier(p.ctx))
+			p.ok(c.Abort())
 		})
 		p.run("abort ends another goroutine's wait", func(p *process) {
-			c, b := p.connect(Config{NonBlocking: true}), p.blank(1)
+			c := p.connect(Config{NonBlocking: true})
+			b := p.blank(1)
 			p.sumOfProcesses(c, 11)
-			p.ok(p.world.Barrier(p.ctx)) // an abort would fail a peer that is still in the sum
+			p.ok(p.world.Barrier(p.ctx)) // An abort would fail a peer that is still in the sum.
 			if p.rank == 0 {
 				p.ok(AllReduce(c, b, b, Sum, p.stream))
 				waited := make(chan error)
@@ -107,10 +132,12 @@ func TestCancellation(t *testing.T) {
 				p.refused(<-waited, ErrClosed)
 				p.ok(p.stream.Wait(p.ctx))
 			}
-			p.ok(errors.Join(p.world.Barrier(p.ctx), c.Abort()))
+			p.ok(p.world.Barrier(p.ctx))
+			p.ok(c.Abort())
 		})
 		p.run("a lost peer is an async error", func(p *process) {
-			c, b := p.connect(Config{NonBlocking: true}), p.blank(1)
+			c := p.connect(Config{NonBlocking: true})
+			b := p.blank(1)
 			p.sumOfProcesses(c, 11)
 			p.ok(p.world.Barrier(p.ctx))
 			if p.rank == 1 {
@@ -119,8 +146,11 @@ func TestCancellation(t *testing.T) {
 			p.ok(p.world.Barrier(p.ctx))
 			if p.rank == 0 {
 				err := errors.Join(AllReduce(c, b, b, Sum, p.stream), c.Wait(p.ctx, p.stream))
-				if _, ok := errors.AsType[*Error](err); !ok || c.Err() == nil {
-					p.Errorf("got %v, then %v", err, c.Err())
+				if _, ok := errors.AsType[*Error](err); !ok {
+					p.Errorf("got %v, want an *Error", err)
+				}
+				if c.Err() == nil {
+					p.Error("Err is nil after the peer was lost")
 				}
 			}
 		})
@@ -134,7 +164,7 @@ func TestCancellation(t *testing.T) {
 func TestRecovery(t *testing.T) {
 	onRanks(t, 3, separateHosts, func(p *process) {
 		config := Config{NonBlocking: true}
-		// stall has rank 2 leave out an operation.
+		// stall has rank 2 leave out an operation, and gives the error of the others' wait.
 		stall := func(p *process, c *Comm) error {
 			b := p.blank(1)
 			p.sumOfProcesses(c, 111)
@@ -148,14 +178,18 @@ func TestRecovery(t *testing.T) {
 		}
 		p.run("restart", func(p *process) {
 			c := p.connect(config)
-			next, failures, err := Restart(p.ctx, p.world, c, stall(p, c), func(ctx context.Context) (*Comm, error) {
+			stepErr := stall(p, c)
+			next, failures, err := Restart(p.ctx, p.world, c, stepErr, func(ctx context.Context) (*Comm, error) {
 				return config.Connect(ctx, p.world, p.dev)
 			})
 			p.ok(err)
-			if len(failures) != 2 || failures[1].Process != 1 || !strings.Contains(failures[1].Message, "deadline") {
-				p.Errorf("failures: %v", failures)
-			}
 			p.sumOfProcesses(p.closeAtEnd(next), 111)
+
+			timedOut := context.DeadlineExceeded.Error()
+			want := []Failure{{Process: 0, Message: timedOut}, {Process: 1, Message: timedOut}}
+			if !slices.Equal(failures, want) {
+				p.Errorf("the failures are %v, want %v", failures, want)
+			}
 		})
 		p.run("shrink", func(p *process) {
 			c := p.connect(config)
@@ -166,7 +200,8 @@ func TestRecovery(t *testing.T) {
 					p.sumOfProcesses(p.closeAtEnd(shrunk), 11)
 				}
 			}
-			p.ok(errors.Join(p.world.Barrier(p.ctx), c.Abort()))
+			p.ok(p.world.Barrier(p.ctx))
+			p.ok(c.Abort())
 		})
 	})
 }

@@ -15,6 +15,7 @@ func Alloc[T gpu.Element](dev *gpu.Device, n int) (gpu.Buffer[T], error) {
 	if n <= 0 || n > math.MaxInt/width {
 		return gpu.Buffer[T]{}, invalid("cannot allocate %d elements", n)
 	}
+
 	view, err := allocBytes(dev, n*width)
 	if err != nil {
 		return gpu.Buffer[T]{}, err
@@ -27,39 +28,49 @@ func allocBytes(dev *gpu.Device, bytes int) (gpu.View, error) {
 	if err != nil {
 		return gpu.View{}, err
 	}
-	cuda, err := contextOf(dev)
+	cudaContext, err := cudaContextOf(dev)
 	if err != nil {
 		return gpu.View{}, err
 	}
-	address, err := lib.Alloc(cuda, bytes)
+
+	address, err := lib.Alloc(cudaContext, bytes)
 	if err != nil {
-		if free, unknown := dev.FreeBytes(); unknown == nil && free < int64(bytes) {
-			err = fmt.Errorf("%w: allocating %s on GPU %d, which has %s free", gpu.ErrOutOfMemory, human.Bytes(int64(bytes)), dev.Info().Index, human.Bytes(free))
-		}
-		return gpu.View{}, err
+		return gpu.View{}, explainAllocError(err, dev, int64(bytes))
 	}
-	return gpu.Wrap(dev, address, bytes, func() error { return lib.Free(cuda, address) })
+	return gpu.Wrap(dev, address, bytes, func() error { return lib.Free(cudaContext, address) })
+}
+
+// explainAllocError gives gpu.ErrOutOfMemory if the GPU has too little free, for which NCCL has no code of its own.
+// Otherwise it gives allocErr.
+func explainAllocError(allocErr error, dev *gpu.Device, bytes int64) error {
+	free, err := dev.FreeBytes()
+	if err != nil || free >= bytes {
+		return allocErr
+	}
+	return fmt.Errorf("%w: allocating %s on GPU %d, which has %s free",
+		gpu.ErrOutOfMemory, human.Bytes(bytes), dev.Info().Index, human.Bytes(free))
 }
 
 // Registration is a buffer that NCCL may use in place of its own staging buffers.
-type Registration struct{ *resource }
+type Registration struct{ resource *resource }
 
 // Register lets later operations on any part of buf skip a copy, where the hardware allows (NCCL 2.19). It needs no
 // other rank, but in an operation either every rank's buffers are registered or none. Close it before buf.
 func (c *Comm) Register(buf Buffer) (*Registration, error) {
-	s, err := c.registrable(buf)
+	s, err := c.spanToRegister(buf)
 	if err != nil {
 		return nil, err
 	}
-	var r Registration
-	err = c.local(func() error {
+
+	registration := new(Registration)
+	err = c.callLocal(func() error {
 		if err := c.raw.Register(s.address, s.bytes()); err != nil {
 			return err
 		}
 		handle := c.raw.Handle()
-		r.resource = c.own(func() error {
-			if handle == 0 { // registration is turned off
-				return nil
+		registration.resource = c.addResource(func() error {
+			if handle == 0 {
+				return nil // NCCL gives no handle when registration is turned off.
 			}
 			return c.raw.Deregister(handle)
 		})
@@ -68,22 +79,32 @@ func (c *Comm) Register(buf Buffer) (*Registration, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &r, nil
+	return registration, nil
 }
 
-// Close ends the registration, whose operations must have finished. It may be called more than once.
-func (r *Registration) Close() error { return r.close() }
+// Close ends the registration, whose operations must have finished. It may be called more than once, and on nil.
+func (r *Registration) Close() error {
+	if r == nil {
+		return nil
+	}
+	return r.resource.close()
+}
 
-func (c *Comm) registrable(buf Buffer) (span, error) {
+// spanToRegister checks that buf can be registered with c, as a buffer or as a window.
+func (c *Comm) spanToRegister(buf Buffer) (span, error) {
+	if c == nil {
+		return span{}, errNilComm
+	}
 	if buf == nil {
 		return span{}, invalid("a nil buffer")
 	}
-	s := describe(buf)
+
+	s := spanOf(buf)
 	if err := c.checkSpan("buffer", &s, s.length); err != nil {
-		return s, err
+		return span{}, err
 	}
 	if s.length == 0 {
-		return s, invalid("an empty buffer cannot be registered")
+		return span{}, invalid("an empty buffer cannot be registered")
 	}
 	return s, nil
 }

@@ -1,7 +1,6 @@
 package collectives
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/ncclrun/ncclrun/gpu"
@@ -21,55 +20,72 @@ type Signals struct {
 // PutSignal writes send at offset bytes into the peer's part of window, and then signals it (NCCL 2.29).
 // send must itself lie in a window. The peer takes no part until it calls WaitSignal.
 func PutSignal[B Buffer](c *Comm, send B, to Peer, window *Window, offset int, stream *gpu.Stream) error {
-	s := describe(send)
-	handle, err := c.streamHandle(stream)
-	if err = cmp.Or(c.raw.Require(nccl.PutSignal), err, c.checkPeer(to), c.checkSpan("send buffer", &s, s.length)); err != nil {
+	if err := c.require(nccl.PutSignal); err != nil {
 		return err
 	}
-	if window == nil || window.comm != c {
+	streamHandle, err := c.streamHandle(stream)
+	if err != nil {
+		return err
+	}
+	if err := c.checkPeer(to); err != nil {
+		return err
+	}
+	s := spanOf(send)
+	if err := c.checkSpan("send buffer", &s, s.length); err != nil {
+		return err
+	}
+	if window == nil || window.resource.comm != c {
 		return invalid("the window is not one of this communicator's")
 	}
-	return c.local(func() error {
-		if err := window.check(offset, s.bytes()); err != nil {
+
+	return c.callLocal(func() error {
+		if err := window.checkRange(offset, s.bytes()); err != nil {
 			return err
 		}
-		transfer := nccl.Transfer{Send: s.address, Count: s.length, Type: int32(s.dataType), Stream: handle}
-		return c.raw.PutSignal(&transfer, window.handle, offset, to.mailbox())
+		transfer := nccl.Transfer{Send: s.address, Count: s.length, Type: int32(s.dataType), Stream: streamHandle}
+		return c.raw.PutSignal(&transfer, window.handle, offset, to.counter())
 	})
 }
 
 // Signal signals the peer, after the puts to it that came before (NCCL 2.29).
 func Signal(c *Comm, to Peer, stream *gpu.Stream) error {
-	handle, err := c.streamHandle(stream)
-	if err = cmp.Or(err, c.checkPeer(to)); err != nil {
+	streamHandle, err := c.streamHandle(stream)
+	if err != nil {
 		return err
 	}
-	return c.local(func() error { return c.raw.Signal(to.mailbox(), handle) })
+	if err := c.checkPeer(to); err != nil {
+		return err
+	}
+	return c.callLocal(func() error { return c.raw.Signal(to.counter(), streamHandle) })
 }
 
 // WaitSignal holds up the stream until the signals have come, beyond those that earlier calls waited for (NCCL 2.29).
 func WaitSignal(c *Comm, expected []Signals, stream *gpu.Stream) error {
-	handle, err := c.streamHandle(stream)
-	if err != nil || len(expected) == 0 {
-		return cmp.Or(err, c.raw.Require(nccl.WaitSignal))
+	streamHandle, err := c.streamHandle(stream)
+	if err != nil {
+		return err
 	}
-	return c.local(func() error {
-		c.waits = c.waits[:0]
-		for _, e := range expected {
-			if err := c.checkPeer(e.From); err != nil {
+	if len(expected) == 0 {
+		return c.require(nccl.WaitSignal)
+	}
+
+	return c.callLocal(func() error {
+		c.signalWaits = c.signalWaits[:0]
+		for _, signals := range expected {
+			if err := c.checkPeer(signals.From); err != nil {
 				return err
 			}
-			if e.Count < 1 || e.Count > math.MaxInt32 {
-				return invalid("cannot wait for %d signals", e.Count)
+			if signals.Count < 1 || signals.Count > math.MaxInt32 {
+				return invalid("cannot wait for %d signals", signals.Count)
 			}
-			c.waits = append(c.waits, e.From.mailbox().Wait(e.Count))
+			c.signalWaits = append(c.signalWaits, signals.From.counter().Wait(signals.Count))
 		}
-		return c.raw.WaitSignal(c.waits, handle)
+		return c.raw.WaitSignal(c.signalWaits, streamHandle)
 	})
 }
 
-func (p Peer) mailbox() nccl.Mailbox {
-	return nccl.Mailbox{Peer: p.Rank, Index: p.Index, Context: p.Context}
+func (p Peer) counter() nccl.SignalCounter {
+	return nccl.SignalCounter{Peer: p.Rank, Index: p.Index, Context: p.Context}
 }
 
 func (c *Comm) checkPeer(p Peer) error {

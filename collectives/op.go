@@ -27,7 +27,7 @@ func (Builtin) isOp() {}
 // preMulSum becomes an NCCL operator for the length of each call, so that it fits any Comm and needs no Close.
 type preMulSum struct {
 	dataType gpu.DataType
-	bits     uint64
+	bits     uint64 // the scalar, unless onDevice holds it
 	onDevice Buffer
 }
 
@@ -40,7 +40,7 @@ func PreMulSum[T gpu.Element](scalar T) Op {
 	return PreMulSumBits(gpu.TypeOf[T](), binary.LittleEndian.Uint64(bits[:]))
 }
 
-// PreMulSumBits is PreMulSum for a type that is chosen at run time.
+// PreMulSumBits is PreMulSum for a type that is chosen at run time. The scalar's bits are the low ones.
 func PreMulSumBits(dataType gpu.DataType, scalar uint64) Op {
 	return preMulSum{dataType: dataType, bits: scalar}
 }
@@ -48,7 +48,7 @@ func PreMulSumBits(dataType gpu.DataType, scalar uint64) Op {
 // PreMulSumAt is PreMulSum with a scalar in GPU memory, one element long, which is read as the operation runs.
 func PreMulSumAt(scalar Buffer) Op { return preMulSum{dataType: scalar.Type(), onDevice: scalar} }
 
-// create needs the turn.
+// create makes NCCL's operator, for buffers of dataType. The caller holds c.mu, and destroys the operator.
 func (p preMulSum) create(c *Comm, dataType gpu.DataType) (int32, error) {
 	if p.dataType != dataType {
 		return 0, invalid("a scalar of %s for buffers of %s", p.dataType, dataType)
@@ -56,7 +56,7 @@ func (p preMulSum) create(c *Comm, dataType gpu.DataType) (int32, error) {
 	if p.onDevice == nil {
 		return c.raw.CreatePreMulSum(p.bits, int32(dataType), false)
 	}
-	scalar := describe(p.onDevice)
+	scalar := spanOf(p.onDevice)
 	if err := c.checkSpan("scalar", &scalar, 1); err != nil {
 		return 0, err
 	}

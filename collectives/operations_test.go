@@ -1,8 +1,8 @@
 package collectives
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"testing"
 
@@ -21,6 +21,7 @@ func TestOperationsNonBlocking(t *testing.T) {
 func (p *process) operations(c *Comm) {
 	p.run("reductions", func(p *process) { p.reductions(c) })
 	p.run("copies", func(p *process) { p.copies(c) })
+	p.run("all-to-all with counts", func(p *process) { p.allToAllV(c) })
 	p.run("before 2.28", func(p *process) { p.bySendsAndReceives(c) })
 	p.run("groups", func(p *process) { p.groups(c) })
 	p.run("goroutines", func(p *process) { p.goroutines(c) })
@@ -34,17 +35,23 @@ func (p *process) row() gpu.Buffer[float32] {
 }
 
 func (p *process) reductions(c *Comm) {
-	send, recv, r := p.row(), p.blank(3), float32(p.rank)
+	send, recv := p.row(), p.blank(3)
+	r := float32(p.rank)
 	for _, test := range []struct {
 		op   Op
 		want []float32
 	}{
-		{Sum, []float32{33, 36, 39}}, {Prod, []float32{231, 528, 897}}, {Max, []float32{21, 22, 23}}, {Min, []float32{1, 2, 3}},
-		{PreMulSum(r), []float32{53, 56, 59}}, {PreMulSumAt(p.buffer(2 - r)), []float32{13, 16, 19}},
+		{Sum, []float32{33, 36, 39}},
+		{Prod, []float32{231, 528, 897}},
+		{Max, []float32{21, 22, 23}},
+		{Min, []float32{1, 2, 3}},
+		{PreMulSum(r), []float32{53, 56, 59}},
+		{PreMulSumAt(p.buffer(2 - r)), []float32{13, 16, 19}},
 	} {
 		p.ok(AllReduce(c, send, recv, test.op, p.stream))
 		p.expect(c, recv, test.want...)
 	}
+
 	one := p.buffer([]float32{3, 0, 0}[p.rank])
 	p.ok(AllReduce(c, one, one, Avg, p.stream))
 	p.expect(c, one, 1)
@@ -56,13 +63,15 @@ func (p *process) reductions(c *Comm) {
 	} else {
 		p.ok(Reduce(c, send, none, Sum, 1, p.stream))
 	}
+
 	mine := send.Slice(p.rank, p.rank+1)
 	p.ok(ReduceScatter(c, send, mine, Sum, p.stream))
 	p.expect(c, mine, 33+3*r)
 }
 
 func (p *process) copies(c *Comm) {
-	send, recv, r := p.row(), p.blank(3), float32(p.rank)
+	send, recv := p.row(), p.blank(3)
+	r := float32(p.rank)
 	p.ok(Broadcast(c, send, recv, 2, p.stream))
 	p.expect(c, recv, 21, 22, 23)
 	p.ok(AllGather(c, send.Slice(0, 1), recv, p.stream))
@@ -75,32 +84,43 @@ func (p *process) copies(c *Comm) {
 	p.expect(c, recv, [][]float32{{11, 11, 21}, {12, 12, 22}, {3, 13, 23}}[p.rank]...)
 }
 
+// bySendsAndReceives takes the path of releases that have no all-to-all, scatter or gather of their own.
 func (p *process) bySendsAndReceives(c *Comm) {
-	send, recv, r := p.row(), p.blank(3), float32(p.rank)
-	exchange := func(send, recv gpu.Buffer[float32], sends, receives, root int) {
-		request := &request{send: describe(send), recv: describe(recv), sends: sends, receives: receives, peer: root, op: Sum}
+	send, recv := p.row(), p.blank(3)
+	r := float32(p.rank)
+	exchange := func(send, recv gpu.Buffer[float32], sendPieces, recvPieces, root int) {
+		request := &request{
+			send:       spanOf(send),
+			recv:       spanOf(recv),
+			sendPieces: sendPieces,
+			recvPieces: recvPieces,
+			op:         Sum,
+			peer:       root,
+		}
 		var transfer nccl.Transfer
 		p.ok(c.checkRequest(request, p.stream, &transfer))
-		p.ok(c.exchange(request, transfer))
+		p.ok(c.enqueueAsSends(request, transfer))
 	}
+
 	exchange(send, recv, 3, 3, 0)
 	p.expect(c, recv, 1+r, 11+r, 21+r)
-	exchange(send, recv.Slice(0, 1), c.atRoot(1, 3), 1, 1)
+	exchange(send, recv.Slice(0, 1), c.onlyAtRoot(1, 3), 1, 1)
 	p.expect(c, recv, 11+r, 11+r, 21+r)
-	exchange(send.Slice(2, 3), recv, 1, c.atRoot(2, 3), 2)
+	exchange(send.Slice(2, 3), recv, 1, c.onlyAtRoot(2, 3), 2)
 	p.expect(c, recv, [][]float32{{11, 11, 21}, {12, 12, 22}, {3, 13, 23}}[p.rank]...)
 }
 
 func (p *process) groups(c *Comm) {
 	twin := p.closeAtEnd(must(c.Split(p.ctx, 0, 0, nil))(p))
-	send, sum, first, passed := p.row(), p.blank(3), p.blank(3), p.blank(3)
+	send := p.row()
+	sum, first, passed := p.blank(3), p.blank(3), p.blank(3)
 	before := (p.rank + 2) % 3
 	p.ok(Group(p.ctx, func() error {
-		return cmp.Or(
+		return errors.Join(
 			AllReduce(c, send, sum, Sum, p.stream),
 			Broadcast(twin, send, first, 0, p.stream),
 			Group(p.ctx, func() error {
-				return cmp.Or(Send(c, send, (p.rank+1)%3, p.stream), Recv(c, passed, before, p.stream))
+				return errors.Join(Send(c, send, (p.rank+1)%3, p.stream), Recv(c, passed, before, p.stream))
 			}))
 	}))
 	p.expect(c, sum, 33, 36, 39)
@@ -116,12 +136,13 @@ func (p *process) groups(c *Comm) {
 	}()
 	p.expect(c, sum, 21, 22, 23)
 
-	if allocations := testing.AllocsPerRun(5, func() {
+	allocations := testing.AllocsPerRun(5, func() {
 		p.ok(AllReduce(c, send, sum, Sum, p.stream))
 		p.ok(Group(p.ctx, func() error { return AllReduce(c, send.View, sum.View, Sum, p.stream) }))
 		p.ok(c.Wait(p.ctx, p.stream))
-	}); allocations != 0 {
-		p.Errorf("%v allocations", allocations)
+	})
+	if allocations != 0 {
+		p.Errorf("queueing and waiting made %v allocations, want none", allocations)
 	}
 }
 
@@ -132,13 +153,13 @@ func (p *process) goroutines(c *Comm) {
 	for range 4 {
 		running.Go(func() {
 			triple := func() error { return AllReduce(c, b, b, Sum, p.stream) }
-			if err := cmp.Or(triple(), Group(p.ctx, triple), c.Wait(p.ctx, p.stream)); err != nil {
+			if err := errors.Join(triple(), Group(p.ctx, triple), c.Wait(p.ctx, p.stream)); err != nil {
 				p.Error(err)
 			}
 		})
 	}
 	running.Wait()
-	p.expect(c, b, 6561)
+	p.expect(c, b, 6561) // The value was tripled eight times.
 }
 
 // offDevice is memory that the communicator's GPU does not hold.
@@ -150,11 +171,13 @@ type offDevice struct {
 func (o offDevice) Device() *gpu.Device { return o.dev }
 
 func (p *process) refusals(c *Comm) {
-	three, two, s := p.row(), p.blank(2), p.stream
+	three, two := p.row(), p.blank(2)
+	s := p.stream
 	other := offDevice{View: three.View}
 	if must(gpu.Count())(p) > 1 {
 		other.dev = must(gpu.Open(1))(p)
 	}
+
 	for name, err := range map[string]error{
 		"lengths":          AllReduce(c, three, two, Sum, s),
 		"pieces":           AllGather(c, two, three, s),
@@ -173,8 +196,10 @@ func (p *process) refusals(c *Comm) {
 	} {
 		p.Run(name, func(t *testing.T) { (&process{T: t}).refused(err, ErrInvalid) })
 	}
+
 	closed := must(p.dev.NewStream())(p)
-	p.ok(cmp.Or(two.Close(), closed.Close()))
+	p.ok(two.Close())
+	p.ok(closed.Close())
 	p.refused(AllReduce(c, two, two, Sum, s), ErrClosed)
 	p.refused(AllReduce(c, three, three, Sum, closed), ErrClosed)
 	p.sumOfProcesses(c, 111)
@@ -191,18 +216,24 @@ func TestOneProcessWithSeveralRanks(t *testing.T) {
 			var streams []*gpu.Stream
 			var buffers []gpu.Buffer[float32]
 			for range comms {
-				streams, buffers = append(streams, must(p.dev.NewStream())(p)), append(buffers, p.buffer(5))
+				streams = append(streams, must(p.dev.NewStream())(p))
+				buffers = append(buffers, p.buffer(5))
 			}
+
 			p.ok(Group(p.ctx, func() (err error) {
 				for i, c := range comms {
-					err = cmp.Or(err, AllReduce(c, buffers[i], buffers[i], Sum, streams[i]))
+					err = errors.Join(err, AllReduce(c, buffers[i], buffers[i], Sum, streams[i]))
 				}
 				return err
 			}))
 			p.ok(WaitAll(p.ctx, comms, streams))
+
 			for i, c := range comms {
-				if c.Rank() != i || c.Size() != len(devs) {
-					t.Errorf("device %d is rank %d of %d", i, c.Rank(), c.Size())
+				if c.Rank() != i {
+					t.Errorf("device %d is rank %d, want the same number", i, c.Rank())
+				}
+				if c.Size() != len(devs) {
+					t.Errorf("device %d sees %d ranks, want %d", i, c.Size(), len(devs))
 				}
 				p.expect(c, buffers[i], float32(5*len(devs)))
 				p.ok(c.Close())

@@ -1,10 +1,10 @@
 package collectives
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/sys/nccl"
 )
@@ -46,65 +46,92 @@ type HeadersError struct {
 	GIN bool
 }
 
+// Error names both releases, and the rule that they break.
 func (e *HeadersError) Error() string {
-	rule := "a library serves no kernel of newer headers"
-	if e.GIN {
+	var rule string
+	switch {
+	case e.GIN:
 		rule = "GIN kernels need the library's own headers"
-	} else if e.Headers < e.Loaded {
+	case e.Headers < e.Loaded:
 		rule = "kernels of 2.28 need the library of their own headers"
+	default:
+		rule = "a library serves no kernel of newer headers"
 	}
 	return fmt.Sprintf("the kernel was compiled against NCCL %s, and %s is loaded: %s", e.Headers, e.Loaded, rule)
 }
 
+// Unwrap gives errors.ErrUnsupported.
 func (e *HeadersError) Unwrap() error { return errors.ErrUnsupported }
 
-func (r Requirements) fit(headers, loaded Version) error {
-	if headers == loaded || r.GIN == NoRanks && headers >= nccl.FirstVersioned && headers < loaded {
+// checkHeaders checks that kernels with these requirements, compiled against headers, can run on the loaded release.
+func (r Requirements) checkHeaders(headers, loaded Version) error {
+	usesGIN := r.GIN != NoRanks
+	runsOnLaterReleases := !usesGIN && headers >= Version(nccl.FirstVersioned)
+	if headers == loaded || (headers < loaded && runsOnLaterReleases) {
 		return nil
 	}
-	return &HeadersError{Headers: headers, Loaded: loaded, GIN: r.GIN != NoRanks}
+	return &HeadersError{Headers: headers, Loaded: loaded, GIN: usesGIN}
 }
 
-func (r Requirements) check(v Version) error {
-	ofGIN := max(r.Barriers, r.RailBarriers, r.WorldBarriers, r.Signals, r.Counters, r.Contexts)
+// check checks that the requirements make sense, and that the loaded release has what they ask for.
+func (r Requirements) check(loaded Version) error {
+	ginCounts := []int{r.Barriers, r.RailBarriers, r.WorldBarriers, r.Signals, r.Counters, r.Contexts}
+	least := min(r.LSABarriers, slices.Min(ginCounts))
+	most := max(r.LSABarriers, slices.Max(ginCounts))
+
 	switch {
-	case min(r.LSABarriers, r.Barriers, r.RailBarriers, r.WorldBarriers, r.Signals, r.Counters, r.Contexts) < 0,
-		max(r.LSABarriers, ofGIN) > math.MaxInt32, r.GIN < NoRanks, r.GIN > SameRail:
+	case least < 0, most > math.MaxInt32, r.GIN < NoRanks, r.GIN > SameRail:
 		return invalid("the requirements %+v are out of range", r)
-	case r.GIN == NoRanks && ofGIN > 0:
+	case r.GIN == NoRanks && slices.Max(ginCounts) > 0:
 		return invalid("signals, counters, contexts and all barriers but LSABarriers need GIN to be set")
 	case r.GIN == SameRail && r.WorldBarriers > 0:
 		return invalid("WorldBarriers need GIN to reach AllRanks")
 	case r.WorldBarriers > 0:
-		return v.Require("a GIN barrier over all ranks", nccl.FirstWorldBarrier)
+		return loaded.Require("a GIN barrier over all ranks", Version(nccl.FirstWorldBarrier))
 	case r.GIN == SameRail:
-		return v.Require("GIN on rails", nccl.FirstGINReach)
+		return loaded.Require("GIN on rails", Version(nccl.FirstGINReach))
 	case r.GIN == AllRanks:
-		return v.Require("GIN", nccl.FirstGIN)
+		return loaded.Require("GIN", Version(nccl.FirstGIN))
 	}
 	return nil
 }
 
-func (r Requirements) metBy(s DeviceSupport) error {
-	unless := func(met bool, what, needs string) error {
-		if met {
-			return nil
-		}
+// checkSupport names the first requirement that the hardware does not meet.
+func (r Requirements) checkSupport(s DeviceSupport) error {
+	const (
+		deviceAPINeeds = "peer access between each host's GPUs, GIN between hosts, " +
+			"and NCCL_CUMEM_ENABLE and NCCL_WIN_ENABLE left on"
+		multimemNeeds = "a GPU for each rank, of compute capability 9.0 or later, on an NVLink switch"
+		ginNeeds      = "InfiniBand, RoCE or EFA with GPUDirect RDMA"
+	)
+	missing := func(what, needs string) error {
 		return fmt.Errorf("%s is %w: it needs %s", what, ErrNotAvailable, needs)
 	}
-	const network = "InfiniBand, RoCE or EFA with GPUDirect RDMA"
-	return cmp.Or(
-		unless(s.DeviceAPI, "the device API", "peer access between each host's GPUs, GIN between hosts, and NCCL_CUMEM_ENABLE and NCCL_WIN_ENABLE left on"),
-		unless(s.Multimem || !r.Multimem, "multimem", "a GPU for each rank, of compute capability 9.0 or later, on an NVLink switch"),
-		unless(s.GIN || r.GIN != AllRanks, "GIN", network),
-		unless(s.GIN || s.RailGIN || r.GIN != SameRail, "GIN on rails", network),
-	)
+
+	switch {
+	case !s.DeviceAPI:
+		return missing("the device API", deviceAPINeeds)
+	case r.Multimem && !s.Multimem:
+		return missing("multimem", multimemNeeds)
+	case r.GIN == AllRanks && !s.GIN:
+		return missing("GIN", ginNeeds)
+	case r.GIN == SameRail && !s.GIN && !s.RailGIN:
+		return missing("GIN on rails", ginNeeds)
+	}
+	return nil
 }
 
 func (r Requirements) raw() nccl.Requirements {
 	return nccl.Requirements{
-		Multimem: r.Multimem, GIN: r.GIN != NoRanks, RailOnly: r.GIN == SameRail,
-		LSABarriers: r.LSABarriers, Barriers: r.Barriers, RailBarriers: r.RailBarriers, WorldGINBarriers: r.WorldBarriers,
-		GINContexts: r.Contexts, GINSignals: r.Signals, GINCounters: r.Counters,
+		Multimem:         r.Multimem,
+		GIN:              r.GIN != NoRanks,
+		RailOnly:         r.GIN == SameRail,
+		LSABarriers:      r.LSABarriers,
+		Barriers:         r.Barriers,
+		RailBarriers:     r.RailBarriers,
+		WorldGINBarriers: r.WorldBarriers,
+		GINContexts:      r.Contexts,
+		GINSignals:       r.Signals,
+		GINCounters:      r.Counters,
 	}
 }

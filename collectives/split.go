@@ -12,22 +12,26 @@ import (
 const NoColor = nccl.NoColor
 
 // Split makes a communicator for each color, whose ranks are ordered by key and then by their rank here. Every rank
-// calls it, with no work in flight. One color for all gives a duplicate; with NoColor the result is nil.
-// A nil config is inherited.
+// calls it, with no work in flight. One color for all gives a duplicate. With NoColor the result is nil, which may be
+// closed like any other. A nil config is inherited.
 func (c *Comm) Split(ctx context.Context, color, key int, config *Config) (*Comm, error) {
-	if color < NoColor || color > math.MaxInt32 || key != int(int32(key)) {
-		return nil, invalid("color %d and key %d: both must fit in 32 bits, and a color is NoColor or at least 0", color, key)
+	if c == nil {
+		return nil, errNilComm
 	}
-	var raw *nccl.Config
-	nonBlocking := c.nonBlocking
-	if config != nil {
-		var err error
-		if raw, err = config.raw(c.raw.Version); err != nil {
-			return nil, err
-		}
-		nonBlocking = config.NonBlocking
+	if color < NoColor || color > math.MaxInt32 || key < math.MinInt32 || key > math.MaxInt32 {
+		const format = "color %d and key %d: both must fit in 32 bits, and a color is NoColor or at least 0"
+		return nil, invalid(format, color, key)
 	}
-	return c.derive(ctx, nonBlocking, func() error { return c.raw.Split(color, key, raw) })
+	if config == nil {
+		return c.makeChild(ctx, c.NonBlocking(), func() error { return c.raw.Split(color, key, nil) })
+	}
+
+	raw, err := config.raw(c.version())
+	if err != nil {
+		return nil, err
+	}
+	nonBlocking := c.raw.NonBlocking(config.NonBlocking)
+	return c.makeChild(ctx, nonBlocking, func() error { return c.raw.Split(color, key, raw) })
 }
 
 // ShrinkMode says what Shrink does with the work in flight.
@@ -35,13 +39,17 @@ type ShrinkMode int
 
 // The modes.
 const (
-	WhenIdle  ShrinkMode = iota // there is none
-	AbortWork                   // stop it, since it waits for a rank that is lost
+	WhenIdle  ShrinkMode = iota // There is no work in flight.
+	AbortWork                   // Shrink stops the work, which waits for a rank that is lost.
 )
 
 // Shrink makes a communicator without the excluded ranks (NCCL 2.27). All the others call it, and keep their order.
 // The old communicator must still be closed or, after AbortWork, aborted.
 func (c *Comm) Shrink(ctx context.Context, excluded []int, mode ShrinkMode) (*Comm, error) {
+	if c == nil {
+		return nil, errNilComm
+	}
+
 	var ranks []int32
 	for _, rank := range slices.Compact(slices.Sorted(slices.Values(excluded))) {
 		if err := c.checkRank(rank); err != nil {
@@ -50,14 +58,17 @@ func (c *Comm) Shrink(ctx context.Context, excluded []int, mode ShrinkMode) (*Co
 		ranks = append(ranks, int32(rank))
 	}
 	if len(ranks) == 0 || slices.Contains(excluded, c.rank) {
-		return nil, invalid("rank %d asked to exclude %v: name at least one rank, and call Shrink only on those that stay", c.rank, excluded)
+		const format = "rank %d asked to exclude %v: name at least one rank, and call Shrink only on those that stay"
+		return nil, invalid(format, c.rank, excluded)
 	}
-	return c.derive(ctx, c.nonBlocking, func() error { return c.raw.Shrink(ranks, mode == AbortWork) })
+
+	return c.makeChild(ctx, c.NonBlocking(), func() error { return c.raw.Shrink(ranks, mode == AbortWork) })
 }
 
-func (c *Comm) derive(ctx context.Context, nonBlocking bool, start func() error) (*Comm, error) {
+// makeChild waits for the communicator that start begins to make. It gives nil if this rank is left out.
+func (c *Comm) makeChild(ctx context.Context, nonBlocking bool, start func() error) (*Comm, error) {
 	var child *Comm
-	err := c.manageOrUndo(ctx, func() error {
+	create := func() error {
 		if err := c.settle(ctx, start()); err != nil {
 			return err
 		}
@@ -65,18 +76,20 @@ func (c *Comm) derive(ctx context.Context, nonBlocking bool, start func() error)
 		if raw == nil {
 			return nil
 		}
-		child = &Comm{raw: raw, device: c.device, nonBlocking: nonBlocking}
+
+		child = newComm(raw, c.device, nonBlocking)
 		err := child.settle(ctx, nil)
-		if err == nil {
-			child.rank, child.size, err = raw.Place()
+		if err != nil {
+			return err
 		}
+		child.rank, child.size, err = raw.RankAndSize()
 		return err
-	}, func() {
-		if child != nil {
-			_ = child.Abort() // the cause is reported, not what follows from it
-		}
-	})
-	if err != nil {
+	}
+	undo := func() {
+		_ = child.Abort() // The caller reports the cause, not what follows from it.
+	}
+
+	if err := c.callWithPeersOrUndo(ctx, create, undo); err != nil {
 		return nil, err
 	}
 	return child, nil

@@ -31,51 +31,63 @@ func WaitAll(ctx context.Context, comms []*Comm, streams []*gpu.Stream) error {
 			return err
 		}
 	}
+
 	return poll(ctx, func() (bool, error) {
-		all := true
+		allDone := true
 		for i, c := range comms {
-			done, err := c.finished(streams[i])
+			done, err := c.workDone(streams[i])
 			if err != nil {
 				return false, err
 			}
-			all = all && done
+			allDone = allDone && done
 		}
-		return all, nil
+		return allDone, nil
 	})
 }
 
-func (c *Comm) finished(stream *gpu.Stream) (bool, error) {
-	if err := c.Err(); err != nil || c.pending.Load() {
+// workDone reports whether NCCL has launched all its work, and the stream has run it.
+func (c *Comm) workDone(stream *gpu.Stream) (bool, error) {
+	if err := c.Err(); err != nil {
 		return false, err
 	}
+	if c.pending.Load() {
+		return false, nil
+	}
+
 	done, err := stream.Done()
-	if c.closing.Load() {
-		return false, errCommClosed // an abort empties the stream too
+	if c.isClosing() {
+		return false, errCommClosed // An abort empties the stream too, which must not pass for success.
 	}
 	return done, err
 }
 
 // Err is the error that NCCL has met in the background, such as a lost peer, or nil. It never waits.
 func (c *Comm) Err() error {
-	if c.closing.Load() {
+	if c == nil {
+		return errNilComm
+	}
+	if c.isClosing() {
 		return errCommClosed
 	}
-	if !c.turn.TryLock() {
-		return nil // the call that has the turn will meet it
+	if !c.mu.tryLock() {
+		return nil // If there is an error, the call that holds the lock will meet it.
 	}
-	defer c.turn.Unlock()
+	defer c.mu.unlock()
+
 	_, err := c.settled()
 	return err
 }
 
-// Busy reports whether NCCL is still in a call on a NonBlocking communicator, such as a launch that a context gave up on.
+// Busy reports whether NCCL is still in a call on a NonBlocking communicator, such as a launch that a context gave
+// up on.
 func (c *Comm) Busy() bool { return c.Err() == nil && c.pending.Load() }
 
-// settled needs the turn.
+// settled reports whether NCCL has finished the last call, and updates c.pending. The caller holds c.mu.
 func (c *Comm) settled() (bool, error) {
-	if c.closing.Load() {
+	if c.isClosing() {
 		return false, errCommClosed
 	}
+
 	err := c.raw.State()
 	busy := errors.Is(err, nccl.ErrInProgress)
 	c.pending.Store(busy)
@@ -83,7 +95,7 @@ func (c *Comm) settled() (bool, error) {
 }
 
 // settle takes a call's outcome and, unless that is a failure, waits until NCCL has finished the call. It asks even
-// after a success, which some calls on a non-blocking communicator report at once. It needs the turn.
+// after a success, which some calls on a non-blocking communicator report at once. The caller holds c.mu.
 func (c *Comm) settle(ctx context.Context, outcome error) error {
 	if err := unlessInProgress(outcome); err != nil {
 		return err
@@ -91,26 +103,28 @@ func (c *Comm) settle(ctx context.Context, outcome error) error {
 	return poll(ctx, c.settled)
 }
 
-func unlessInProgress(err error) error {
-	if errors.Is(err, nccl.ErrInProgress) {
-		return nil
-	}
-	return err
-}
-
-// poll spins, so that it sees the end at once, and sleeps only when that can no longer change a timing.
+// poll calls done until it reports true or fails, or ctx ends. It spins, so as to see the end at once, and sleeps only
+// when the wait is so long that a sleep cannot change a timing.
 func poll(ctx context.Context, done func() (bool, error)) error {
-	const spinFor, nap, turnsPerGosched = time.Second, 100 * time.Microsecond, 64
+	const (
+		spinFor           = time.Second
+		sleepFor          = 100 * time.Microsecond
+		pollsPerClockRead = 64
+	)
 	var began time.Time
-	for turn := 1; ; turn++ {
+	sleeping := false
+	for polls := 1; ; polls++ {
 		if finished, err := done(); finished || err != nil {
 			return err
 		}
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
+
 		switch {
-		case turn%turnsPerGosched != 0:
+		case sleeping:
+			time.Sleep(sleepFor)
+		case polls%pollsPerClockRead != 0:
 			// A rank is often bound to one core, which NCCL's proxy thread needs too.
 			unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
 		case began.IsZero():
@@ -118,40 +132,7 @@ func poll(ctx context.Context, done func() (bool, error)) error {
 		case time.Since(began) < spinFor:
 			runtime.Gosched()
 		default:
-			time.Sleep(nap)
-			turn--
+			sleeping = true
 		}
-	}
-}
-
-// cancellable returns when call does or ctx ends. A call that does not watch ctx itself is left behind.
-// undo runs after a call whose result nobody will use.
-func cancellable(ctx context.Context, watchesContext bool, call func() error, undo func()) error {
-	run := func() error {
-		err := call()
-		if err != nil {
-			undo()
-		}
-		return err
-	}
-	if watchesContext || ctx.Done() == nil {
-		return run()
-	}
-	outcome := make(chan error)
-	go func() {
-		err := run()
-		select {
-		case outcome <- err:
-		case <-ctx.Done():
-			if err == nil {
-				undo()
-			}
-		}
-	}()
-	select {
-	case err := <-outcome:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

@@ -10,35 +10,43 @@ import (
 // Window is a buffer on every rank that the others can reach directly. Collectives on slices of windows, at the same
 // offsets on every rank, may use faster kernels or the copy engines.
 type Window struct {
-	*resource
-	buffer Buffer
-	handle uintptr
-	bytes  int
+	resource *resource
+	buffer   Buffer
+	handle   uintptr
+	bytes    int
 }
 
-var errWindowClosed = fmt.Errorf("window %w", ErrClosed)
+var (
+	errNilWindow    = invalid("a nil window")
+	errWindowClosed = fmt.Errorf("window %w", ErrClosed)
+	errNoWindows    = fmt.Errorf("a symmetric window is %w: NCCL needs peer access between the GPUs, "+
+		"and NCCL_CUMEM_ENABLE and NCCL_WIN_ENABLE left on", ErrNotAvailable)
+)
 
 // RegisterWindow makes a symmetric window (NCCL 2.27). Every rank calls it, with a buffer of the same size that came
 // from Alloc, or a slice of one at a multiple of 4,096 bytes. Close it before buf.
 //
 // Where the ranks cannot reach each other's memory the error is ErrNotAvailable, and the communicator is still good.
 func (c *Comm) RegisterWindow(ctx context.Context, buf Buffer) (*Window, error) {
-	s, err := c.registrable(buf)
+	s, err := c.spanToRegister(buf)
 	if err != nil {
 		return nil, err
 	}
-	if s.address%nccl.WindowAlignment != 0 {
-		return nil, invalid("a window must start at a multiple of %d bytes, and this one is %d past", nccl.WindowAlignment, s.address%nccl.WindowAlignment)
+	if past := s.address % nccl.WindowAlignment; past != 0 {
+		const format = "a window must start at a multiple of %d bytes, and this one is %d past"
+		return nil, invalid(format, nccl.WindowAlignment, past)
 	}
+
 	w := &Window{buffer: buf, bytes: s.bytes()}
-	err = c.manage(ctx, func() error {
+	err = c.callWithPeers(ctx, func() error {
 		if err := c.settle(ctx, c.raw.RegisterWindow(s.address, w.bytes)); err != nil {
 			return err
 		}
-		if w.handle = c.raw.Handle(); w.handle == 0 {
-			return fmt.Errorf("a symmetric window is %w: NCCL needs peer access between the GPUs, and NCCL_CUMEM_ENABLE and NCCL_WIN_ENABLE left on", ErrNotAvailable)
+		w.handle = c.raw.Handle()
+		if w.handle == 0 {
+			return errNoWindows
 		}
-		w.resource = c.own(func() error { return c.raw.DeregisterWindow(w.handle) })
+		w.resource = c.addResource(func() error { return c.raw.DeregisterWindow(w.handle) })
 		return nil
 	})
 	if err != nil {
@@ -47,15 +55,28 @@ func (c *Comm) RegisterWindow(ctx context.Context, buf Buffer) (*Window, error) 
 	return w, nil
 }
 
-// Bytes is the window's size on each rank.
-func (w *Window) Bytes() int { return w.bytes }
+// Bytes is the window's size on each rank. It is 0 for a nil Window.
+func (w *Window) Bytes() int {
+	if w == nil {
+		return 0
+	}
+	return w.bytes
+}
 
-// Close ends the window, which no rank may still be using. It may be called more than once.
-func (w *Window) Close() error { return w.close() }
+// Close ends the window, which no rank may still be using. It may be called more than once, and on nil.
+func (w *Window) Close() error {
+	if w == nil {
+		return nil
+	}
+	return w.resource.close()
+}
 
 // Handle is the ncclWindow_t, to give to a kernel.
 func (w *Window) Handle() (uintptr, error) {
-	if err := w.comm.local(func() error { return w.check(0, 0) }); err != nil {
+	if w == nil {
+		return 0, errNilWindow
+	}
+	if err := w.resource.comm.callLocal(w.checkOpen); err != nil {
 		return 0, err
 	}
 	return w.handle, nil
@@ -78,29 +99,46 @@ func (w *Window) MultimemPointer(offset int) (uintptr, error) {
 	return w.pointer(nccl.MultimemPointer, 0, offset, "a multimem pointer, which needs NVLink SHARP,")
 }
 
-func (w *Window) pointer(f *nccl.Function, rank, offset int, what string) (address uintptr, err error) {
-	if err := w.comm.checkRank(rank); err != nil {
+// pointer asks f for an address. If NCCL has none, the error says that what is not available.
+func (w *Window) pointer(f *nccl.Function, rank, offset int, what string) (uintptr, error) {
+	if w == nil {
+		return 0, errNilWindow
+	}
+	c := w.resource.comm
+	if err := c.checkRank(rank); err != nil {
 		return 0, err
 	}
-	err = w.comm.local(func() (err error) {
-		if err = w.check(offset, 1); err == nil {
-			address, err = w.comm.raw.Pointer(f, w.handle, offset, rank)
+
+	var address uintptr
+	err := c.callLocal(func() error {
+		err := w.checkRange(offset, 1)
+		if err != nil {
+			return err
 		}
+		address, err = c.raw.Pointer(f, w.handle, offset, rank)
 		return err
 	})
 	if err == nil && address == 0 {
-		err = fmt.Errorf("%s is %w", what, ErrNotAvailable)
+		return 0, fmt.Errorf("%s is %w", what, ErrNotAvailable)
 	}
 	return address, err
 }
 
-// check needs the turn.
-func (w *Window) check(offset, bytes int) error {
-	if !w.open() {
+// checkOpen checks that neither the window nor its buffer has been closed. The caller holds the Comm's lock.
+func (w *Window) checkOpen() error {
+	if !w.resource.isOpen() {
 		return errWindowClosed
 	}
 	if _, err := w.buffer.Pointer(); err != nil {
 		return fmt.Errorf("the window's buffer: %w", err)
+	}
+	return nil
+}
+
+// checkRange checks that the window is open and holds these bytes. The caller holds the Comm's lock.
+func (w *Window) checkRange(offset, bytes int) error {
+	if err := w.checkOpen(); err != nil {
+		return err
 	}
 	if offset < 0 || offset > w.bytes-bytes {
 		return invalid("%d bytes at offset %d are outside a window of %d", bytes, offset, w.bytes)

@@ -1,7 +1,6 @@
 package collectives
 
 import (
-	"cmp"
 	"errors"
 	"testing"
 
@@ -10,10 +9,13 @@ import (
 
 const pageOfFloats = 1024
 
-// window lies a page into its allocation, and starts with the rank's row.
+// window tries to make a window that lies a page into its allocation, and starts with the rank's row.
 func (p *process) window(c *Comm) (*Window, gpu.Buffer[float32], error) {
 	memory := must(Alloc[float32](p.dev, 3*pageOfFloats))(p).Slice(pageOfFloats, 3*pageOfFloats)
-	p.ok(cmp.Or(memory.Zero(p.stream), memory.Slice(0, 3).CopyFrom(p.stream, p.row().View), p.stream.Wait(p.ctx)))
+	p.ok(memory.Zero(p.stream))
+	p.ok(memory.Slice(0, 3).CopyFrom(p.stream, p.row().View))
+	p.ok(p.stream.Wait(p.ctx))
+
 	w, err := c.RegisterWindow(p.ctx, memory)
 	p.ok(p.world.Barrier(p.ctx))
 	return w, memory, err
@@ -28,7 +30,10 @@ func TestMemory(t *testing.T) {
 			r := must(c.Register(b))(p)
 			p.ok(AllReduce(c, b, b, Sum, p.stream))
 			p.expect(c, b, 2, 4)
-			p.ok(errors.Join(r.Close(), r.Close(), b.Close()))
+
+			p.ok(r.Close())
+			p.ok(r.Close())
+			p.ok(b.Close())
 			_, err := c.Register(b)
 			p.refused(err, ErrClosed)
 		})
@@ -38,7 +43,7 @@ func TestMemory(t *testing.T) {
 		})
 		p.run("a null window is not available", func(p *process) {
 			w, _, err := p.window(c)
-			if err == nil { // some releases give each host a window of its own
+			if err == nil { // Some releases give each host a window of its own.
 				_, err = w.PeerPointer(1-p.rank, 0)
 			}
 			p.Log(err)
@@ -75,7 +80,10 @@ func (p *process) windowOffsets(c *Comm) {
 	p.expect(c, memory.Slice(100, 104), 0, 14, 16, 0)
 	_, err = c.RegisterWindow(p.ctx, memory.Slice(1, 3))
 	p.refused(err, ErrInvalid)
-	p.ok(errors.Join(p.world.Barrier(p.ctx), w.Close(), w.Close()))
+
+	p.ok(p.world.Barrier(p.ctx))
+	p.ok(w.Close())
+	p.ok(w.Close())
 	_, err = w.Handle()
 	p.refused(err, ErrClosed)
 }
@@ -85,7 +93,8 @@ func (p *process) pointers(c *Comm) {
 	p.ok(err)
 	other := 1 - p.rank
 	for _, pointer := range []func(rank, offset int) (uintptr, error){w.PeerPointer, w.LSAPointer} {
-		theirs := must(gpu.Wrap(p.dev, must(pointer(other, 4))(p), 8, nil))(p)
+		address := must(pointer(other, 4))(p)
+		theirs := must(gpu.Wrap(p.dev, address, 8, nil))(p)
 		p.expect(c, gpu.Typed[float32](theirs), float32(10*other+2), float32(10*other+3))
 		_, err = pointer(other, w.Bytes())
 		p.refused(err, ErrInvalid)
@@ -101,11 +110,11 @@ func (p *process) oneSided(c *Comm) {
 	other := Peer{Rank: 1 - p.rank}
 	p.ok(PutSignal(c, memory.Slice(0, 2), other, w, 4*101, p.stream))
 	p.ok(Signal(c, other, p.stream))
-	p.ok(WaitSignal(c, []Signals{{other, 2}}, p.stream))
+	p.ok(WaitSignal(c, []Signals{{From: other, Count: 2}}, p.stream))
 	p.expect(c, memory.Slice(100, 104), 0, float32(10*other.Rank+1), float32(10*other.Rank+2), 0)
 
 	if p.rank == 0 {
-		p.ok(WaitSignal(c, []Signals{{other, 1}}, p.stream))
+		p.ok(WaitSignal(c, []Signals{{From: other, Count: 1}}, p.stream))
 		if err := c.Wait(p.briefly(), p.stream); err == nil {
 			p.Error("a wait ended before its signal was sent")
 		}
@@ -118,7 +127,8 @@ func (p *process) oneSided(c *Comm) {
 
 	p.refused(PutSignal(c, memory.Slice(0, 2), other, w, w.Bytes()-4, p.stream), ErrInvalid)
 	p.refused(Signal(c, Peer{Rank: 2}, p.stream), ErrInvalid)
-	p.refused(WaitSignal(c, []Signals{{other, 0}}, p.stream), ErrInvalid)
-	p.ok(errors.Join(p.world.Barrier(p.ctx), w.Close()))
+	p.refused(WaitSignal(c, []Signals{{From: other, Count: 0}}, p.stream), ErrInvalid)
+	p.ok(p.world.Barrier(p.ctx))
+	p.ok(w.Close())
 	p.refused(PutSignal(c, memory.Slice(0, 2), other, w, 0, p.stream), ErrClosed)
 }

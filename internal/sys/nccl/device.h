@@ -1,10 +1,10 @@
-// Stand-ins for the host half of nccl_device.h. testdata/device.cc checks them.
+// Copies of the host-side types of nccl_device.h. testdata/device.cc checks them.
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
 
-// Requirements is ncclDevCommRequirements of 2.30.7. Releases only append to it, and give defaults to what size leaves out.
-// In 2.28.7 it starts at resourceRequirementsList.
+// Requirements is ncclDevCommRequirements of 2.30.7. Releases only append to it, and give defaults to what size leaves
+// out. In 2.28.7 it starts at resourceRequirementsList.
 typedef struct {
   size_t size;
   unsigned magic, version;

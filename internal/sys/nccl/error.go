@@ -27,7 +27,7 @@ var ErrInProgress = errors.New("NCCL operation in progress")
 type Error struct {
 	Call   string // such as ncclAllReduce
 	Code   int    // the ncclResult_t
-	Text   string // NCCL's words for Code
+	Text   string // NCCL's description of Code
 	Detail string // the last warning that NCCL gave in this process, if any
 }
 
@@ -35,7 +35,7 @@ func (e *Error) Error() string {
 	if e.Detail == "" {
 		return e.Call + ": " + e.Text
 	}
-	// With the warning at hand, the advice to run again for it is noise.
+	// NCCL's advice to run again for the warning is noise when the warning follows.
 	text, _, _ := strings.Cut(e.Text, " (run with")
 	return e.Call + ": " + text + ": " + e.Detail
 }
@@ -43,23 +43,27 @@ func (e *Error) Error() string {
 // Is marks e as an error of NCCL, which decides the exit code of a command that it ends.
 func (e *Error) Is(target error) bool { return target == exit.ErrNCCL }
 
-// LastError is the last warning that NCCL gave in this process, unless that was forgiven.
-func (l *Library) LastError() string {
-	if last := l.lastError(); last != l.forgiven.Load() {
-		return last
+// LastWarning is the last warning that NCCL gave in this process, or empty if ClearLastWarning has seen it.
+func (l *Library) LastWarning() string {
+	warning := l.readWarning()
+	if warning == l.clearedWarning.Load() {
+		return ""
 	}
-	return ""
+	return warning
 }
 
-// ClearLastWarning keeps the last warning, which did no harm, from passing for the cause of a later error.
-func (l *Library) ClearLastWarning() { l.forgiven.Store(l.lastError()) }
+// ClearLastWarning keeps the last warning, which did no harm, from being shown as the cause of a later error.
+// NCCL has no call that clears it.
+func (l *Library) ClearLastWarning() { l.clearedWarning.Store(l.readWarning()) }
 
-func (l *Library) lastError() string {
-	t, _ := l.target(getLastError, 0)
+// readWarning gives NCCL's last warning on one line.
+func (l *Library) readWarning() string {
+	t, _ := l.target(getLastError, 0) // Every release has it.
 	defer getLastError.Begin().End()
 	return strings.Join(strings.Fields(C.GoString(C.lastError(t))), " ")
 }
 
+// check turns the status of a call of f into an error.
 func (l *Library) check(f *Function, status C.int) error {
 	switch status {
 	case 0:
@@ -67,18 +71,20 @@ func (l *Library) check(f *Function, status C.int) error {
 	case C.IN_PROGRESS:
 		return ErrInProgress
 	}
-	t, _ := l.target(getErrorString, 0)
-	return &Error{Call: f.Name, Code: int(status), Text: C.GoString(C.errorString(t, status)), Detail: l.LastError()}
+
+	t, _ := l.target(getErrorString, 0) // Every release has it.
+	return l.converted(&Error{
+		Call:   f.Name,
+		Code:   int(status),
+		Text:   C.GoString(C.errorString(t, status)),
+		Detail: l.LastWarning(),
+	})
 }
 
-// call makes one traced call of f.
-func (l *Library) call(f *Function, context uintptr, wrapper func(C.Target) C.int) error {
-	t, err := l.target(f, context)
-	if err != nil {
+// converted applies the conversion that OpenWith was given.
+func (l *Library) converted(err error) error {
+	if l.convert == nil {
 		return err
 	}
-	traced := f.Begin()
-	status := wrapper(t)
-	traced.End()
-	return l.check(f, status)
+	return l.convert(err)
 }

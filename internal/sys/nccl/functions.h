@@ -15,11 +15,15 @@ FUNCTION(ncclResult_t, ncclCommCount, ncclComm_t, int *)
 FUNCTION(ncclResult_t, ncclCommUserRank, ncclComm_t, int *)
 FUNCTION(ncclResult_t, ncclGroupStart, void)
 FUNCTION(ncclResult_t, ncclGroupEnd, void)
-FUNCTION(ncclResult_t, ncclRedOpCreatePreMulSum, ncclRedOp_t *, void *, ncclDataType_t, ncclScalarResidence_t, ncclComm_t)
+FUNCTION(ncclResult_t, ncclRedOpCreatePreMulSum, ncclRedOp_t *, void *, ncclDataType_t, ncclScalarResidence_t,
+         ncclComm_t)
 FUNCTION(ncclResult_t, ncclRedOpDestroy, ncclRedOp_t, ncclComm_t)
-FUNCTION(ncclResult_t, ncclAllReduce, const void *, void *, size_t, ncclDataType_t, ncclRedOp_t, ncclComm_t, cudaStream_t)
-FUNCTION(ncclResult_t, ncclReduceScatter, const void *, void *, size_t, ncclDataType_t, ncclRedOp_t, ncclComm_t, cudaStream_t)
-FUNCTION(ncclResult_t, ncclReduce, const void *, void *, size_t, ncclDataType_t, ncclRedOp_t, int, ncclComm_t, cudaStream_t)
+FUNCTION(ncclResult_t, ncclAllReduce, const void *, void *, size_t, ncclDataType_t, ncclRedOp_t, ncclComm_t,
+         cudaStream_t)
+FUNCTION(ncclResult_t, ncclReduceScatter, const void *, void *, size_t, ncclDataType_t, ncclRedOp_t,
+         ncclComm_t, cudaStream_t)
+FUNCTION(ncclResult_t, ncclReduce, const void *, void *, size_t, ncclDataType_t, ncclRedOp_t, int, ncclComm_t,
+         cudaStream_t)
 FUNCTION(ncclResult_t, ncclBroadcast, const void *, void *, size_t, ncclDataType_t, int, ncclComm_t, cudaStream_t)
 FUNCTION(ncclResult_t, ncclAllGather, const void *, void *, size_t, ncclDataType_t, ncclComm_t, cudaStream_t)
 FUNCTION(ncclResult_t, ncclSend, const void *, size_t, ncclDataType_t, int, ncclComm_t, cudaStream_t)
@@ -49,7 +53,8 @@ FUNCTION(ncclResult_t, ncclScatter, const void *, void *, size_t, ncclDataType_t
 #endif
 
 #if SINCE(22900)
-FUNCTION(ncclResult_t, ncclPutSignal, const void *, size_t, ncclDataType_t, int, ncclWindow_t, size_t, int, int, unsigned, ncclComm_t, cudaStream_t)
+FUNCTION(ncclResult_t, ncclPutSignal, const void *, size_t, ncclDataType_t, int, ncclWindow_t, size_t, int,
+         int, unsigned, ncclComm_t, cudaStream_t)
 FUNCTION(ncclResult_t, ncclSignal, int, int, int, unsigned, ncclComm_t, cudaStream_t)
 FUNCTION(ncclResult_t, ncclWaitSignal, int, ncclWaitSignalDesc_t *, ncclComm_t, cudaStream_t)
 FUNCTION(ncclResult_t, ncclGetPeerDevicePointer, ncclWindow_t, size_t, int, void **)

@@ -12,7 +12,9 @@ static int deregisterBuffer(Target t, uintptr_t handle) { return CALL(ncclCommDe
 static int registerWindow(Target t, uintptr_t address, size_t bytes, void **out) {
   return CALL(ncclCommWindowRegister, COMM, (void *)address, bytes, out, WINDOW_SYMMETRIC);
 }
-static int deregisterWindow(Target t, uintptr_t window) { return CALL(ncclCommWindowDeregister, COMM, (void *)window); }
+static int deregisterWindow(Target t, uintptr_t window) {
+  return CALL(ncclCommWindowDeregister, COMM, (void *)window);
+}
 static int rankPointer(Target t, uintptr_t window, size_t offset, int rank, uintptr_t *out) {
   return CALL(ncclGetPeerDevicePointer, (void *)window, offset, rank, (void **)out);
 }
@@ -22,7 +24,7 @@ static int multimemPointer(Target t, uintptr_t window, size_t offset, uintptr_t 
 */
 import "C"
 
-// The optional functions for memory.
+// The functions for memory that older releases lack.
 var (
 	MemAlloc           = declare("ncclMemAlloc", "NCCL's allocator", 21900)
 	CommRegister       = declare("ncclCommRegister", "buffer registration", 21900)
@@ -41,12 +43,14 @@ var (
 // WindowAlignment is what a window's address must be a multiple of.
 const WindowAlignment = C.WINDOW_ALIGNMENT
 
+// Alloc gives the address of new memory from NCCL's allocator, on the context's GPU.
 func (l *Library) Alloc(context uintptr, bytes int) (uintptr, error) {
 	var address C.uintptr_t
 	err := l.call(MemAlloc, context, func(t C.Target) C.int { return C.memAlloc(t, &address, C.size_t(bytes)) })
 	return uintptr(address), err
 }
 
+// Free frees what Alloc gave.
 func (l *Library) Free(context, address uintptr) error {
 	return l.call(memFree, context, func(t C.Target) C.int { return C.memFree(t, C.uintptr_t(address)) })
 }
@@ -66,17 +70,22 @@ func (c *Comm) RegisterWindow(address uintptr, bytes int) error {
 }
 
 // Handle is what a finished Register or RegisterWindow made. It is 0 if NCCL declined.
-func (c *Comm) Handle() uintptr { return uintptr(c.cells.result) }
+func (c *Comm) Handle() uintptr { return uintptr(c.outputs.result) }
 
+// Deregister undoes Register.
 func (c *Comm) Deregister(handle uintptr) error {
 	return c.call(commDeregister, func(t C.Target) C.int { return C.deregisterBuffer(t, C.uintptr_t(handle)) })
 }
 
+// DeregisterWindow undoes RegisterWindow.
 func (c *Comm) DeregisterWindow(window uintptr) error {
-	return c.call(commWindowDeregister, func(t C.Target) C.int { return C.deregisterWindow(t, C.uintptr_t(window)) })
+	return c.call(commWindowDeregister, func(t C.Target) C.int {
+		return C.deregisterWindow(t, C.uintptr_t(window))
+	})
 }
 
-// Pointer calls PeerPointer, LSAPointer or MultimemPointer, which takes no rank. The address is 0 if there is none.
+// Pointer gives the address of a byte of a window, or 0 if there is none. f is PeerPointer, LSAPointer or
+// MultimemPointer; the last ignores rank.
 func (c *Comm) Pointer(f *Function, window uintptr, offset, rank int) (uintptr, error) {
 	var address C.uintptr_t
 	err := c.call(f, func(t C.Target) C.int {

@@ -5,13 +5,17 @@ package nccl
 #cgo nocallback waitSignal
 #include "shim.h"
 
-static int putSignal(Target t, uintptr_t send, size_t n, int type, int peer, uintptr_t window, size_t offset, int index, int context, uintptr_t stream) {
-  return CALL(ncclPutSignal, (void *)send, n, type, peer, (void *)window, offset, index, context, 0, COMM, (void *)stream);
+static int putSignal(Target t, uintptr_t send, size_t n, int type, int peer, uintptr_t window, size_t offset,
+                     int index, int context, uintptr_t stream) {
+  return CALL(ncclPutSignal, (void *)send, n, type, peer, (void *)window, offset, index, context, 0,
+              COMM, (void *)stream);
 }
 static int sendSignal(Target t, int peer, int index, int context, uintptr_t stream) {
   return CALL(ncclSignal, peer, index, context, 0, COMM, (void *)stream);
 }
-static int waitSignal(Target t, int n, SignalWait *waits, uintptr_t stream) { return CALL(ncclWaitSignal, n, waits, COMM, (void *)stream); }
+static int waitSignal(Target t, int n, SignalWait *waits, uintptr_t stream) {
+  return CALL(ncclWaitSignal, n, waits, COMM, (void *)stream);
+}
 */
 import "C"
 
@@ -22,31 +26,35 @@ var (
 	WaitSignal = declare("ncclWaitSignal", "a one-sided signal", 22900)
 )
 
-// Mailbox is one of the signal counters between this rank and a peer.
-type Mailbox struct{ Peer, Index, Context int }
+// SignalCounter is one of the signal counters between this rank and a peer.
+type SignalCounter struct{ Peer, Index, Context int }
 
 // SignalWait is an ncclWaitSignalDesc_t.
 type SignalWait = C.SignalWait
 
 // Wait describes a wait for count signals.
-func (m Mailbox) Wait(count int) SignalWait {
-	return SignalWait{opCnt: C.int(count), peer: C.int(m.Peer), sigIdx: C.int(m.Index), ctx: C.int(m.Context)}
+func (s SignalCounter) Wait(count int) SignalWait {
+	return SignalWait{opCnt: C.int(count), peer: C.int(s.Peer), sigIdx: C.int(s.Index), ctx: C.int(s.Context)}
 }
 
-// PutSignal writes a.Send to offset bytes into a peer's window, then signals.
-func (c *Comm) PutSignal(a *Transfer, window uintptr, offset int, to Mailbox) error {
+// PutSignal queues a write of args.Send at offset bytes into a peer's window, and then a signal.
+func (c *Comm) PutSignal(args *Transfer, window uintptr, offset int, to SignalCounter) error {
 	return c.call(PutSignal, func(t C.Target) C.int {
-		return C.putSignal(t, C.uintptr_t(a.Send), C.size_t(a.Count), C.int(a.Type), C.int(to.Peer),
-			C.uintptr_t(window), C.size_t(offset), C.int(to.Index), C.int(to.Context), C.uintptr_t(a.Stream))
+		return C.putSignal(t, C.uintptr_t(args.Send), C.size_t(args.Count), C.int(args.Type), C.int(to.Peer),
+			C.uintptr_t(window), C.size_t(offset), C.int(to.Index), C.int(to.Context), C.uintptr_t(args.Stream))
 	})
 }
 
-func (c *Comm) Signal(to Mailbox, stream uintptr) error {
+// Signal queues a signal to a peer.
+func (c *Comm) Signal(to SignalCounter, stream uintptr) error {
 	return c.call(Signal, func(t C.Target) C.int {
 		return C.sendSignal(t, C.int(to.Peer), C.int(to.Index), C.int(to.Context), C.uintptr_t(stream))
 	})
 }
 
+// WaitSignal queues a wait for signals. waits must not be empty.
 func (c *Comm) WaitSignal(waits []SignalWait, stream uintptr) error {
-	return c.call(WaitSignal, func(t C.Target) C.int { return C.waitSignal(t, C.int(len(waits)), &waits[0], C.uintptr_t(stream)) })
+	return c.call(WaitSignal, func(t C.Target) C.int {
+		return C.waitSignal(t, C.int(len(waits)), &waits[0], C.uintptr_t(stream))
+	})
 }

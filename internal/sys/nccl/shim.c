@@ -5,8 +5,11 @@
 
 static int (*setCurrent)(uintptr_t);
 
-// Whoever has a context has loaded the driver.
-static void findSetCurrent(void) { setCurrent = dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "cuCtxSetCurrent"); }
+// The driver is already loaded, since the caller has a context.
+static void findSetCurrent(void) {
+  void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  setCurrent = dlsym(driver, "cuCtxSetCurrent");
+}
 
 // A context that cannot be bound fails the NCCL call that follows, with CUDA's own error.
 void bindContext(uintptr_t context) {

@@ -13,6 +13,7 @@ typedef struct { uintptr_t function, context, comm; } Target;
 // Reply carries an output beside the status, since a pointer to a Go variable would move it to the heap.
 typedef struct { int status; uintptr_t value; } Reply;
 
+// bindContext makes a CUDA context current on this thread, unless it is 0.
 void bindContext(uintptr_t context);
 
 // CALL calls the Target t as the named function. NCCL takes its device from the thread, and a goroutine may change

@@ -1,4 +1,4 @@
-// Stand-ins for the types of nccl.h, so that building needs no NCCL. testdata/declarations.c checks them.
+// Copies of the types of nccl.h, so that building needs no NCCL. testdata/declarations.c checks them.
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
@@ -11,8 +11,9 @@ typedef struct {
   const char *netName;
   int splitShare, trafficClass;
   const char *commName;
-  int collnetEnable, CTAPolicy, shrinkShare, nvlsCTAs, nChannelsPerNetPeer, nvlinkCentricSched, graphUsageMode, numRmaCtx,
-      maxP2pPeers, graphStreamOrdering, launchOrderImplicit, numRmaSig, rmaEagerInit, hostCftMode, nvlsHostMode;
+  int collnetEnable, CTAPolicy, shrinkShare, nvlsCTAs, nChannelsPerNetPeer, nvlinkCentricSched;
+  int graphUsageMode, numRmaCtx, maxP2pPeers, graphStreamOrdering;
+  int launchOrderImplicit, numRmaSig, rmaEagerInit, hostCftMode, nvlsHostMode;
 } Config;
 
 typedef struct { char bytes[128]; } UniqueID;
@@ -20,7 +21,9 @@ typedef struct { int opCnt, peer, sigIdx, ctx; } SignalWait;
 
 #define CONFIG_MAGIC 0xcafebeefu
 #define CONFIG_VERSION 23203
-enum { IN_PROGRESS = 7, NO_COLOR = -1, SHRINK_ABORT = 1, WINDOW_SYMMETRIC = 1, WINDOW_ALIGNMENT = 4096, SCALAR_ON_DEVICE = 0, SCALAR_ON_HOST = 1 };
+enum { IN_PROGRESS = 7, NO_COLOR = -1, SHRINK_ABORT = 1 };
+enum { WINDOW_SYMMETRIC = 1, WINDOW_ALIGNMENT = 4096 };
+enum { SCALAR_ON_DEVICE = 0, SCALAR_ON_HOST = 1 };
 
 #ifndef NCCL_H_
 typedef int ncclResult_t, ncclDataType_t, ncclRedOp_t, ncclScalarResidence_t;

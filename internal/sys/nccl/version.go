@@ -8,13 +8,13 @@ import (
 // Version is a release as NCCL codes it: 2.28.3 is 22803.
 type Version int
 
-// Oldest is the first release that is served.
+// Oldest is the first release that is supported.
 const Oldest Version = 21800
 
-// String leaves out a patch level of 0, which no release has.
+// String formats v as 2.28.3. It leaves out a patch level of 0, which no release has.
 func (v Version) String() string {
 	major, minor, patch := v/10000, v/100%100, v%100
-	if v < 10000 { // up to 2.8, the minor version had one digit
+	if v < 10000 { // Up to 2.8, the minor version had one digit.
 		major, minor = v/1000, v/100%10
 	}
 	if patch == 0 {
@@ -23,7 +23,7 @@ func (v Version) String() string {
 	return fmt.Sprintf("%d.%d.%d", major, minor, patch)
 }
 
-// Require refuses a feature that came after v.
+// Require gives a *VersionError if the feature needs a later release than v.
 func (v Version) Require(feature string, needs Version) error {
 	if v >= needs {
 		return nil
@@ -38,7 +38,8 @@ type VersionError struct {
 }
 
 func (e *VersionError) Error() string {
-	return fmt.Sprintf("%s needs NCCL %s or later, and %s is loaded: point NCCL_HOME at a newer one", e.Feature, e.Needs, e.Loaded)
+	const format = "%s needs NCCL %s or later, and %s is loaded: point NCCL_HOME at a newer one"
+	return fmt.Sprintf(format, e.Feature, e.Needs, e.Loaded)
 }
 
 func (e *VersionError) Unwrap() error { return errors.ErrUnsupported }

@@ -6,7 +6,8 @@
 #define SAME(a, b) _Static_assert((a) == (b), #a " is not " #b);
 #define SAME_TYPE(a, b) _Static_assert(__builtin_types_compatible_p(a, b), #a " is not " #b);
 #define SAME_FIELD(ours, theirs, field) \
-  SAME(offsetof(ours, field), offsetof(theirs, field)) SAME(sizeof(((ours *)0)->field), sizeof(((theirs *)0)->field))
+  SAME(offsetof(ours, field), offsetof(theirs, field)) \
+  SAME(sizeof(((ours *)0)->field), sizeof(((theirs *)0)->field))
 #define SETTING(field) SAME_FIELD(Config, ncclConfig_t, field)
 
 #if SINCE(22900)
@@ -31,6 +32,13 @@ SAME((int)IN_PROGRESS, (int)ncclInProgress) SAME(NO_COLOR, NCCL_SPLIT_NOCOLOR)
 SAME((int)SCALAR_ON_DEVICE, (int)ncclScalarDevice) SAME((int)SCALAR_ON_HOST, (int)ncclScalarHostImmediate)
 SAME(ncclSum, 0) SAME(ncclProd, 1) SAME(ncclMax, 2) SAME(ncclMin, 3) SAME(ncclAvg, 4)
 SAME(NCCL_CONFIG_UNDEF_INT, INT32_MIN)
+
+// The error codes that package collectives names.
+SAME(ncclUnhandledCudaError, 1) SAME(ncclSystemError, 2) SAME(ncclInternalError, 3)
+SAME(ncclInvalidArgument, 4) SAME(ncclInvalidUsage, 5) SAME(ncclRemoteError, 6)
+#if SINCE(23007)
+SAME(ncclTimeout, 8)
+#endif
 
 SETTING(size) SETTING(magic) SETTING(version) SETTING(netName)
 #include SETTINGS // those that the Go code allows for this release

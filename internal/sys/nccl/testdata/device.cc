@@ -1,11 +1,13 @@
-// Compiles only if device.h agrees with a real nccl_device.h. It then prints the requirements that device_test.go asks for.
+// Compiles only if device.h agrees with a real nccl_device.h. It then prints the requirements that
+// device_test.go asks for.
 #include <cstdio>
 #include <cstring>
 #include <nccl_device.h>
 #include "../device.h"
 
 #define SAME_FIELD(ours, theirs, field) \
-  static_assert(offsetof(ours, field) == offsetof(theirs, field) && sizeof(ours::field) == sizeof(theirs::field), #field);
+  static_assert(offsetof(ours, field) == offsetof(theirs, field), #field); \
+  static_assert(sizeof(ours::field) == sizeof(theirs::field), #field);
 #define PROPERTY(field) SAME_FIELD(Properties, ncclCommProperties, field)
 
 SAME_FIELD(Team, ncclTeam, nRanks) SAME_FIELD(Team, ncclTeam, rank)
@@ -18,9 +20,10 @@ static_assert(int(GIN_RAIL) == int(NCCL_GIN_CONNECTION_RAIL));
 static_assert(offsetof(Properties, oldGinType) == offsetof(ncclCommProperties, ginType));
 #endif
 
-// Only their types are wanted.
+// Each cast compiles only if the function has that type.
 using Query = decltype(static_cast<ncclResult_t (*)(ncclComm_t, ncclCommProperties*)>(ncclCommQueryProperties));
-using Create = decltype(static_cast<ncclResult_t (*)(ncclComm_t, const ncclDevCommRequirements*, ncclDevComm*)>(ncclDevCommCreate));
+using Create = decltype(
+    static_cast<ncclResult_t (*)(ncclComm_t, const ncclDevCommRequirements*, ncclDevComm*)>(ncclDevCommCreate));
 using Destroy = decltype(static_cast<ncclResult_t (*)(ncclComm_t, const ncclDevComm*)>(ncclDevCommDestroy));
 using TeamLsa = decltype(static_cast<ncclTeam (*)(ncclComm_t)>(ncclTeamLsa));
 
@@ -28,8 +31,11 @@ static ncclDevCommRequirements r = NCCL_DEV_COMM_REQUIREMENTS_INITIALIZER;  // s
 
 int main() {
   r.lsaMultimem = true;
-  r.lsaBarrierCount = 1, r.barrierCount = 2, r.railGinBarrierCount = 3;
-  r.ginSignalCount = 5, r.ginCounterCount = 6;
+  r.lsaBarrierCount = 1;
+  r.barrierCount = 2;
+  r.railGinBarrierCount = 3;
+  r.ginSignalCount = 5;
+  r.ginCounterCount = 6;
 #if NCCL_VERSION_CODE >= 23000
   r.worldGinBarrierCount = 7;
 #endif
