@@ -18,7 +18,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/tools/kernelbuild"
 )
 
-// programs is where the GPU suite packed the examples. In a checkout they are built.
+// programs gives the folder in which the GPU suite packed the examples. In a checkout it builds them.
 func programs(t *testing.T) string {
 	if packed := os.Getenv("NCCLRUN_EXAMPLES"); packed != "" {
 		return packed
@@ -37,6 +37,50 @@ func TestTheKernelIsFresh(t *testing.T) {
 	}
 }
 
+// example is a run of one program, and the lines that it should print, in sorted order.
+type example struct {
+	program     string
+	args        []string
+	processes   int // 0 for no launcher
+	ranks       int
+	usesWindows bool
+	want        []string
+}
+
+func examplesFor(gpus int) []example {
+	onePerRank := []string{"rank 0 of 1: sums from 1 to 1"}
+	if gpus > 1 {
+		onePerRank = []string{"rank 0 of 2: sums from 3 to 3", "rank 1 of 2: sums from 3 to 3"}
+	}
+
+	return []example{
+		{program: "one-per-rank", processes: len(onePerRank), ranks: len(onePerRank), want: onePerRank},
+		{program: "two-per-rank", processes: 2, ranks: 4, want: []string{
+			"rank 0: [0 1 2 3]",
+			"rank 1: [0 1 2 3]",
+			"rank 2: [0 1 2 3]",
+			"rank 3: [0 1 2 3]",
+		}},
+		{program: "one-process", args: []string{"0", fmt.Sprint(1 % gpus)}, ranks: 2, want: []string{
+			"rank 0 sent 100 and received 101",
+			"rank 1 sent 101 and received 100",
+		}},
+		{program: "split", processes: 3, ranks: 3, want: []string{
+			"rank 0 is 0 of 2 in its half, whose sum is 2",
+			"rank 1 is 0 of 1 in its half, whose sum is 1",
+			"rank 2 is 1 of 2 in its half, whose sum is 2",
+		}},
+		{program: "windows", processes: 2, ranks: 2, usesWindows: true, want: []string{
+			"rank 0 received 11, and the sum is 21",
+			"rank 1 received 10, and the sum is 21",
+		}},
+		{program: "custom-kernel", processes: 2, ranks: 2, usesWindows: true, want: []string{
+			"rank 0 read 11",
+			"rank 1 read 10",
+		}},
+	}
+}
+
 func TestExamples(t *testing.T) {
 	testenv.NeedGPU(t)
 	library, err := collectives.Load("")
@@ -47,47 +91,50 @@ func TestExamples(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	perRank := [][]string{{"rank 0 of 1: sums from 1 to 1"}, {"rank 0 of 2: sums from 3 to 3", "rank 1 of 2: sums from 3 to 3"}}[min(gpus, 2)-1]
+
 	dir := programs(t)
-	for _, example := range []struct {
-		command   string
-		processes int // 0 for no launcher
-		ranks     int
-		want      []string
-	}{
-		{"one-per-rank", len(perRank), len(perRank), perRank},
-		{"two-per-rank", 2, 4, []string{"rank 0: [0 1 2 3]", "rank 1: [0 1 2 3]", "rank 2: [0 1 2 3]", "rank 3: [0 1 2 3]"}},
-		{fmt.Sprint("one-process 0 ", 1%gpus), 0, 2, []string{"rank 0 sent 100 and received 101", "rank 1 sent 101 and received 100"}},
-		{"split", 3, 3, []string{
-			"rank 0 is 0 of 2 in its half, whose sum is 2", "rank 1 is 0 of 1 in its half, whose sum is 1", "rank 2 is 1 of 2 in its half, whose sum is 2"}},
-		{"windows", 2, 2, []string{"rank 0 received 11, and the sum is 21", "rank 1 received 10, and the sum is 21"}},
-		{"custom-kernel", 2, 2, []string{"rank 0 read 11", "rank 1 read 10"}},
-	} {
-		args := strings.Fields(example.command)
-		t.Run(args[0], func(t *testing.T) {
+	for _, e := range examplesFor(gpus) {
+		t.Run(e.program, func(t *testing.T) {
 			t.Parallel()
-			if library.Version < 23000 && (example.ranks > gpus || args[0] == "windows" || args[0] == "custom-kernel") {
+			if library.Version < 23000 && (e.ranks > gpus || e.usesWindows) {
 				t.Skipf("with %d GPUs this needs NCCL 2.30", gpus)
 			}
-			args[0] = filepath.Join(dir, args[0])
-			if example.processes > 0 {
-				args = append([]string{"mpirun", "--oversubscribe", "--bind-to", "none", "-np", fmt.Sprint(example.processes)}, args...)
+
+			var got []string
+			for line := range strings.SplitSeq(e.run(t, dir), "\n") {
+				if strings.HasPrefix(line, "rank ") {
+					got = append(got, line)
+				}
 			}
-			got := slices.DeleteFunc(strings.Split(run(t, args), "\n"), func(line string) bool { return !strings.HasPrefix(line, "rank ") })
-			if slices.Sort(got); !slices.Equal(got, example.want) {
-				t.Errorf("got %q, want %q", got, example.want)
+			slices.Sort(got)
+			if !slices.Equal(got, e.want) {
+				t.Errorf("got %q, want %q", got, e.want)
 			}
 		})
 	}
 }
 
-func run(t *testing.T, args []string) string {
+// run runs the program, which is in dir, and gives its output.
+func (e example) run(t *testing.T, dir string) string {
+	var args []string
+	if e.processes > 0 {
+		args = []string{"mpirun", "--oversubscribe", "--bind-to", "none", "-np", fmt.Sprint(e.processes)}
+	}
+	args = append(args, filepath.Join(dir, e.program))
+	args = append(args, e.args...)
+
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
-	// Launchers that start at the same moment race for one session folder.
-	cmd.Env = append(os.Environ(), "NCCL_MULTI_RANK_GPU_ENABLE=1", "NCCL_MAX_CTAS=8", "NCCL_SOCKET_IFNAME=lo", "TMPDIR="+t.TempDir())
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // This lets mpirun end its ranks.
+	cmd.WaitDelay = 5 * time.Second
+	cmd.Env = append(os.Environ(),
+		"NCCL_MULTI_RANK_GPU_ENABLE=1",
+		"NCCL_MAX_CTAS=8",
+		"NCCL_SOCKET_IFNAME=lo",
+		"TMPDIR="+t.TempDir(), // Launchers that start at the same moment would race for one session folder.
+	)
+
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Errorf("%v\n%s", err, out)

@@ -9,11 +9,12 @@ package main
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
+	"log"
 
 	"github.com/ncclrun/ncclrun/bootstrap"
 	"github.com/ncclrun/ncclrun/collectives"
-	"github.com/ncclrun/ncclrun/examples/internal/must"
 	"github.com/ncclrun/ncclrun/gpu"
 )
 
@@ -21,28 +22,82 @@ import (
 var image []byte
 
 func main() {
-	ctx := context.Background()
-	world := must.Get(bootstrap.Init(ctx))
-	defer world.Close()
+	if err := bootstrap.Run(context.Background(), run); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// run defers no Close: after an error that could wait for the other ranks, and Run ends the job anyway.
+func run(ctx context.Context, world *bootstrap.World) error {
 	// With too few GPUs ranks share them, if NCCL_MULTI_RANK_GPU_ENABLE=1 is set.
-	dev := must.Get(gpu.ChooseN(ctx, world, gpu.Choice{Share: true}))[0]
-	defer dev.Close()
-	comm := must.Get(collectives.Connect(ctx, world, dev))
-	defer comm.Close()
-	stream := must.Get(dev.NewStream())
+	devs, err := gpu.ChooseN(ctx, world, gpu.Choice{Share: true})
+	if err != nil {
+		return err
+	}
+	dev := devs[0]
+	comm, err := collectives.Connect(ctx, world, dev)
+	if err != nil {
+		return err
+	}
+	stream, err := dev.NewStream()
+	if err != nil {
+		return err
+	}
 
-	buf := must.Get(collectives.Alloc[int32](dev, 2))
 	values := []int32{int32(10 + comm.Rank()), 0}
-	must.Do(buf.Write(stream, values))
-	window := must.Get(comm.RegisterWindow(ctx, buf))
+	buf, err := collectives.Alloc[int32](dev, len(values))
+	if err != nil {
+		return err
+	}
+	if err := buf.Write(stream, values); err != nil {
+		return err
+	}
+	window, err := comm.RegisterWindow(ctx, buf)
+	if err != nil {
+		return err
+	}
 
-	module := must.Get(dev.Load(image))
-	deviceComm := must.Get(comm.NewDeviceComm(ctx, module, collectives.Requirements{LSABarriers: 1}))
-	rotate := must.Get(module.Kernel("rotate"))
-	must.Do(rotate.Launch(stream, gpu.Shape{Blocks: 1, Threads: 32}, must.Get(deviceComm.Argument()), must.Get(window.Handle())))
-	must.Do(comm.Wait(ctx, stream))
+	if err := launchRotate(ctx, comm, window, stream); err != nil {
+		return err
+	}
+	if err := comm.Wait(ctx, stream); err != nil {
+		return err
+	}
 
-	must.Do(buf.Read(stream, values))
+	if err := buf.Read(stream, values); err != nil {
+		return err
+	}
 	fmt.Printf("rank %d read %d\n", comm.Rank(), values[1])
-	must.Do(world.Barrier(ctx)) // no window may close while a peer uses it
+
+	// No window may close while a peer uses it.
+	if err := world.Barrier(ctx); err != nil {
+		return err
+	}
+	return errors.Join(comm.Close(), dev.Close())
+}
+
+// launchRotate queues the kernel of rotate.cu, with the device communicator that it needs.
+func launchRotate(ctx context.Context, comm *collectives.Comm, window *collectives.Window, stream *gpu.Stream) error {
+	module, err := comm.Device().Load(image)
+	if err != nil {
+		return err
+	}
+	deviceComm, err := comm.NewDeviceComm(ctx, module, collectives.Requirements{LSABarriers: 1})
+	if err != nil {
+		return err
+	}
+	rotate, err := module.Kernel("rotate")
+	if err != nil {
+		return err
+	}
+
+	commArgument, err := deviceComm.Argument()
+	if err != nil {
+		return err
+	}
+	windowArgument, err := window.Handle()
+	if err != nil {
+		return err
+	}
+	return rotate.Launch(stream, gpu.Shape{Blocks: 1, Threads: 32}, commArgument, windowArgument)
 }
