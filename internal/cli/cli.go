@@ -1,4 +1,5 @@
-// Package cli turns a command line into a job.
+// Package cli turns a command line into a job. It holds the flags, the help and the choice of a subcommand.
+// The work of each subcommand is in its package under internal/command.
 package cli
 
 import (
@@ -6,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -18,35 +17,66 @@ import (
 	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
-// work is what a command does once its job has started.
-type work func(*job.Job) error
+// subcommand is one of the things that ncclrun does.
+type subcommand struct {
+	// name is empty for the benchmark, which runs when no other subcommand is named.
+	name string
+	// program replaces "ncclrun" in the help, for a run under the name of an nccl-tests program.
+	program string
 
-// command is one of the things that ncclrun does.
-type command struct {
-	name, operands, summary string
-	program                 string // its own name, if that is not ncclrun
-	about                   string
-	examples                []string
-	alone                   bool // it needs no MPI
-	// define adds the command's flags, and gives what reads them once they are parsed.
-	define func(*invocation) func(operands []string) (work, error)
+	operands string
+	summary  string
+	about    string
+	examples []string
+
+	// alone says that the subcommand runs in one process, without MPI.
+	alone bool
+	// define adds the subcommand's flags to an invocation.
+	define func(*invocation) prepareFunc
 }
 
-// commands lists them all. The first has no name: it runs when no other is asked for.
-func commands() []command {
-	return []command{
-		benchmarkCommand(), checkCommand(), doctorCommand(), soakCommand(), statusCommand(), tuneCommand(), loopCommand(), compareCommand(), reportCommand(),
-		textCommand("version", "", "print the version, and the MPI that it was built for", writeVersion),
-		textCommand("manual", "", "print the manual page, in roff", writeManual),
-		textCommand("completion", "bash|zsh|fish", "print a shell's completions", writeCompletion),
+// prepareFunc is called once the flags are parsed. It checks them and the operands, and gives the work to do.
+type prepareFunc func(operands []string) (runFunc, error)
+
+// runFunc is what a subcommand does once its job has started.
+type runFunc func(*job.Job) error
+
+// subcommands lists them all in the order of the help, with the benchmark first.
+func subcommands() []subcommand {
+	return append([]subcommand{benchmarkCommand()}, namedSubcommands()...)
+}
+
+func namedSubcommands() []subcommand {
+	return []subcommand{
+		checkCommand(),
+		doctorCommand(),
+		soakCommand(),
+		statusCommand(),
+		tuneCommand(),
+		loopCommand(),
+		compareCommand(),
+		reportCommand(),
+		textCommand("version", "", "print the version, and the MPI that it was built for", versionText),
+		textCommand("manual", "", "print the manual page, in roff", manualText),
+		textCommand("completion", "bash|zsh|fish", "print a shell's completions", completionText),
 	}
+}
+
+func findSubcommand(name string) (subcommand, bool) {
+	for _, c := range namedSubcommands() {
+		if c.name == name {
+			return c, true
+		}
+	}
+	return subcommand{}, false
 }
 
 // Run carries out a command line, and gives the exit code.
 func Run(args []string, stdout, stderr io.Writer) int {
 	c, rest := choose(args)
 	in := newInvocation(c, args, stdout, stderr)
-	start := c.define(in)
+	prepare := c.define(in)
+
 	err := in.parse(rest)
 	if errors.Is(err, pflag.ErrHelp) {
 		if bootstrap.Launched().Rank == 0 {
@@ -54,39 +84,48 @@ func Run(args []string, stdout, stderr io.Writer) int {
 		}
 		return int(exit.OK)
 	}
-	var do work
+
+	var run runFunc
 	if err == nil {
-		do, err = start(in.flags.Args())
+		run, err = prepare(in.flags.Args())
 	}
-	if _, inFile := errors.AsType[fileError](err); exit.CodeOf(err) == exit.Internal && !inFile {
-		err = exit.Errorf(exit.Usage, "%w", err)
-	}
-	return job.Run(in.finish(err), do)
+	// The job starts even after an error, so that one process reports it for all.
+	return job.Run(in.jobConfig(asUsageError(err)), run)
 }
 
-// fileError marks an input file's fault, which is not one of usage.
-type fileError struct{ error }
-
-func (e fileError) Unwrap() error { return e.error }
-
-func choose(args []string) (command, []string) {
-	all, rest := commands(), args[1:]
-	if collective, isAlias := nccltests.CollectiveOf(args[0]); isAlias {
-		return aliasCommand(filepath.Base(args[0]), collective), rest
+// choose gives the subcommand that a command line asks for, and the arguments that are left for it to parse.
+func choose(args []string) (subcommand, []string) {
+	program, rest := args[0], args[1:]
+	if collective, isAlias := nccltests.CollectiveOf(program); isAlias {
+		return aliasCommand(filepath.Base(program), collective), rest
 	}
 	if len(rest) == 0 {
-		return all[0], rest
+		return benchmarkCommand(), rest
 	}
+
 	switch rest[0] {
 	case "help":
 		rest = append(slices.Clone(rest[1:]), "--help")
 	case "--version":
 		rest = []string{"version"}
 	}
-	if at := slices.IndexFunc(all[1:], func(c command) bool { return c.name == rest[0] }); at >= 0 {
-		return all[at+1], rest[1:]
+	if c, found := findSubcommand(rest[0]); found {
+		return c, rest[1:]
 	}
-	return all[0], rest
+	return benchmarkCommand(), rest
+}
+
+// inputError marks a fault in a file or variable that the command reads, which is not bad usage.
+type inputError struct{ error }
+
+func (e inputError) Unwrap() error { return e.error }
+
+// asUsageError gives the exit code of bad usage to an error that has no code of its own and is not an inputError.
+func asUsageError(err error) error {
+	if _, inInput := errors.AsType[inputError](err); inInput || exit.CodeOf(err) != exit.Internal {
+		return err
+	}
+	return exit.Errorf(exit.Usage, "%w", err)
 }
 
 func noOperands(operands []string) error {
@@ -96,15 +135,19 @@ func noOperands(operands []string) error {
 	return nil
 }
 
-// release is set by the Makefile.
-var release string
-
-func version() string {
-	if release != "" {
-		return release
+// textCommand makes a subcommand that has no flags, and only prints what compose gives.
+func textCommand(name, operands, summary string, compose func(operands []string) (string, error)) subcommand {
+	define := func(in *invocation) prepareFunc {
+		return func(operands []string) (runFunc, error) {
+			text, err := compose(operands)
+			if err != nil {
+				return nil, err
+			}
+			return func(j *job.Job) error {
+				j.Print(func() { _, err = io.WriteString(in.stdout, text) })
+				return err
+			}, nil
+		}
 	}
-	if info, ok := debug.ReadBuildInfo(); ok && !strings.HasPrefix(info.Main.Version, "(") && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "devel"
+	return subcommand{name: name, operands: operands, summary: summary, alone: true, define: define}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,19 +12,27 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
+// The types in this file and in choices.go are the values that flags take. Each implements pflag.Value.
+
 // size is a number of bytes. Its suffixes are powers of 1024, as in nccl-tests.
 type size int64
 
-var sizeText = regexp.MustCompile(`(?i)^(\d+\.?\d*|\.\d+) ?(?:([KMGT])(?:I?B)?|B)?$`)
+// sizePattern captures the number, and the suffix if there is one.
+var sizePattern = regexp.MustCompile(`(?i)^(\d+\.?\d*|\.\d+) ?(?:([KMGT])(?:I?B)?|B)?$`)
+
+const sizeSuffixes = "KMGT"
 
 func (s *size) Set(text string) error {
-	match := sizeText.FindStringSubmatch(text)
+	match := sizePattern.FindStringSubmatch(text)
 	if match == nil {
 		return errors.New("write a size such as 8, 64K, 1.5M or 8G")
 	}
-	bytes, _ := strconv.ParseFloat(match[1], 64) // too large gives infinity
-	if match[2] != "" {
-		bytes = math.Ldexp(bytes, 10*(1+strings.Index("KMGT", strings.ToUpper(match[2]))))
+	number, suffix := match[1], strings.ToUpper(match[2])
+
+	bytes, _ := strconv.ParseFloat(number, 64) // A number that is too large gives infinity, which is refused below.
+	if suffix != "" {
+		power := 1 + strings.Index(sizeSuffixes, suffix)
+		bytes = math.Ldexp(bytes, 10*power)
 	}
 	if bytes > 1<<50 {
 		return errors.New("the limit is 1024T")
@@ -34,12 +41,18 @@ func (s *size) Set(text string) error {
 	return nil
 }
 
+// String uses the largest suffix that keeps the number whole.
 func (s *size) String() string {
-	bytes, suffixes := int64(*s), []string{"", "K", "M", "G", "T"}
-	for ; bytes > 0 && bytes%1024 == 0 && len(suffixes) > 1; suffixes = suffixes[1:] {
-		bytes /= 1024
+	number := int64(*s)
+	suffix := ""
+	for _, next := range sizeSuffixes {
+		if number <= 0 || number%1024 != 0 {
+			break
+		}
+		number /= 1024
+		suffix = string(next)
 	}
-	return fmt.Sprint(bytes, suffixes[0])
+	return fmt.Sprintf("%d%s", number, suffix)
 }
 
 func (*size) Type() string { return "size" }
@@ -51,49 +64,31 @@ func (s *seconds) Set(text string) error {
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		text += "s"
 	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 {
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration < 0 {
 		return errors.New("write a time such as 30, 90s, 10m or 1h30m")
 	}
-	*s = seconds(d)
+	*s = seconds(duration)
 	return nil
 }
 
 func (s *seconds) String() string {
 	return strconv.FormatFloat(time.Duration(*s).Seconds(), 'f', -1, 64) + "s"
 }
+
 func (*seconds) Type() string { return "time" }
-
-// onOff is a switch that takes its value as a word of its own, as nccl-tests' do.
-type onOff bool
-
-func (o *onOff) Set(text string) error {
-	on, err := strconv.ParseBool(text)
-	if err != nil {
-		return errors.New("give 0 or 1")
-	}
-	*o = onOff(on)
-	return nil
-}
-
-func (o *onOff) String() string {
-	if *o {
-		return "1"
-	}
-	return "0"
-}
-
-func (*onOff) Type() string { return "0|1" }
 
 // percent is a fraction, written as 15 or 15%.
 type percent float64
 
 func (p *percent) Set(text string) error {
-	value, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
-	if err != nil || !(value > 0 && value < 100) {
+	number, hasSign := strings.CutSuffix(text, "%")
+	value, err := strconv.ParseFloat(number, 64)
+	inRange := value > 0 && value < 100 // NaN is not.
+	if err != nil || !inRange {
 		return errors.New("give a percentage above 0 and below 100, such as 15%")
 	}
-	if value < 1 && !strings.HasSuffix(text, "%") {
+	if value < 1 && !hasSign {
 		return fmt.Errorf("that could be %g%% or %g%%: write the %% sign", value, 100*value)
 	}
 	*p = percent(value / 100)
@@ -114,7 +109,7 @@ type rate float64
 
 func (r *rate) Set(text string) error {
 	value, err := strconv.ParseFloat(text, 64)
-	if err != nil || !(value > 0) || math.IsInf(value, 0) {
+	if err != nil || value <= 0 || math.IsNaN(value) || math.IsInf(value, 0) {
 		return errors.New("give a number of GB/s above 0")
 	}
 	*r = rate(value)
@@ -124,70 +119,16 @@ func (r *rate) Set(text string) error {
 func (r *rate) String() string { return fmt.Sprint(float64(*r)) }
 func (*rate) Type() string     { return "GB/s" }
 
-type oneOf struct {
-	value   *string
-	choices []string
-}
-
-func (o *oneOf) Set(text string) error {
-	if !slices.Contains(o.choices, text) {
-		return fmt.Errorf("choose one of %s", strings.Join(o.choices, ", "))
-	}
-	*o.value = text
-	return nil
-}
-
-func (o *oneOf) String() string { return *o.value }
-func (*oneOf) Type() string     { return "word" }
-
-// list is a choice among named things: a comma list, or all.
-type list[T interface {
-	comparable
-	fmt.Stringer
-}] struct {
-	chosen     *[]T
-	known, all []T
-	isAll      *bool // may be nil
-}
-
-func (l *list[T]) Set(text string) error {
-	if l.isAll != nil {
-		*l.isAll = text == "all"
-	}
-	var chosen []T
-	for name := range strings.SplitSeq(text, ",") {
-		at := slices.IndexFunc(l.known, func(item T) bool { return item.String() == strings.TrimSpace(name) })
-		switch {
-		case text == "all":
-			chosen = l.all
-		case at < 0:
-			return fmt.Errorf("%q is not one of %s, or all", name, strings.Join(names(l.known), ", "))
-		case !slices.Contains(chosen, l.known[at]):
-			chosen = append(chosen, l.known[at])
-		}
-	}
-	*l.chosen = chosen
-	return nil
-}
-
-func (l *list[T]) String() string { return strings.Join(names(*l.chosen), ",") }
-func (*list[T]) Type() string     { return "list" }
-
-func names[T fmt.Stringer](items []T) []string {
-	all := make([]string, len(items))
-	for i, item := range items {
-		all[i] = item.String()
-	}
-	return all
-}
-
+// root is the rank of a collective's root, or plan.EveryRoot.
 type root int
 
 func (r *root) Set(text string) error {
-	rank, err := strconv.Atoi(text)
 	if text == "all" {
-		rank = plan.EveryRoot
-	} else if err != nil {
+		*r = plan.EveryRoot
+		return nil
+	}
+	rank, err := strconv.Atoi(text)
+	if err != nil {
 		return errors.New("give a rank, or all")
 	}
 	*r = root(rank)
@@ -197,17 +138,25 @@ func (r *root) Set(text string) error {
 func (r *root) String() string { return strconv.Itoa(int(*r)) }
 func (*root) Type() string     { return "rank" }
 
-// optional is a setting that is nil until it is given.
+// optional is a setting that stays nil, and so is left to NCCL, unless it is given.
 type optional[T any] struct {
-	value **T
-	parse func(string) (T, error)
-	kind  string
+	value    **T
+	parse    func(string) (T, error)
+	typeName string
+}
+
+func optionalInt(value **int) optional[int] {
+	return optional[int]{value: value, parse: strconv.Atoi, typeName: "int"}
+}
+
+func optionalBool(value **bool) optional[bool] {
+	return optional[bool]{value: value, parse: strconv.ParseBool, typeName: "0|1"}
 }
 
 func (o optional[T]) Set(text string) error {
 	value, err := o.parse(text)
 	if err != nil {
-		return fmt.Errorf("give %s", o.kind)
+		return fmt.Errorf("give %s", o.typeName)
 	}
 	*o.value = &value
 	return nil
@@ -220,4 +169,4 @@ func (o optional[T]) String() string {
 	return fmt.Sprint(**o.value)
 }
 
-func (o optional[T]) Type() string { return o.kind }
+func (o optional[T]) Type() string { return o.typeName }

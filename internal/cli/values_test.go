@@ -7,24 +7,49 @@ import (
 )
 
 func TestSizesAsPeopleTypeThem(t *testing.T) {
-	const refused = -1
 	for text, want := range map[string]size{
-		"8": 8, "8B": 8, "64k": 64 << 10, "1.5G": 3 << 29, "32MB": 32 << 20, "32 MiB": 32 << 20, "1T": 1 << 40, "010": 10,
-		"8X": refused, "": refused, "-1": refused, "1,000": refused, "NaN": refused, "1e400": refused, "9999999T": refused,
+		"8":      8,
+		"8B":     8,
+		"010":    10,
+		"64k":    64 << 10,
+		"32MB":   32 << 20,
+		"32 MiB": 32 << 20,
+		"1.5G":   3 << 29,
+		"1T":     1 << 40,
 	} {
-		got := size(refused)
-		if err := got.Set(text); got != want || (err != nil) != (want == refused) {
-			t.Errorf("%q: %d, %v", text, got, err)
+		var got size
+		if err := got.Set(text); err != nil {
+			t.Errorf("%q was refused: %v", text, err)
+		} else if got != want {
+			t.Errorf("%q is %d bytes, want %d", text, got, want)
+		}
+	}
+}
+
+func TestABadSizeIsRefusedAndChangesNothing(t *testing.T) {
+	const before = 7
+	for _, text := range []string{"8X", "", "-1", "1,000", "NaN", "1e400", "9999999T"} {
+		got := size(before)
+		if err := got.Set(text); err == nil {
+			t.Errorf("%q was accepted", text)
+		}
+		if got != before {
+			t.Errorf("%q changed the size from %d to %d", text, before, got)
 		}
 	}
 }
 
 func TestASizeReadsBackAsItIsShown(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
+		count := rapid.Int64Range(0, 1<<20).Draw(t, "count")
+		want := size(count << rapid.IntRange(0, 30).Draw(t, "shift"))
+
 		var got size
-		want := size(rapid.Int64Range(0, 1<<20).Draw(t, "count") << rapid.IntRange(0, 30).Draw(t, "shift"))
-		if err := got.Set(want.String()); err != nil || got != want {
-			t.Fatal(got, err)
+		if err := got.Set(want.String()); err != nil {
+			t.Fatalf("%q was refused: %v", want.String(), err)
+		}
+		if got != want {
+			t.Fatalf("%q reads back as %d, want %d", want.String(), got, want)
 		}
 	})
 }

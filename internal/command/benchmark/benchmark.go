@@ -20,17 +20,10 @@ const (
 	maxWrongFindings = 10
 )
 
-// Options are the extras of a benchmark.
-type Options struct {
-	Memory         bool // record the memory that each stage takes
-	ProcessSamples bool // give the printer each process's samples
-	Choices        bool // record the algorithm, protocol and channels at each size
-}
-
 type run struct {
 	*measure.Session
 	Options
-	printer measure.Printer
+	printer *Printer
 	meter   *measure.Meter
 	// groups are lists of processes, and own is the place of this process's.
 	groups        [][]int
@@ -41,7 +34,13 @@ type run struct {
 }
 
 // Run carries out a plan. Every process calls it.
-func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) error {
+func Run(j *job.Job, p plan.Plan, options Options, printer *Printer) error {
+	printer.log = j.Log
+	if j.IsLeader() {
+		for _, warning := range options.Warnings {
+			j.Log.Warn().Msg(warning)
+		}
+	}
 	if slices.ContainsFunc(p.Collectives, plan.Collective.OneSided) {
 		p.Comm.Register = plan.Symmetric
 	}
@@ -129,7 +128,7 @@ func (r *run) sweep(series plan.Series, sweep plan.Sweep) error {
 	r.warmGroups = 0
 	for cycle := 0; cycle < r.Plan.Cycles || r.Plan.Cycles == 0; cycle++ {
 		for bytes := range sweep.Sizes() {
-			if _, known := heard[bytes]; r.Choices && !known {
+			if _, known := heard[bytes]; !r.printer.dropIn && !known {
 				if heard, err = r.hearChoices(series, sweep, bytes); err != nil {
 					return err
 				}
@@ -193,7 +192,7 @@ func (r *run) measure(series plan.Series, bytes int64, inPlace bool) (m result.M
 	if err == nil && m.FailedThreads > 0 {
 		m.WrongData, err = r.BlameWrongData(ctx, world, m.Case, wrong)
 	}
-	if err == nil && r.ProcessSamples && timing.PerIter {
+	if err == nil && r.wantsProcessSamples(r.Plan) {
 		m.ProcessSamplesUS, err = r.gatherSamples(timed.SamplesUS)
 	}
 	return m, err

@@ -33,7 +33,7 @@ func (r *run) hearChoices(series plan.Series, sweep plan.Sweep, first int64) (ch
 
 // overhear runs untimed work, and learns from NCCL's log on rank 0 how it was done.
 func (r *run) overhear(work func() error) (result.Choice, error) {
-	if !r.Choices || r.Plan.Devices.Backend != plan.NCCL || r.Job.World.Rank() != 0 {
+	if r.printer.dropIn || r.Plan.Devices.Backend != plan.NCCL || r.Job.World.Rank() != 0 {
 		return result.Choice{}, work()
 	}
 	choice, transports, err := r.Job.NCCLLog().CaptureChoice(work)

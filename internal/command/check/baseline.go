@@ -3,31 +3,72 @@ package check
 import (
 	"slices"
 
-	"github.com/ncclrun/ncclrun/internal/command/check/judge"
-	"github.com/ncclrun/ncclrun/internal/format/comparison"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// Judge holds everyone's all-reduce to the baseline's, and fails a gate that met no stage to judge.
-func Judge(report *result.Report, options judge.Options, gate comparison.Gate) {
-	ran := func(name string, rail int) bool {
-		return slices.ContainsFunc(report.Check.Stages, func(s result.Stage) bool { return s.Name == name && s.Rail == rail })
+// earlierCheck gives the baseline if it is a check. It gives nil if there is none, or if it is a benchmark.
+func (o Options) earlierCheck() *result.Report {
+	if o.Gate.Baseline == nil || o.Gate.Baseline.Runs[0].Check == nil {
+		return nil
 	}
-	idle := func(message string) {
-		report.Findings = append(report.Findings, result.Blame(nil, "nothing_judged", message))
+	return o.Gate.Baseline.Runs[0]
+}
+
+// baselineStages gives the stages of the earlier check, if there is one. They lack their scores, which are many and
+// which the judge does not read.
+func (o Options) baselineStages() []result.Stage {
+	earlier := o.earlierCheck()
+	if earlier == nil {
+		return nil
 	}
-	if options.MinBusBW > 0 && len(report.Ranks) == 1 {
-		idle("--min-busbw had nothing to judge: one rank has no link")
+	stages := slices.Clone(earlier.Check.Stages)
+	for i := range stages {
+		stages[i].Scores = nil
 	}
+	return stages
+}
+
+// applyGate compares the all-reduce of the whole job with the baseline's. The other stages were judged as they ran.
+// It also fails a gate that had nothing to judge.
+func (o Options) applyGate(report *result.Report) {
+	if o.Gate.MinBusBW > 0 && len(report.Ranks) == 1 {
+		nothingJudged(report, "--min-busbw had nothing to judge: one rank has no link")
+	}
+	baseline := o.Gate.Baseline
+	if baseline == nil {
+		return
+	}
+
+	stages := o.baselineStages()
+	isBenchmark := stages == nil
+	hasSameRanks := len(baseline.Rows()) > 0 && len(baseline.Runs[0].Ranks) == len(report.Ranks)
 	switch {
-	case gate.Baseline == nil:
-	case options.Baseline == nil, len(gate.Baseline.Rows()) > 0 && len(gate.Baseline.Runs[0].Ranks) == len(report.Ranks):
+	case isBenchmark || hasSameRanks:
+		gate := o.Gate
+		gate.MinBusBW = 0 // That floor is for each rail, not for the whole job.
 		gate.Apply(report)
-	case !slices.ContainsFunc(options.Baseline, func(s result.Stage) bool {
-		return s.Name != result.StageEveryone && s.Name != result.StageHealthy && ran(s.Name, s.Rail)
-	}):
-		idle("the baseline has no stage in common with this check: take one from a job of the same shape")
-	default:
+	case shareAStage(stages, report.Check.Stages):
 		report.Note("The baseline is of another number of ranks, so everyone together was not compared with it.")
+	default:
+		nothingJudged(report,
+			"the baseline has no stage in common with this check: take one from a job of the same shape")
 	}
+}
+
+// shareAStage reports whether two checks have a stage in common, apart from those that span the whole job.
+func shareAStage(earlier, now []result.Stage) bool {
+	for _, stage := range earlier {
+		if stage.Name == result.StageEveryone || stage.Name == result.StageHealthy {
+			continue
+		}
+		isSame := func(other result.Stage) bool { return other.Name == stage.Name && other.Rail == stage.Rail }
+		if slices.ContainsFunc(now, isSame) {
+			return true
+		}
+	}
+	return false
+}
+
+func nothingJudged(report *result.Report, message string) {
+	report.Findings = append(report.Findings, result.Blame(nil, "nothing_judged", message))
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/command/check/judge"
@@ -26,13 +25,16 @@ type runner struct {
 }
 
 // Run checks the fleet. The plan's least size measures latency, and its largest bandwidth. Only rank 0 needs the baseline.
-func Run(j *job.Job, p plan.Plan, options judge.Options, printer measure.Printer) error {
+func Run(j *job.Job, p plan.Plan, given Options, printer measure.Printer) error {
+	options := given.judgeOptions()
+	if earlier := given.earlierCheck(); earlier != nil {
+		options.Baseline = earlier.Check.Stages
+	}
 	exam, err := measure.Examine(j, p.Devices)
 	if err != nil {
 		return err
 	}
 	if p.Devices.Backend == plan.NCCL {
-		_ = os.Setenv("NCCL_ALGO", "Ring") // Tree can flatter two hosts. The name is valid
 		j.Update(func(report *result.Report) { report.Environment["NCCL_ALGO"] = "Ring" })
 	}
 	p.Comm.NonBlocking = true

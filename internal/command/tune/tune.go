@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"time"
 
@@ -17,12 +16,6 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
-
-// Options bound a search.
-type Options struct {
-	Budget time.Duration
-	Plugin string // its path; empty to look for it
-}
 
 // Each timed loop lasts about this long, within these numbers of iterations.
 const (
@@ -101,10 +94,7 @@ func (t *tuner) loadPlugin(p plan.Plan, path string, processes int) (err error) 
 		return err
 	}
 	t.section.Plugin = t.plugin.Path
-	if err := t.plugin.Use(plugin.Table{}); err != nil { // in place of any that the environment names
-		return err
-	}
-	return os.Setenv("NCCL_TUNER_PLUGIN", t.plugin.Path)
+	return t.plugin.Use(plugin.Table{}) // in place of any that the environment names
 }
 
 // cases has each size once, since small ones round to the same.

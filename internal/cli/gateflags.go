@@ -1,0 +1,25 @@
+package cli
+
+import "github.com/ncclrun/ncclrun/internal/command"
+
+// gateFlags adds the flags that say what a run must reach. Two of them mean different things in each subcommand.
+func (in *invocation) gateFlags(gate *command.Gate, minBusBWUsage, toleranceUsage string) {
+	in.flags.Var((*rate)(&gate.MinBusBW), "min-busbw", minBusBWUsage)
+	in.flags.StringVar(&gate.BaselinePath, "baseline", "",
+		"fail if slower than the run in this `file`, of ncclrun or nccl-tests")
+	in.flags.Var((*percent)(&gate.Tolerance), "tolerance", toleranceUsage)
+}
+
+// readBaseline reads the file that --baseline names, in the process that needs it.
+func (in *invocation) readBaseline(gate *command.Gate) error {
+	if !gate.ReadsBaseline() {
+		return nil
+	}
+	if err := in.protectInputs(gate.BaselinePath); err != nil {
+		return err
+	}
+	if err := gate.LoadBaseline(); err != nil {
+		return inputError{err}
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/ncclrun/ncclrun/internal/format/prometheus"
+	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+)
+
+// output is a flag that names a file for the job to write at its end. With an empty path nothing is written.
+type output struct {
+	flag  string
+	path  string
+	write writeFunc
+}
+
+type writeFunc func(io.Writer, *result.Report) error
+
+// outputFlag adds a flag for a file that is written only if the flag is given.
+func (in *invocation) outputFlag(name, shorthand, usage string, write writeFunc) *output {
+	return in.addOutput(&output{flag: name, write: write}, shorthand, usage)
+}
+
+// mainOutputFlag adds -o, for a file that is written even if the flag is not given.
+func (in *invocation) mainOutputFlag(defaultPath, usage string, write writeFunc) *output {
+	return in.addOutput(&output{flag: "output", path: defaultPath, write: write}, "o", usage)
+}
+
+func (in *invocation) addOutput(o *output, shorthand, usage string) *output {
+	in.flags.StringVarP(&o.path, o.flag, shorthand, o.path, usage)
+	in.outputs = append(in.outputs, o)
+	return o
+}
+
+func (in *invocation) prometheusFlag() {
+	in.outputFlag("prometheus", "", "write a `file` for node-exporter's textfile collector", prometheus.Write)
+}
+
+// jobOutputs lists the files to write. It leaves out those whose paths it refuses, and gives the first refusal.
+func (in *invocation) jobOutputs() (outputs []job.Output, refusal error) {
+	flagOfPath := map[string]string{}
+	for _, o := range in.outputs {
+		if o.path == "" {
+			continue
+		}
+
+		var err error
+		absolute, _ := filepath.Abs(o.path) // Without a working directory, the write itself will fail.
+		otherFlag, taken := flagOfPath[absolute]
+		switch {
+		case strings.HasPrefix(o.path, "-"):
+			err = exit.Errorf(exit.Usage,
+				"--%s needs a file, not %s: give /dev/stdout to print it, or ./%[2]s for a file of that name",
+				o.flag, o.path)
+		case taken:
+			err = exit.Errorf(exit.Usage, "--%s and --%s both name %s: give each its own file",
+				otherFlag, o.flag, o.path)
+		default:
+			flagOfPath[absolute] = o.flag
+			outputs = append(outputs, job.Output{Path: o.path, Write: o.write})
+		}
+		refusal = cmp.Or(refusal, err)
+	}
+	return outputs, refusal
+}
+
+// protectInputs refuses an output that would replace a file that the command reads, and drops that output.
+func (in *invocation) protectInputs(inputs ...string) error {
+	for _, o := range in.outputs {
+		for _, input := range inputs {
+			if sameRegularFile(input, o.path) {
+				o.path = ""
+				return fmt.Errorf("--%s would replace %s, which is an input: choose another name", o.flag, input)
+			}
+		}
+	}
+	return nil
+}
+
+func sameRegularFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && infoA.Mode().IsRegular() && os.SameFile(infoA, infoB)
+}

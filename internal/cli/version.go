@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/ncclrun/ncclrun/bootstrap"
+)
+
+// release is set by the Makefile, through the linker.
+var release string
+
+// version is the release or, after a plain go install, the module's version.
+func version() string {
+	if release != "" {
+		return release
+	}
+	info, ok := debug.ReadBuildInfo()
+	if !ok || info.Main.Version == "" || strings.HasPrefix(info.Main.Version, "(") {
+		return "devel"
+	}
+	return info.Main.Version
+}
+
+func versionText(operands []string) (string, error) {
+	library := cmp.Or(bootstrap.Library(), "built without MPI: it runs as one process only (rebuild with -tags mpi)")
+	return fmt.Sprintf("ncclrun %s, %s, %s\n", version(), runtime.Version(), library), noOperands(operands)
+}

@@ -1,0 +1,116 @@
+package benchmark
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sys/unix"
+
+	"github.com/ncclrun/ncclrun/collectives"
+	"github.com/ncclrun/ncclrun/internal/format/table"
+	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/nccltests"
+)
+
+// Printer shows a benchmark as it runs: as ncclrun's table or, in a drop-in run, as nccl-tests does.
+type Printer struct {
+	stdout io.Writer
+	log    zerolog.Logger
+	dropIn bool
+	table  *table.Table
+	// nccltests gets every row in both layouts. Beside the table it prints nothing, but it still keeps the figures
+	// for -J and NCCL_TESTS_MIN_BW.
+	nccltests nccltests.Writer
+}
+
+// NewPrinter makes a printer that writes ncclrun's table.
+func NewPrinter(stdout io.Writer, t *table.Table) *Printer {
+	return &Printer{stdout: stdout, table: t, nccltests: nccltests.Writer{Out: io.Discard}}
+}
+
+// UseDropIn switches the printer, and the job's errors and closing lines, to the layout of nccl-tests.
+// It comes before the flags are parsed, so that bad usage is reported in that layout too.
+func (p *Printer) UseDropIn(config *job.Config) {
+	p.dropIn = true
+	p.nccltests.Out = p.stdout
+	config.Announce = p.nccltests.Announce
+	config.Conclude = p.nccltests.Conclude
+}
+
+// configure tells both layouts what is run, and which columns are wanted.
+func (p *Printer) configure(benchmark plan.Plan, options Options) {
+	p.table.CPUTime = options.CPUTime
+	p.table.Timestamps = options.Timestamps
+
+	w := &p.nccltests
+	w.CPUTime = options.CPUTime
+	w.Timestamps = options.Timestamps
+	w.Plan = benchmark
+	w.Variables = options.Variables
+	w.Program = cmp.Or(options.Program, nccltests.Program(benchmark.Collectives[0]))
+	w.Args = options.Args
+	w.LastError = collectives.LastWarning
+
+	switch {
+	case options.JSONPath == "":
+	case p.dropIn && unix.Access(filepath.Dir(options.JSONPath), unix.W_OK) != nil:
+		// nccl-tests runs on without the file.
+		w.JSONNotice = fmt.Sprintf("skipping json output; %s not accessible", options.JSONPath)
+	default:
+		w.JSONPath = unusedPath(options.JSONPath)
+	}
+}
+
+// unusedPath gives the first of path, path.0, path.1 and so on that is not a regular file.
+func unusedPath(path string) string {
+	candidate := path
+	for n := 0; ; n++ {
+		if info, err := os.Stat(candidate); err != nil || !info.Mode().IsRegular() {
+			return candidate
+		}
+		candidate = fmt.Sprintf("%s.%d", path, n)
+	}
+}
+
+// JSONPath is where the JSON of nccl-tests goes, or empty if there is to be none. It is known after Configure.
+func (p *Printer) JSONPath() string { return p.nccltests.JSONPath }
+
+// WriteJSON writes the JSON of nccl-tests, if the run got as far as measuring.
+func (p *Printer) WriteJSON(out io.Writer, report *result.Report) error {
+	if !p.nccltests.Begun() {
+		return job.ErrNothingToWrite
+	}
+	return p.nccltests.WriteJSON(out, report)
+}
+
+// Begin prints all that comes before the first row.
+func (p *Printer) Begin(report *result.Report, capacity int64) {
+	p.nccltests.Begin(report, capacity)
+	if !p.dropIn {
+		p.table.Begin(report, capacity)
+		return
+	}
+
+	// The layout of nccl-tests has no place for these.
+	for _, finding := range report.Findings {
+		p.log.Warn().Msg(finding.Message)
+	}
+	for _, note := range report.Notes {
+		p.log.Warn().Msg(note)
+	}
+}
+
+// Print shows the measurement of one size and placement.
+func (p *Printer) Print(m result.Measurement) {
+	p.nccltests.Print(m)
+	if !p.dropIn {
+		nccltests.WriteTraffic(p.stdout, p.nccltests.Variables, m)
+		p.table.Print(m)
+	}
+}

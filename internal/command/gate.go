@@ -1,0 +1,28 @@
+package command
+
+import (
+	"github.com/ncclrun/ncclrun/bootstrap"
+	"github.com/ncclrun/ncclrun/internal/format/comparison"
+	"github.com/ncclrun/ncclrun/internal/format/runfile"
+)
+
+// Gate is what a run must reach in order to pass, with the path of the saved run that it is compared with.
+type Gate struct {
+	comparison.Gate
+	BaselinePath string
+}
+
+// ReadsBaseline reports whether this process reads the baseline. Only rank 0 does, so other hosts need not have it.
+func (g *Gate) ReadsBaseline() bool {
+	return g.BaselinePath != "" && bootstrap.Launched().Rank == 0
+}
+
+// LoadBaseline reads the file at BaselinePath into Baseline.
+func (g *Gate) LoadBaseline() error {
+	file, err := runfile.Load(g.BaselinePath)
+	if err != nil {
+		return err
+	}
+	g.Baseline = &file
+	return nil
+}

@@ -1,0 +1,61 @@
+package command
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/job/jobtrace"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
+)
+
+// Tracing records a command's calls of CUDA, NCCL and MPI.
+type Tracing struct {
+	// Summary asks for the time spent in each call to be printed after the results.
+	Summary bool
+
+	trace *jobtrace.Trace
+}
+
+// Start begins to record, and has the job collect every process's calls at its end.
+// It wraps config.Conclude, so the command must have set that already.
+func (t *Tracing) Start(config *job.Config, stdout io.Writer) {
+	t.trace = jobtrace.Start()
+	config.Collect = t.trace.Collect
+	config.Annotate = t.annotate
+	if t.Summary {
+		config.Conclude = t.withSummary(config.Conclude, stdout)
+	}
+}
+
+// WriteFile writes the recorded calls in the format that Perfetto reads.
+func (t *Tracing) WriteFile(out io.Writer, _ *result.Report) error {
+	return calltrace.WriteChrome(out, t.trace.Recordings())
+}
+
+func (t *Tracing) annotate(report *result.Report) {
+	if !t.trace.Collected() {
+		report.Note("The job ended before the traces could be collected, " +
+			"so the trace is that of the reporting rank alone.")
+	}
+}
+
+// withSummary gives a function that calls conclude, which may be nil, and then prints the summary.
+func (t *Tracing) withSummary(conclude func(*result.Report) error, stdout io.Writer) func(*result.Report) error {
+	return func(report *result.Report) error {
+		var concludeErr error
+		if conclude != nil {
+			concludeErr = conclude(report)
+		}
+		if report.ExitCode == int(exit.Usage) {
+			return concludeErr
+		}
+
+		fmt.Fprintln(stdout)
+		summaryErr := calltrace.WriteSummary(stdout, t.trace.Recordings())
+		return cmp.Or(concludeErr, summaryErr)
+	}
+}
