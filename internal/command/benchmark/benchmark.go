@@ -11,26 +11,25 @@ import (
 	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
-	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// An endless run keeps this many of its latest rows, and any run this many findings of wrong data.
-const (
-	maxRows          = 200_000
-	maxWrongFindings = 10
-)
-
-type run struct {
+// runner is one process's state during a benchmark.
+type runner struct {
 	*measure.Session
-	Options
+	options Options
 	printer *Printer
 	meter   *measure.Meter
-	// groups are lists of processes, and own is the place of this process's.
-	groups        [][]int
-	own           int
-	done, total   int64
-	wrongFindings int
-	warmGroups    int // that have moved data in the series in hand
+
+	// groups lists the processes of each communicator. There is one group, unless NCCL_TESTS_SPLIT makes several.
+	groups [][]int
+	// ownGroup is the index in groups of this process's group.
+	ownGroup int
+	// warmGroups counts the groups that have moved data in the current series.
+	warmGroups int
+
+	sizesDone, sizesInAll int64
+	wrongDataFindings     int
 }
 
 // Run carries out a plan. Every process calls it.
@@ -41,209 +40,141 @@ func Run(j *job.Job, p plan.Plan, options Options, printer *Printer) error {
 			j.Log.Warn().Msg(warning)
 		}
 	}
+
 	if slices.ContainsFunc(p.Collectives, plan.Collective.OneSided) {
-		p.Comm.Register = plan.Symmetric
+		p.Comm.Register = plan.Symmetric // One-sided calls work on symmetric windows only.
 	}
 	p.Comm.RingOnly = slices.Equal(p.Collectives, []plan.Collective{plan.SendRecv})
 	session, err := measure.Open(j, p)
 	if err != nil {
 		return err
 	}
-	r := &run{Session: session, Options: options, printer: printer, groups: p.Split.Groups(j.World.Size())}
 	if s := p.Sweep; s.Min < s.Max && s.Factor <= 1 && s.Len() == 1 {
-		j.Note(fmt.Sprintf("One step of %s passes -e, so only -b is measured: give -f 2 for a sweep.", human.Bytes(s.Step)))
+		j.Note(fmt.Sprintf("One step of %s passes -e, so only -b is measured: give -f 2 for a sweep.",
+			human.Bytes(s.Step)))
 	}
-	r.own = slices.IndexFunc(r.groups, func(group []int) bool { return slices.Contains(group, j.World.Rank()) })
-	sizes := make([]int, len(r.groups))
-	for group := range sizes {
-		sizes[group] = r.groupRanks(group)
+
+	groups := p.Split.Groups(j.World.Size())
+	ownGroup := slices.IndexFunc(groups, func(group []int) bool { return slices.Contains(group, j.World.Rank()) })
+	r := &runner{Session: session, options: options, printer: printer, groups: groups, ownGroup: ownGroup}
+	return r.run()
+}
+
+func (r *runner) run() error {
+	groupSizes := make([]int, len(r.groups))
+	for group := range groupSizes {
+		groupSizes[group] = r.ranksIn(group)
 	}
-	series, err := r.Schedule(sizes, r.own)
+	schedule, err := r.Schedule(groupSizes, r.ownGroup)
 	if err != nil {
 		return err
 	}
-	memory := newMemoryGauge(session, options.Memory)
-	comm, err := r.setUp(series, memory)
+
+	memory := newMemoryGauge(r.Session, r.options.Memory)
+	comm, err := r.setUp(schedule, memory)
 	if err != nil {
 		return err
 	}
-	sweep := p.Sweep.CutTo(session.Capacity)
-	for _, s := range series {
-		r.total += s.SweepOf(sweep).Len() * int64(p.Cycles)
+
+	sweep := r.Plan.Sweep.CutTo(r.Capacity)
+	for _, series := range schedule {
+		r.sizesInAll += series.SweepOf(sweep).Len() * int64(r.Plan.Cycles)
 	}
-	session.Begin(printer)
-	for _, s := range series {
-		if err := r.sweep(s, s.SweepOf(sweep)); err != nil {
+	r.Begin(r.printer)
+	for _, series := range schedule {
+		if err := r.runSeries(series, series.SweepOf(sweep)); err != nil {
 			return err
 		}
 	}
+
 	if err := memory.finish(); err != nil {
 		return err
 	}
-	return session.Close(comm)
+	return r.Close(comm)
 }
 
-func (r *run) groupRanks(group int) int { return len(r.groups[group]) * r.Plan.Devices.PerProcess() }
+// ranksIn gives the number of ranks in a group.
+func (r *runner) ranksIn(group int) int { return len(r.groups[group]) * r.Plan.Devices.PerProcess() }
 
-func (r *run) setUp(series []plan.Series, memory *memoryGauge) (backend.Comm, error) {
-	var team backend.Team = r.Job.World
-	if len(r.groups) > 1 {
-		var err error
-		if team, err = r.Job.World.Group(r.groups[r.own], 0); err != nil {
-			return nil, err
-		}
+// setUp makes the communicator of this process's group, the buffers and the meter.
+func (r *runner) setUp(schedule []plan.Series, memory *memoryGauge) (backend.Comm, error) {
+	team, err := r.ownTeam()
+	if err != nil {
+		return nil, err
 	}
 	comm, err := r.Connect(team, r.Plan.Comm)
 	if err != nil {
 		return nil, err
 	}
-	memory.read()
+	memory.endStage()
+
 	if err := r.Allocate(r.Plan.Sweep.Max); err != nil {
 		return nil, err
 	}
 	if err := r.Register(comm); err != nil {
 		return nil, err
 	}
-	memory.read()
-	// What a communicator cannot do shows only now, and is better refused by all together than in mid-run.
-	err = measure.MatrixFits(&r.Plan, r.groupRanks(r.own), r.Capacity)
-	for _, s := range series {
-		if err == nil {
-			err = comm.Ready(context.Background(), s)
-		}
-	}
+	memory.endStage()
+
+	// What a communicator cannot do shows only now. It is better refused by all the ranks together than in mid-run.
+	refusal := r.prepareSeries(comm, schedule)
 	for _, note := range comm.Notes() {
 		r.Job.Note(note)
 	}
-	r.meter = r.Meter(comm, r.Job.World)
-	return comm, r.Job.Agree(err)
+	r.meter = r.Meter(comm, r.Job.World) // All the groups keep in step.
+	return comm, r.Job.Agree(refusal)
 }
 
-func (r *run) sweep(series plan.Series, sweep plan.Sweep) error {
-	_, err := r.overhear(func() error { return r.meter.WarmUp(context.Background(), series, sweep) })
-	if err != nil {
+func (r *runner) ownTeam() (exchange.Team, error) {
+	if len(r.groups) == 1 {
+		return r.Job.World, nil
+	}
+	return r.Job.World.Group(r.groups[r.ownGroup], 0)
+}
+
+// prepareSeries readies the communicator for every series, or says why one cannot run on it.
+func (r *runner) prepareSeries(comm backend.Comm, schedule []plan.Series) error {
+	if err := r.CheckMatrix(r.ranksIn(r.ownGroup)); err != nil {
 		return err
 	}
-	var heard choices
-	r.warmGroups = 0
-	for cycle := 0; cycle < r.Plan.Cycles || r.Plan.Cycles == 0; cycle++ {
-		for bytes := range sweep.Sizes() {
-			if _, known := heard[bytes]; !r.printer.dropIn && !known {
-				if heard, err = r.hearChoices(series, sweep, bytes); err != nil {
-					return err
-				}
-			}
-			for _, inPlace := range series.Collective.Placements() {
-				m, err := r.measure(series, bytes, inPlace)
-				if err != nil {
-					return err
-				}
-				m.Groups[0].Choice = heard[bytes]
-				r.record(m, cycle)
-			}
-			r.done++
-			r.Job.SetProgress(r.done, r.total)
+	for _, series := range schedule {
+		if err := comm.Ready(context.Background(), series); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// measure checks before it times, so that the timed operations find the buffers filled.
-func (r *run) measure(series plan.Series, bytes int64, inPlace bool) (m result.Measurement, err error) {
-	ctx, world, timing := context.Background(), r.Job.World, r.Plan.Timing
-	cases, checked := make([]plan.Case, len(r.groups)), timing.Checks > 0
-	for group := range cases {
-		series.Ranks = r.groupRanks(group)
-		cases[group] = series.At(bytes)
-		cases[group].InPlace = inPlace
-		alone := series.Collective == plan.SignalBarrier && len(r.groups[group]) == 1
-		checked = checked && measure.Checkable(cases[group]) && !alone
-	}
-	m.Case = cases[r.own]
-	if err := r.warmLoop(ctx, cases); err != nil {
-		return m, err
-	}
-	var wrong []measure.Wrong
-	if checked {
-		if wrong, err = r.meter.Verify(ctx, m.Case, timing.Checks); err != nil {
-			return m, err
-		}
-	} else if timing.Checks > 0 {
-		r.Job.Note(whyUnchecked(m.Case))
-	}
-	timed, err := r.meter.Time(ctx, m.Case)
+// runSeries warms up, and then measures each size of the sweep, for as many cycles as the plan asks.
+func (r *runner) runSeries(series plan.Series, sweep plan.Sweep) error {
+	// NCCL connects during the warm-up, and only then logs its transports.
+	_, err := r.captureChoice(func() error { return r.meter.WarmUp(context.Background(), series, sweep) })
 	if err != nil {
-		return m, err
+		return err
 	}
-	r.Job.Enter(job.Exchanging, m.Case)
-	t := newTally(len(r.groups), len(timed.SamplesUS))
-	t.add(r.own, r.groups[r.own][0] == world.Rank(), timed, wrong, r.Plan.Devices.PerThread)
-	if err = world.Sum(ctx, t.sums); err == nil {
-		err = world.Max(ctx, t.maxima)
-	}
-	sums, maxima := t.overall()
-	m.Overall, m.EnqueueUS, m.FailedThreads = makeRow(cases[0], timing.Average, checked, sums, maxima), timed.EnqueueUS, int(sums[sumFailedLanes])
-	for group, c := range cases {
-		sums, maxima := t.of(group)
-		row := makeRow(c, timing.Average, checked, sums, maxima)
-		row.Group = r.Plan.Split.Group(r.groups[group][0])
-		m.Groups = append(m.Groups, row)
-	}
-	if err == nil && m.FailedThreads > 0 {
-		m.WrongData, err = r.BlameWrongData(ctx, world, m.Case, wrong)
-	}
-	if err == nil && r.wantsProcessSamples(r.Plan) {
-		m.ProcessSamplesUS, err = r.gatherSamples(timed.SamplesUS)
-	}
-	return m, err
-}
 
-// warmLoop acts where a group first moves data. All groups take part, since they meet at the loop's barriers.
-func (r *run) warmLoop(ctx context.Context, cases []plan.Case) error {
-	moving, largest := 0, int64(0)
-	for _, c := range cases {
-		if c.Bytes() > 0 {
-			moving, largest = moving+1, max(largest, c.Bytes())
-		}
-	}
-	if moving <= r.warmGroups {
-		return nil
-	}
-	r.warmGroups = moving
-	return r.meter.WarmLoop(ctx, cases[r.own], largest)
-}
+	r.warmGroups = 0
+	var choices choicesBySize
+	for cycle := 0; cycle < r.Plan.Cycles || r.Plan.Cycles == 0; cycle++ {
+		for bytes := range sweep.Sizes() {
+			if _, known := choices[bytes]; !known && r.recordsChoices() {
+				choices, err = r.learnChoices(series, sweep, bytes)
+				if err != nil {
+					return err
+				}
+			}
 
-func whyUnchecked(c plan.Case) string {
-	switch {
-	case c.Races():
-		return "In place, alltoall, alltoallv and sendrecv overwrite their own input, so those rows are unchecked."
-	case c.Collective == plan.SignalBarrier:
-		return "A barrier within one process is unchecked."
-	}
-	return fmt.Sprintf("%s %s cannot tell right from wrong over this many ranks, so those rows are unchecked.", c.Type, c.Op)
-}
-
-func (r *run) record(m result.Measurement, cycle int) {
-	m.Overall.Cycle = cycle
-	for i := range m.Groups {
-		m.Groups[i].Cycle = cycle
-	}
-	r.Job.Update(func(report *result.Report) {
-		if r.Plan.Cycles == 0 && len(report.Results) >= maxRows {
-			report.Results = slices.Delete(report.Results, 0, maxRows/2)
-			report.Note("The run has no end, so only its latest rows are kept.")
+			for _, inPlace := range series.Collective.Placements() {
+				m, err := r.measureCase(series, bytes, inPlace)
+				if err != nil {
+					return err
+				}
+				m.Groups[0].Choice = choices[bytes]
+				r.record(m, cycle)
+			}
+			r.sizesDone++
+			r.Job.SetProgress(r.sizesDone, r.sizesInAll)
 		}
-		report.Results = append(report.Results, m.Groups...)
-		if m.WrongData == nil {
-			return
-		}
-		if r.wrongFindings++; r.wrongFindings <= maxWrongFindings {
-			report.Findings = append(report.Findings, *m.WrongData)
-		} else {
-			report.Note(fmt.Sprintf("Only the first %d cases of wrong data are spelt out.", maxWrongFindings))
-		}
-	})
-	if r.Job.IsLeader() {
-		r.Job.Update(func(*result.Report) { r.printer.Print(m) })
 	}
+	return nil
 }

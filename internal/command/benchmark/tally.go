@@ -2,105 +2,131 @@ package benchmark
 
 import (
 	"context"
-	"encoding/binary"
 	"math"
 	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// tally is the figures of every group, in two vectors that one sum and one maximum combine over the job.
+// tally holds the figures of every group for one case. They lie in two vectors, group after group, so that one sum and
+// one maximum combine them over the whole job.
 type tally struct {
-	sums, maxima []float64
-	samples      int
+	sums, maxima    []float64
+	groups, samples int
 }
 
-// The places of a group's figures in each vector. Its samples follow its maxima.
+// figures is one group's part of a tally. The constants below index its vectors.
+type figures struct{ sums, maxima []float64 }
+
+// A lane is the ranks that one thread drives, and each has one time.
 const (
 	sumTime = iota
 	sumLanes
-	sumWrong
+	sumWrongElements
 	sumFailedLanes
-	sumsEach
+	sumsPerGroup
 )
 
 const (
-	maxTime = iota
-	maxNegatedTime
-	maxFirstLane
-	maximaEach
+	maxTime        = iota
+	maxNegatedTime // The largest negated time gives the smallest time.
+	maxFirstLane   // Only the group's first process sets this one.
+	firstSample    // The time of each iteration follows from here.
 )
 
 func newTally(groups, samples int) tally {
-	t := tally{make([]float64, groups*sumsEach), make([]float64, groups*(maximaEach+samples)), samples}
-	for i := range t.maxima {
-		t.maxima[i] = math.Inf(-1)
+	return tally{
+		sums:    make([]float64, groups*sumsPerGroup),
+		maxima:  slices.Repeat([]float64{math.Inf(-1)}, groups*(firstSample+samples)),
+		groups:  groups,
+		samples: samples,
 	}
-	return t
 }
 
-func (t tally) of(group int) (sums, maxima []float64) {
-	return t.sums[group*sumsEach:][:sumsEach], t.maxima[group*(maximaEach+t.samples):][:maximaEach+t.samples]
+// of gives a group's figures. They share the tally's memory.
+func (t tally) of(group int) figures {
+	maximaPerGroup := firstSample + t.samples
+	return figures{
+		sums:   t.sums[group*sumsPerGroup:][:sumsPerGroup],
+		maxima: t.maxima[group*maximaPerGroup:][:maximaPerGroup],
+	}
 }
 
-// add enters this process's figures. leads says that it is the first of its group.
-func (t tally) add(group int, leads bool, timed measure.Timed, wrong []measure.Wrong, perLane int) {
-	sums, maxima := t.of(group)
+// add enters this process's figures. leadsGroup says that the process is the first of its group.
+func (t tally) add(group int, leadsGroup bool, timed measure.Timed, wrong []measure.Wrong, devicesPerLane int) {
+	f := t.of(group)
 	for _, us := range timed.LaneUS {
-		sums[sumTime], sums[sumLanes] = sums[sumTime]+us, sums[sumLanes]+1
+		f.sums[sumTime] += us
+		f.sums[sumLanes]++
 	}
-	failed := map[int]bool{}
+
+	failedLanes := map[int]bool{}
 	for _, w := range wrong {
-		sums[sumWrong], failed[w.Device/perLane] = sums[sumWrong]+float64(w.Count), true
+		f.sums[sumWrongElements] += float64(w.Count)
+		failedLanes[w.Device/devicesPerLane] = true
 	}
-	sums[sumFailedLanes] = float64(len(failed))
-	maxima[maxTime], maxima[maxNegatedTime] = slices.Max(timed.LaneUS), -slices.Min(timed.LaneUS)
-	if leads {
-		maxima[maxFirstLane] = timed.LaneUS[0]
+	f.sums[sumFailedLanes] = float64(len(failedLanes))
+
+	f.maxima[maxTime] = slices.Max(timed.LaneUS)
+	f.maxima[maxNegatedTime] = -slices.Min(timed.LaneUS)
+	if leadsGroup {
+		f.maxima[maxFirstLane] = timed.LaneUS[0]
 	}
-	copy(maxima[maximaEach:], timed.SamplesUS)
+	copy(f.maxima[firstSample:], timed.SamplesUS)
 }
 
-// overall folds the groups into one.
-func (t tally) overall() (sums, maxima []float64) {
-	sums, maxima = t.of(0)
-	sums, maxima = slices.Clone(sums), slices.Clone(maxima)
-	for group := 1; group*sumsEach < len(t.sums); group++ {
-		moreSums, moreMaxima := t.of(group)
-		for i := range sums {
-			sums[i] += moreSums[i]
-		}
-		for i := range maxima {
-			if i != maxFirstLane {
-				maxima[i] = max(maxima[i], moreMaxima[i])
-			}
-		}
+// combine replaces each process's figures with those of the whole team. Every member calls it.
+func (t tally) combine(ctx context.Context, team exchange.Team) error {
+	if err := team.Sum(ctx, t.sums); err != nil {
+		return err
 	}
-	return sums, maxima
+	return team.Max(ctx, t.maxima)
 }
 
-func makeRow(c plan.Case, average plan.Average, checked bool, sums, maxima []float64) result.Row {
-	fastest, slowest := -maxima[maxNegatedTime], maxima[maxTime]
-	row := result.NewRow(c, [...]float64{
-		plan.RankZero: maxima[maxFirstLane], plan.Mean: sums[sumTime] / sums[sumLanes], plan.Fastest: fastest, plan.Slowest: slowest,
-	}[average])
-	row.FastestUS, row.SlowestUS, row.SamplesUS = fastest, slowest, maxima[maximaEach:]
+// overall gives the figures of all the groups as if they were one. Its first lane is that of the first group.
+func (t tally) overall() figures {
+	first := t.of(0)
+	all := figures{sums: slices.Clone(first.sums), maxima: slices.Clone(first.maxima)}
+	for group := 1; group < t.groups; group++ {
+		next := t.of(group)
+		for i, sum := range next.sums {
+			all.sums[i] += sum
+		}
+		for i, most := range next.maxima {
+			all.maxima[i] = max(all.maxima[i], most)
+		}
+	}
+	all.maxima[maxFirstLane] = first.maxima[maxFirstLane]
+	return all
+}
+
+// failedLanes counts the lanes that had wrong data.
+func (f figures) failedLanes() int { return int(f.sums[sumFailedLanes]) }
+
+func (f figures) timeUS(average plan.Average) float64 {
+	switch average {
+	case plan.RankZero:
+		return f.maxima[maxFirstLane]
+	case plan.Fastest:
+		return -f.maxima[maxNegatedTime]
+	case plan.Slowest:
+		return f.maxima[maxTime]
+	default:
+		return f.sums[sumTime] / f.sums[sumLanes]
+	}
+}
+
+// row gives the figures as the result of a case. checked says that the case was verified.
+func (f figures) row(c plan.Case, average plan.Average, checked bool) result.Row {
+	row := result.NewRow(c, f.timeUS(average))
+	row.FastestUS = f.timeUS(plan.Fastest)
+	row.SlowestUS = f.timeUS(plan.Slowest)
+	row.SamplesUS = f.maxima[firstSample:]
 	if checked {
-		row.Wrong = new(int64(sums[sumWrong]))
+		row.Wrong = new(int64(f.sums[sumWrongElements]))
 	}
 	return row
-}
-
-// gatherSamples gives rank 0 the samples of each process.
-func (r *run) gatherSamples(mine []float64) ([][]float64, error) {
-	data, _ := binary.Append(nil, binary.LittleEndian, mine) // of fixed size
-	all, err := r.Job.World.Gather(context.Background(), data)
-	samples := make([][]float64, len(all))
-	for process, data := range all {
-		samples[process] = make([]float64, len(mine))
-		_, _ = binary.Decode(data, binary.LittleEndian, samples[process]) // every process has as many
-	}
-	return samples, err
 }

@@ -1,0 +1,164 @@
+package benchmark
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/measure"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
+)
+
+const (
+	// maxRows is the most rows that an endless run keeps. It then drops the older half.
+	maxRows = 200_000
+	// maxWrongDataFindings is the most findings of wrong data that a report keeps.
+	maxWrongDataFindings = 10
+)
+
+// measureCase verifies and times one size and placement, in every group at once.
+// It verifies first, so that the timed operations find the buffers filled.
+func (r *runner) measureCase(series plan.Series, bytes int64, inPlace bool) (result.Measurement, error) {
+	ctx := context.Background()
+	cases := r.caseOfEachGroup(series, bytes, inPlace)
+	own := cases[r.ownGroup]
+	if err := r.warmLoop(ctx, cases); err != nil {
+		return result.Measurement{}, err
+	}
+
+	wrong, checked, err := r.verify(ctx, cases)
+	if err != nil {
+		return result.Measurement{}, err
+	}
+	timed, err := r.meter.Time(ctx, own)
+	if err != nil {
+		return result.Measurement{}, err
+	}
+
+	r.Job.Enter(job.Exchanging, own)
+	t := newTally(len(r.groups), len(timed.SamplesUS))
+	leadsGroup := r.groups[r.ownGroup][0] == r.Job.World.Rank()
+	t.add(r.ownGroup, leadsGroup, timed, wrong, r.Plan.Devices.PerThread)
+	if err := t.combine(ctx, r.Job.World); err != nil {
+		return result.Measurement{}, err
+	}
+	m := r.newMeasurement(cases, t, checked)
+	m.EnqueueUS = timed.EnqueueUS
+
+	if m.FailedThreads > 0 {
+		m.WrongData, err = r.BlameWrongData(ctx, r.Job.World, own, wrong)
+		if err != nil {
+			return result.Measurement{}, err
+		}
+	}
+	if r.options.wantsProcessSamples(r.Plan) {
+		m.ProcessSamplesUS, err = exchange.Gather(ctx, r.Job.World, timed.SamplesUS)
+	}
+	return m, err
+}
+
+// caseOfEachGroup gives what each group runs at a size. The cases differ where the groups' numbers of ranks do.
+func (r *runner) caseOfEachGroup(series plan.Series, bytes int64, inPlace bool) []plan.Case {
+	cases := make([]plan.Case, len(r.groups))
+	for group := range cases {
+		series.Ranks = r.ranksIn(group)
+		cases[group] = series.At(bytes)
+		cases[group].InPlace = inPlace
+	}
+	return cases
+}
+
+// warmLoop warms the timed loop at each size where some group moves data for the first time in the series.
+// Every group takes part, since all of them meet at the loop's barriers.
+func (r *runner) warmLoop(ctx context.Context, cases []plan.Case) error {
+	var moving int
+	var largest int64
+	for _, c := range cases {
+		if c.Bytes() > 0 {
+			moving++
+			largest = max(largest, c.Bytes())
+		}
+	}
+	if moving <= r.warmGroups {
+		return nil
+	}
+	r.warmGroups = moving
+	return r.meter.WarmLoop(ctx, cases[r.ownGroup], largest)
+}
+
+// verify checks this process's case. The groups keep in step, so none is checked unless all of them can be.
+func (r *runner) verify(ctx context.Context, cases []plan.Case) (wrong []measure.Wrong, checked bool, err error) {
+	rounds := r.Plan.Timing.Checks
+	if rounds == 0 {
+		return nil, false, nil
+	}
+	for group, c := range cases {
+		isLocalBarrier := c.Collective == plan.SignalBarrier && len(r.groups[group]) == 1
+		if isLocalBarrier || !measure.Checkable(c) {
+			r.Job.Note(whyUnchecked(cases[r.ownGroup]))
+			return nil, false, nil
+		}
+	}
+	wrong, err = r.meter.Verify(ctx, cases[r.ownGroup], rounds)
+	return wrong, true, err
+}
+
+func whyUnchecked(c plan.Case) string {
+	switch {
+	case c.Races():
+		return "In place, alltoall, alltoallv and sendrecv overwrite their own input, so those rows are unchecked."
+	case c.Collective == plan.SignalBarrier:
+		return "A barrier within one process is unchecked."
+	}
+	return fmt.Sprintf("%s %s cannot tell right from wrong over this many ranks, so those rows are unchecked.",
+		c.Type, c.Op)
+}
+
+// newMeasurement turns the job's tally into a row for each group, and one for all of them together.
+func (r *runner) newMeasurement(cases []plan.Case, t tally, checked bool) result.Measurement {
+	average := r.Plan.Timing.Average
+	overall := t.overall()
+	m := result.Measurement{
+		Case:          cases[r.ownGroup],
+		Overall:       overall.row(cases[0], average, checked),
+		FailedThreads: overall.failedLanes(),
+	}
+	for group, c := range cases {
+		row := t.of(group).row(c, average, checked)
+		row.Group = r.Plan.Split.Group(r.groups[group][0])
+		m.Groups = append(m.Groups, row)
+	}
+	return m
+}
+
+// record adds a measurement to the report, and prints it.
+func (r *runner) record(m result.Measurement, cycle int) {
+	m.Overall.Cycle = cycle
+	for i := range m.Groups {
+		m.Groups[i].Cycle = cycle
+	}
+
+	r.Job.Record(func(report *result.Report) {
+		if r.Plan.Cycles == 0 && len(report.Results) >= maxRows {
+			report.Results = slices.Delete(report.Results, 0, maxRows/2)
+			report.Note("The run has no end, so only its latest rows are kept.")
+		}
+		report.Results = append(report.Results, m.Groups...)
+		if m.WrongData != nil {
+			r.addWrongData(report, *m.WrongData)
+		}
+	})
+	r.Job.Print(func() { r.printer.Print(m) })
+}
+
+func (r *runner) addWrongData(report *result.Report, finding result.Finding) {
+	if r.wrongDataFindings == maxWrongDataFindings {
+		report.Note(fmt.Sprintf("Only the first %d cases of wrong data are spelt out.", maxWrongDataFindings))
+		return
+	}
+	r.wrongDataFindings++
+	report.Findings = append(report.Findings, finding)
+}
