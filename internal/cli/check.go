@@ -35,7 +35,7 @@ func defineCheck(in *invocation) prepareFunc {
 	in.gateFlags(&gate, "the least bus bandwidth that passes on each rail",
 		"how far below the fleet's median, or the baseline's, still passes")
 	in.prometheusFlag()
-	in.outputFlag("exclude-file", "",
+	excludeFile := in.outputFlag("exclude-file", "",
 		"write the hosts at fault to this `file`, for sbatch --exclude", check.WriteExcludeFile)
 	in.outputFlag("csv", "", "write every score to this `file`", records.CSV)
 	in.shareFlag()
@@ -57,6 +57,7 @@ func defineCheck(in *invocation) prepareFunc {
 		}
 
 		options.Gate = gate.Gate
+		options.WritesExcludeFile = excludeFile.path != ""
 		if err := check.Configure(&in.config, in.plan, options); err != nil {
 			return nil, err
 		}

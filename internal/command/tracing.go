@@ -21,11 +21,11 @@ type Tracing struct {
 }
 
 // Start begins to record, and has the job collect every process's calls at its end.
-// It wraps config.Conclude, so the command must have set that already.
+// It adds to config.Annotate and config.Conclude, so the command must have set those already.
 func (t *Tracing) Start(config *job.Config, stdout io.Writer) {
 	t.trace = jobtrace.Start()
 	config.Collect = t.trace.Collect
-	config.Annotate = t.annotate
+	config.Annotate = t.withNote(config.Annotate)
 	if t.Summary {
 		config.Conclude = t.withSummary(config.Conclude, stdout)
 	}
@@ -36,10 +36,16 @@ func (t *Tracing) WriteFile(out io.Writer, _ *result.Report) error {
 	return calltrace.WriteChrome(out, t.trace.Recordings())
 }
 
-func (t *Tracing) annotate(report *result.Report) {
-	if !t.trace.Collected() {
-		report.Note("The job ended before the traces could be collected, " +
-			"so the trace is that of the reporting rank alone.")
+// withNote gives a function that calls annotate, which may be nil, and then notes whether the trace is incomplete.
+func (t *Tracing) withNote(annotate func(*result.Report)) func(*result.Report) {
+	return func(report *result.Report) {
+		if annotate != nil {
+			annotate(report)
+		}
+		if !t.trace.Collected() {
+			report.Note("The job ended before the traces could be collected, " +
+				"so the trace is that of the reporting rank alone.")
+		}
 	}
 }
 

@@ -1,15 +1,13 @@
-// Package check carries out on real devices the trials that package check asks for.
+// Package check is the command that names the slow or failing GPU, host or link. Package judge decides which trials to
+// run and who is at fault. This package runs those trials on the devices, and records the verdict.
 package check
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/command/check/judge"
+	"github.com/ncclrun/ncclrun/internal/inspect/hostcheck"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
@@ -17,27 +15,32 @@ import (
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
+// runner is one process's state during a check.
 type runner struct {
 	*measure.Session
+	options Options
+	exam    *hostcheck.Exam
+
+	// round counts the rounds of trials so far. It keeps the messages of one round apart from those of another.
 	round int
-	// abandoned says that some trial failed, and may have left calls unfinished.
-	abandoned bool
+	// anyTrialFailed says that some calls of MPI or NCCL may have been left unfinished.
+	anyTrialFailed bool
+	// published counts the findings at the end of the report that came from the judge's last verdict.
+	published int
 }
 
-// Run checks the fleet. The plan's least size measures latency, and its largest bandwidth. Only rank 0 needs the baseline.
-func Run(j *job.Job, p plan.Plan, given Options, printer measure.Printer) error {
-	options := given.judgeOptions()
-	if earlier := given.earlierCheck(); earlier != nil {
-		options.Baseline = earlier.Check.Stages
-	}
+// Run checks the fleet. Every process calls it. The plan's smallest size measures latency, and its largest bandwidth.
+func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) error {
 	exam, err := measure.Examine(j, p.Devices)
 	if err != nil {
 		return err
 	}
-	if p.Devices.Backend == plan.NCCL {
-		j.Update(func(report *result.Report) { report.Environment["NCCL_ALGO"] = "Ring" })
+	hasGPUs := p.Devices.Backend == plan.NCCL
+	if hasGPUs {
+		j.Record(func(report *result.Report) { report.Environment[algorithmVariable] = algorithm })
 	}
-	p.Comm.NonBlocking = true
+
+	p.Comm.NonBlocking = true // Only then can a trial that hangs be given up.
 	session, err := measure.Open(j, p)
 	if err != nil {
 		return err
@@ -45,133 +48,58 @@ func Run(j *job.Job, p plan.Plan, given Options, printer measure.Printer) error 
 	if err := session.Allocate(p.Sweep.Max); err != nil {
 		return err
 	}
-	if options.Baseline, err = shareBaseline(j, options.Baseline); err != nil {
+
+	// Every process runs the judge, and all must ask for the same trials, so all need the baseline.
+	baseline, err := exchange.Broadcast(context.Background(), j.World, 0, options.baselineStages())
+	if err != nil {
 		return err
 	}
-	options.GPUs = p.Devices.Backend == plan.NCCL
-	options.Contended = !options.GPUs || session.Shared
+	rules := judge.Options{
+		Tolerance: options.Gate.Tolerance,
+		MinBusBW:  options.Gate.MinBusBW,
+		Baseline:  baseline,
+		AllPairs:  options.AllPairs,
+		GPUs:      hasGPUs,
+		Contended: !hasGPUs || session.Shared,
+	}
+
 	session.Begin(printer)
-	r, published := &runner{Session: session}, 0
-	err = judge.Run(session.Ranks, options, r.measure, func(verdict *judge.Verdict) {
-		section := &result.Check{Tolerance: options.Tolerance, Bytes: session.Capacity, Stages: append([]result.Stage{}, verdict.Stages...)}
-		for i := range section.Stages {
-			section.Stages[i].Ceiling = ceiling(section.Stages[i].Name, exam.Hosts)
-		}
-		j.Update(func(report *result.Report) {
-			findings := verdict.Findings()
-			report.Check, report.Findings = section, append(report.Findings[:len(report.Findings)-published], findings...)
-			published = len(findings)
-			for _, note := range slices.Concat(exam.Unchecked, verdict.Notes) {
-				report.Note(note)
-			}
-		})
-	})
-	if err != nil {
+	r := &runner{Session: session, options: options, exam: exam}
+	if err := judge.Run(session.Ranks, rules, r.runRound, r.publish); err != nil {
 		return err
 	}
-	if r.abandoned && hasErrors(j) {
-		j.Leave()
-	}
-	return session.Close()
+	return r.finish()
 }
 
-// hasErrors is the same on every process.
-func hasErrors(j *job.Job) bool {
-	var here bool
-	j.Update(func(report *result.Report) { here = report.HasErrors() })
-	anywhere, err := exchange.Any(context.Background(), j.World, here)
-	return anywhere || err != nil
+// publish replaces the verdict in the report, so that a check that is cut short still has the stages so far.
+func (r *runner) publish(verdict *judge.Verdict) {
+	section := &result.Check{Tolerance: r.options.Gate.Tolerance, Bytes: r.Capacity, Stages: []result.Stage{}}
+	for _, stage := range verdict.Stages {
+		stage.Ceiling = ceiling(stage.Name, r.exam.Hosts)
+		section.Stages = append(section.Stages, stage)
+	}
+	findings := verdict.Findings()
+
+	r.Job.Record(func(report *result.Report) {
+		report.Check = section
+		report.Findings = report.Findings[:len(report.Findings)-r.published]
+		report.Findings = append(report.Findings, findings...)
+		for _, note := range slices.Concat(r.exam.Unchecked, verdict.Notes) {
+			report.Note(note)
+		}
+	})
+	r.published = len(findings)
 }
 
-func shareBaseline(j *job.Job, stages []result.Stage) (shared []result.Stage, err error) {
-	var text []byte
-	for _, stage := range stages {
-		stage.Scores = nil
-		shared = append(shared, stage)
-	}
-	if j.IsLeader() {
-		text, _ = json.Marshal(shared) // plain data
-	}
-	all, err := j.World.AllGather(context.Background(), text)
-	if err != nil {
-		return nil, err
-	}
-	err = json.Unmarshal(all[0], &shared)
-	return shared, err
-}
-
-// measure runs this process's trial, if it has one, and then learns the outcome of them all.
-func (r *runner) measure(round []judge.Trial) ([]judge.Outcome, error) {
-	const bandwidth, latency, failed, each = 0, 1, 2, 3
-	ctx, world := context.Background(), r.Job.World
-	r.round++
-	figures := make([]float64, each*len(round))
-	var failure []byte
-	if mine := slices.IndexFunc(round, func(t judge.Trial) bool { return slices.Contains(t.Ranks, world.Rank()) }); mine >= 0 {
-		outcome, err := r.try(round[mine])
-		figures[mine*each+bandwidth], figures[mine*each+latency] = outcome.Bandwidth, outcome.LatencyUS
-		if err != nil {
-			figures[mine*each+failed], failure = 1, describe(r.Job.Explain(err), r.Ranks[world.Rank()])
+// finish closes the devices. A failed trial may have left calls on which that would hang, so if the check has failed
+// anyway, the job ends without closing.
+func (r *runner) finish() error {
+	if r.anyTrialFailed {
+		// Only the leader has the doctor's findings, and all must take the same way out.
+		failed, err := exchange.Any(context.Background(), r.Job.World, r.Job.Snapshot().HasErrors())
+		if failed || err != nil {
+			r.Job.Leave()
 		}
 	}
-	r.Job.Rejoin(job.Exchanging)
-	if err := world.Max(ctx, figures); err != nil {
-		return nil, err
-	}
-	var failures [][]byte
-	outcomes := make([]judge.Outcome, len(round))
-	for i, trial := range round {
-		if figures[i*each+failed] == 0 {
-			outcomes[i] = judge.Outcome{Bandwidth: figures[i*each+bandwidth], LatencyUS: figures[i*each+latency]}
-			r.recordEveryone(trial, outcomes[i])
-			continue
-		}
-		if r.abandoned = true; failures == nil {
-			var err error
-			if failures, err = world.AllGather(ctx, failure); err != nil {
-				return nil, err
-			}
-		}
-		telling := slices.MaxFunc(trial.Ranks, func(a, b int) int { return cmp.Compare(weight(failures[a]), weight(failures[b])) })
-		outcomes[i].Failure = string(failures[telling][1:])
-	}
-	return outcomes, nil
-}
-
-// recordEveryone keeps the whole job's figure as a row too, which can be compared with a benchmark's.
-func (r *runner) recordEveryone(trial judge.Trial, outcome judge.Outcome) {
-	if trial.Stage != result.StageEveryone || len(trial.Ranks) != len(r.Ranks) || len(trial.Ranks) == 1 {
-		return
-	}
-	c := r.allReduce(len(trial.Ranks), r.Capacity)
-	_, perSecond := c.Bandwidth(1)
-	row := result.NewRow(c, 1e6*perSecond/outcome.Bandwidth)
-	row.FastestUS, row.SlowestUS, row.Wrong = row.TimeUS, row.TimeUS, new(int64(0))
-	r.Job.Update(func(report *result.Report) { report.Results = append(report.Results, row) })
-}
-
-// stage words a trial for a roll call.
-type stage judge.Trial
-
-func (s stage) String() string { return fmt.Sprintf("stage %s", s.Stage) }
-
-// ceiling is the median, over the hosts, of what their links allow a stage.
-func ceiling(name string, hosts []result.ExaminedHost) float64 {
-	var all []float64
-	for _, host := range hosts {
-		links, speeds := host.Links, []float64(nil)
-		inside := name == result.StageHost || name == result.StageGPUPairs
-		switch {
-		case name == result.StageRail:
-			speeds = links.Network
-		case inside && len(links.NVLink) > 0:
-			speeds = slices.Collect(maps.Values(links.NVLink))
-		case inside || name == result.StageHostCopy:
-			speeds = slices.Collect(maps.Values(links.PCIe))
-		}
-		if len(speeds) > 0 {
-			all = append(all, slices.Max(speeds))
-		}
-	}
-	return result.Median(all)
+	return r.Close()
 }

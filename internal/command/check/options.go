@@ -3,7 +3,6 @@ package check
 import (
 	"io"
 
-	"github.com/ncclrun/ncclrun/internal/command/check/judge"
 	"github.com/ncclrun/ncclrun/internal/format/comparison"
 	"github.com/ncclrun/ncclrun/internal/format/records"
 	"github.com/ncclrun/ncclrun/internal/job"
@@ -24,6 +23,8 @@ type Options struct {
 	AllPairs bool
 	// Gate has the floor for each rail, the tolerance, and the baseline. Only rank 0 needs the baseline.
 	Gate comparison.Gate
+	// WritesExcludeFile says that WriteExcludeFile is among the job's outputs.
+	WritesExcludeFile bool
 }
 
 // Configure prepares the job for a check. It refuses a baseline whose figures would not be comparable.
@@ -39,23 +40,30 @@ func Configure(config *job.Config, p plan.Plan, options Options) error {
 		config.Environment[algorithmVariable] = algorithm
 	}
 	config.Judge = options.applyGate
+	config.Annotate = func(report *result.Report) {
+		if options.WritesExcludeFile && judgedHosts(report) {
+			records.NoteUnlistedHosts(report)
+		}
+	}
 	return nil
-}
-
-// judgeOptions gives the options for the judge of the stages, as far as they are known before the devices are open.
-func (o Options) judgeOptions() judge.Options {
-	return judge.Options{Tolerance: o.Gate.Tolerance, MinBusBW: o.Gate.MinBusBW, AllPairs: o.AllPairs}
 }
 
 // WriteExcludeFile lists the hosts at fault, for sbatch --exclude. It leaves the file as it was if the check ended
 // early with no host to blame, since an empty file would say that every host had been cleared.
 func WriteExcludeFile(out io.Writer, report *result.Report) error {
-	code := exit.Code(report.ExitCode)
-	ranToEnd := code == exit.OK || code == exit.BadVerdict
-	// An error before the doctor has run, such as bad usage or a missing file, is no host's fault. A hang is.
-	hostsWereTried := report.Doctor != nil || code == exit.Timeout
-	if ranToEnd || hostsWereTried && len(report.Culprits()) > 0 {
-		return records.Exclude(out, report)
+	if !judgedHosts(report) {
+		return job.ErrNothingToWrite
 	}
-	return job.ErrNothingToWrite
+	return records.Exclude(out, report)
+}
+
+// judgedHosts reports whether a check ran to its end, or else ended with a host to blame.
+func judgedHosts(report *result.Report) bool {
+	code := exit.Code(report.ExitCode)
+	if code == exit.OK || code == exit.BadVerdict {
+		return true
+	}
+	// An error before the doctor has run, such as bad usage or a missing file, is no host's fault. A hang is.
+	mayBeAHostsFault := report.Doctor != nil || code == exit.Timeout
+	return mayBeAHostsFault && len(report.Culprits()) > 0
 }

@@ -3,89 +3,102 @@ package check
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 
-	"github.com/ncclrun/ncclrun/internal/model/element"
-
-	"github.com/ncclrun/ncclrun/internal/backend/nccl"
 	"github.com/ncclrun/ncclrun/internal/command/check/judge"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/measure"
-	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// A figure is the best of a few short loops, since noise only ever slows one.
-const loops, largeIters, smallIters = 3, 2, 20
+// A figure is the best of a few short loops, since noise can only make a loop slower.
+const (
+	loops          = 3
+	bandwidthIters = 2
+	latencyIters   = 20
+)
 
-func (r *runner) allReduce(ranks int, bytes int64) plan.Case {
+// stageName formats a trial's stage for the watchdog's messages.
+type stageName string
+
+func (s stageName) String() string { return "stage " + string(s) }
+
+func allReduce(ranks int, bytes int64) plan.Case {
 	return plan.Series{Collective: plan.AllReduce, Type: element.Float32, Ranks: ranks}.At(bytes)
 }
 
-func (r *runner) try(trial judge.Trial) (outcome judge.Outcome, err error) {
-	patience := measure.NewStallDeadline(r.Job)
-	defer patience.Close()
-	ctx := patience.Context
+// runTrial runs this process's part of a trial. It gives up if the work stalls, so that the check can go on.
+func (r *runner) runTrial(trial judge.Trial) (judge.Outcome, error) {
+	deadline := measure.NewStallDeadline(r.Job)
+	defer deadline.Close()
+
 	if trial.Stage == result.StageMemory || trial.Stage == result.StageHostCopy {
-		patience.Enter(job.Running, stage(trial))
-		outcome.Bandwidth, err = nccl.CopyRate(ctx, r.Backend.Devices()[0], int(r.Capacity), trial.Stage == result.StageHostCopy)
-		return outcome, err
+		return r.runCopy(deadline, trial)
 	}
+	return r.runAllReduce(deadline, trial)
+}
+
+// runCopy measures a copy within this rank's GPU, or between the GPU and its host.
+func (r *runner) runCopy(deadline *measure.StallDeadline, trial judge.Trial) (judge.Outcome, error) {
+	deadline.Enter(job.Running, stageName(trial.Stage))
+	withHost := trial.Stage == result.StageHostCopy
+	bandwidth, err := r.Backend.Devices()[0].CopyRate(deadline.Context, int(r.Capacity), withHost)
+	return judge.Outcome{Bandwidth: bandwidth}, err
+}
+
+// runAllReduce measures an all-reduce among the trial's ranks, on a communicator made for the purpose.
+func (r *runner) runAllReduce(deadline *measure.StallDeadline, trial judge.Trial) (judge.Outcome, error) {
+	ctx := deadline.Context
 	team, err := r.Job.World.Group(trial.Ranks, r.round)
 	if err != nil {
-		return outcome, err
+		return judge.Outcome{}, err
 	}
-	patience.Enter(job.Connecting, stage(trial))
+	deadline.Enter(job.Connecting, stageName(trial.Stage))
 	comm, err := r.Backend.Connect(ctx, team, r.Plan.Comm)
 	if err != nil {
-		return outcome, err
+		return judge.Outcome{}, err
 	}
-	meter := measure.NewMeter(comm, team, r.Plan.Timing, r.Capacity, patience)
+
+	meter := r.WatchedMeter(comm, team, deadline)
 	meter.SetRound(uint64(r.round))
-	if outcome, err = r.meterTrial(ctx, meter, team); err != nil {
-		return outcome, errors.Join(err, comm.Abort())
+	outcome, err := r.verifyAndTime(ctx, meter, team.Size())
+	if err != nil {
+		abortErr := comm.Abort()
+		return judge.Outcome{}, errors.Join(err, abortErr)
 	}
 	return outcome, comm.Close(ctx)
 }
 
-func (r *runner) meterTrial(ctx context.Context, meter *measure.Meter, team measure.Team) (outcome judge.Outcome, err error) {
-	large := r.allReduce(team.Size(), r.Capacity)
+func (r *runner) verifyAndTime(ctx context.Context, meter *measure.Meter, ranks int) (judge.Outcome, error) {
+	large := allReduce(ranks, r.Capacity)
 	if err := r.VerifyAll(ctx, meter, large); err != nil {
-		return outcome, err
+		return judge.Outcome{}, err
 	}
-	best := func(c plan.Case, iters int) float64 {
-		meter.Timing.Iters = iters
-		least := math.Inf(1)
-		for i := 0; i < loops && err == nil; i++ {
-			var us float64
-			us, err = meter.Slowest(ctx, c)
-			least = min(least, us)
+	largeUS, err := bestTime(ctx, meter, large, bandwidthIters)
+	if err != nil {
+		return judge.Outcome{}, err
+	}
+
+	small := allReduce(ranks, min(r.Plan.Sweep.Min, r.Capacity))
+	smallUS, err := bestTime(ctx, meter, small, latencyIters)
+	if err != nil {
+		return judge.Outcome{}, err
+	}
+	return judge.Outcome{Bandwidth: large.Throughput(largeUS / 1e6), LatencyUS: smallUS}, nil
+}
+
+// bestTime gives the microseconds that an operation took on the slowest rank, in the fastest of the loops.
+func bestTime(ctx context.Context, meter *measure.Meter, c plan.Case, iters int) (float64, error) {
+	meter.Timing.Iters = iters
+	best := math.Inf(1)
+	for range loops {
+		us, err := meter.Slowest(ctx, c)
+		if err != nil {
+			return 0, err
 		}
-		return least
+		best = min(best, us)
 	}
-	bandwidth := large.Throughput(best(large, largeIters) / 1e6)
-	if latency := best(r.allReduce(team.Size(), min(r.Plan.Sweep.Min, r.Capacity)), smallIters); err == nil {
-		outcome = judge.Outcome{Bandwidth: bandwidth, LatencyUS: latency}
-	}
-	return outcome, err
-}
-
-// describe starts with a byte that ranks errors, since one that only says "no progress" is the echo of another.
-func describe(err error, who result.Rank) []byte {
-	switch exit.CodeOf(err) {
-	case exit.Timeout:
-		return fmt.Appendf([]byte{1}, "%v", err)
-	case exit.BadVerdict:
-		return fmt.Appendf([]byte{2}, "%v", err)
-	}
-	return fmt.Appendf([]byte{2}, "%s: %v", who, err)
-}
-
-func weight(described []byte) byte {
-	if len(described) == 0 {
-		return 0
-	}
-	return described[0]
+	return best, nil
 }
