@@ -1,137 +1,195 @@
 package soak
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/ncclrun/ncclrun/collectives"
-	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/measure"
-	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-var errNothingToRun = exit.Errorf(exit.Unsupported, "none of the chosen collectives can be run and verified on these ranks: choose others, or raise -e")
-
 // recoverFrom gives the soak a new communicator, over the same ranks or over those that are not stuck.
-func (s *soak) recoverFrom(cause error) error {
-	if errors.Is(cause, errNothingToRun) {
-		return cause
+// Every process that is not stuck comes here, since one that did not fail stalls in waiting for one that did.
+func (r *runner) recoverFrom(fault error) error {
+	if errors.Is(fault, errNothingToRun) {
+		return fault
 	}
-	s.faults++
-	members := s.team.Members()
-	there := s.awaitOthers(members)
-	if len(there) < len(members) && s.OnFault == Restart {
-		select {} // a restart needs every rank, so this is a hang, which the watchdog reports
+	r.faults++
+
+	members := r.Job.Team().Members()
+	present := r.awaitMembers(members)
+	if len(present) < len(members) && r.OnFault == Restart {
+		select {} // A restart needs every rank. So this is a hang, which the watchdog reports.
 	}
-	team, err := s.Job.World.Group(there, s.faults)
-	if err != nil {
-		return err
-	}
-	// Others may go on waiting for the stuck a while yet, and that is no hang.
-	ctx, cancel := context.WithTimeout(context.Background(), s.Job.Timeout()*3/4+2*time.Second)
+
+	// Other ranks may wait for the stuck ones a while longer. The watchdog must not take that for a hang.
+	ctx, cancel := context.WithTimeout(context.Background(), r.Job.Timeout()*3/4+2*time.Second)
 	defer cancel()
-	defer s.keepAlive(ctx)()
-	if len(there) < len(members) {
-		err = s.shrink(ctx, team, members)
-	} else {
-		err = s.restart(ctx, team, cause)
+	go r.tickUntilDone(ctx)
+
+	if err := r.continueWith(ctx, members, present, fault); err != nil {
+		return fmt.Errorf("recovering from %q: %w", fault.Error(), err)
 	}
-	// A rank may have finished a step that the others gave up on, and these decide what comes next.
-	counts := []float64{float64(s.passes), float64(s.ledger.Wrong)}
-	if err == nil {
-		err = team.Max(ctx, counts)
-	}
-	if err != nil {
-		return fmt.Errorf("recovering from %q: %w", cause.Error(), err)
-	}
-	s.team, s.passes, s.ledger.Wrong = team, int(counts[0]), int64(counts[1])
-	s.ledger.Recoveries++
+	r.stats.Recoveries++
 	return nil
 }
 
-// awaitOthers lists the members that come to the recovery. One that had just finished a step when this one gave up
-// takes a whole patience longer.
-func (s *soak) awaitOthers(members []int) (there []int) {
-	s.Job.Rejoin(job.Recovering)
-	for deadline := time.Now().Add(s.Job.Timeout() / 2); ; time.Sleep(50 * time.Millisecond) {
-		last := time.Now().After(deadline)
-		if s.OnFault == Shrink {
-			s.Job.Tick()
+// awaitMembers lists the members that arrive at the recovery within half of the job's timeout. A member that had just
+// finished a step when this one gave up needs a whole stall deadline, a quarter of the timeout, to give up in turn.
+func (r *runner) awaitMembers(members []int) []int {
+	r.Job.Rejoin(job.Recovering)
+	deadline := time.Now().Add(r.Job.Timeout() / 2)
+	for {
+		isLastTry := time.Now().After(deadline)
+		if r.OnFault == Shrink {
+			r.Job.Tick() // The soak can go on without those that stay away, so this wait is no hang.
 		}
-		if there = s.Job.InPhase(members, job.Recovering); len(there) == len(members) || last {
-			return there
+		present := r.Job.InPhase(members, job.Recovering)
+		if len(present) == len(members) || isLastTry {
+			return present
 		}
+		time.Sleep(50 * time.Millisecond)
 	}
 }
 
-func (s *soak) keepAlive(ctx context.Context) (stop func()) {
-	ctx, stop = context.WithCancel(ctx)
-	go func() {
-		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-			s.Job.Tick()
-		}
-	}()
-	return stop
-}
-
-// giveUpIfSpent ends the job once a fault has been recorded that is one too many.
-func (s *soak) giveUpIfSpent() {
-	if s.faults > s.MaxRecoveries {
-		s.Job.Note(fmt.Sprintf("The soak ended early: --max-recoveries is %d.", s.MaxRecoveries))
-		s.publish()
-		s.Job.Leave()
+// tickUntilDone shows progress to the watchdog until ctx ends.
+func (r *runner) tickUntilDone(ctx context.Context) {
+	for ctx.Err() == nil {
+		r.Job.Tick()
+		time.Sleep(100 * time.Millisecond)
 	}
 }
 
-func (s *soak) restart(ctx context.Context, team measure.Team, cause error) error {
-	comm, failures, err := collectives.Restart(ctx, team, s.comm, s.Job.Explain(cause), func(ctx context.Context) (backend.Comm, error) {
-		return s.Backend.Connect(ctx, team, s.Plan.Comm)
-	})
-	if len(failures) == 0 {
-		return err
-	}
-	var culprits []result.Rank
-	message, members := "every rank stood still", team.Members()
-	for _, failure := range slices.Backward(failures) {
-		if !strings.Contains(failure.Message, measure.NoProgress) {
-			culprits, message = slices.Insert(culprits, 0, s.Ranks[members[failure.Process]]), failure.Message
-		}
-	}
-	if len(culprits) > 0 {
-		message = result.NameRanks(culprits) + " failed: " + message
-	}
-	s.record(Restart, result.Blame(culprits, Restart, "the communicator was restarted, as "+message))
-	if s.comm = comm; err == nil {
-		s.giveUpIfSpent()
-	}
-	return err
-}
-
-func (s *soak) shrink(ctx context.Context, team measure.Team, members []int) (err error) {
-	there := team.Members()
-	lists, err := team.AllGather(ctx, fmt.Append(nil, there))
+// continueWith makes a team and a communicator of the members that are present.
+// If those disagree on who is present, they never meet, and it fails when ctx ends.
+func (r *runner) continueWith(ctx context.Context, members, present []int, fault error) error {
+	team, err := r.Job.ContinueWith(ctx, present)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(lists, func(list []byte) bool { return !slices.Equal(list, lists[0]) }) {
-		return errors.New("the ranks disagree on who is stuck")
+	if len(present) < len(members) {
+		err = r.shrink(ctx, team, members)
+	} else {
+		err = r.restart(ctx, team, fault)
 	}
-	var lost []int
+	if err != nil {
+		return err
+	}
+
+	// A rank may have finished a step that the others gave up on, and these counts decide what each does next.
+	counts := []float64{float64(r.passes), float64(r.stats.Wrong)}
+	if err := team.Max(ctx, counts); err != nil {
+		return err
+	}
+	r.passes = int(counts[0])
+	r.stats.Wrong = int64(counts[1])
+	return nil
+}
+
+// shrink blames those of the former members that are not in team, and shrinks the communicator to the others.
+func (r *runner) shrink(ctx context.Context, team exchange.Team, formerMembers []int) error {
+	survivors := team.Members()
 	var culprits []result.Rank
-	for _, member := range members {
-		if _, stays := slices.BinarySearch(there, member); !stays {
-			lost, culprits = append(lost, member), append(culprits, s.Ranks[member])
+	for _, member := range formerMembers {
+		if _, survives := slices.BinarySearch(survivors, member); !survives {
+			culprits = append(culprits, r.Ranks[member])
 		}
 	}
-	s.Job.Exclude(lost)
-	s.record(Shrink, result.Blame(culprits, Shrink, fmt.Sprintf("%s stood still, and the soak went on with the other %d", result.NameRanks(culprits), len(there))))
-	s.giveUpIfSpent()
-	s.comm, err = s.comm.Shrink(ctx, team)
+	message := fmt.Sprintf("%s stood still, and the soak went on with the other %d",
+		result.NameRanks(culprits), len(survivors))
+	r.recordEvent(result.Blame(culprits, Shrink, message))
+	r.endIfTooManyFaults()
+
+	var err error
+	r.comm, err = r.comm.Shrink(ctx, team)
 	return err
+}
+
+// rankFault is one rank's account of the fault that brought it to a restart.
+type rankFault struct {
+	Rank    int
+	Message string
+	// Stalled says that the rank only waited in vain, so that it is not to blame.
+	Stalled bool
+}
+
+func newRankFault(rank int, err error) *rankFault {
+	return &rankFault{Rank: rank, Message: err.Error(), Stalled: errors.Is(err, measure.ErrStalled)}
+}
+
+// restart blames the ranks that failed, and replaces the communicator with a new one over the same ranks.
+func (r *runner) restart(ctx context.Context, team exchange.Team, fault error) error {
+	own := newRankFault(r.Job.World.Rank(), r.Job.Explain(fault))
+	finding, err := exchange.Agree(ctx, team, own, func(faults []*rankFault) result.Finding {
+		return blameRestart(faults, r.Ranks)
+	})
+	abortErr := r.comm.Abort()
+	if err != nil {
+		return fmt.Errorf("agreeing on the outcome: %w", err)
+	}
+
+	err = r.reconnect(ctx, team, abortErr)
+	r.recordEvent(*finding)
+	if err != nil {
+		return err
+	}
+	r.endIfTooManyFaults()
+	return nil
+}
+
+// blameRestart names the ranks that did more than stall, with the error of the first. Every rank has a fault.
+func blameRestart(faults []*rankFault, ranks []result.Rank) result.Finding {
+	const preamble = "the communicator was restarted, as "
+	var culprits []result.Rank
+	var firstMessage string
+	for _, fault := range faults {
+		if fault.Stalled {
+			continue
+		}
+		if culprits == nil {
+			firstMessage = fault.Message
+		}
+		culprits = append(culprits, ranks[fault.Rank])
+	}
+
+	if culprits == nil {
+		return result.Blame(nil, Restart, preamble+"every rank stood still")
+	}
+	return result.Blame(culprits, Restart, preamble+result.NameRanks(culprits)+" failed: "+firstMessage)
+}
+
+// reconnect makes a new communicator, if every member could abort its old one. abortErr is this member's outcome.
+// A member that could not abort will not connect, and the others must not wait for it.
+func (r *runner) reconnect(ctx context.Context, team exchange.Team, abortErr error) error {
+	var failure *string
+	if abortErr != nil {
+		failure = new(fmt.Sprintf("process %d could not abort its communicator: %v", team.Rank(), abortErr))
+	}
+	firstFailure, err := exchange.Agree(ctx, team, failure, func(failures []*string) string {
+		return *cmp.Or(failures...)
+	})
+	if err != nil {
+		return fmt.Errorf("agreeing on the outcome: %w", err)
+	}
+	if firstFailure != nil {
+		return errors.New(*firstFailure)
+	}
+
+	r.comm, err = r.Backend.Connect(ctx, team, r.Plan.Comm)
+	return err
+}
+
+// endIfTooManyFaults ends the job if the fault that has just been recorded is one more than the soak may outlive.
+func (r *runner) endIfTooManyFaults() {
+	if r.faults > r.MaxRecoveries {
+		r.Job.Note(fmt.Sprintf("The soak ended early: --max-recoveries is %d.", r.MaxRecoveries))
+		r.publish()
+		r.Job.Leave()
+	}
 }

@@ -2,137 +2,149 @@ package soak
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/inspect/health"
-	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-const uncorrected = "ecc_uncorrected"
+// The names of a GPU's error counters in the report.
+const (
+	eccCorrected   = "ecc_corrected"
+	eccUncorrected = "ecc_uncorrected"
+	pcieReplays    = "pcie_replays"
+	nvlinkErrors   = "nvlink_errors"
+)
 
-// sensors follows one rank's GPU through NVML. Without NVML, or a GPU, it reads nothing.
+// sensors follows one rank's GPU through NVML. Without NVML, or without a GPU, it reads nothing.
 type sensors struct {
-	nvml        *health.NVML
-	uuid        string
+	nvml *health.NVML // nil if the GPU cannot be read
+	uuid string
+
 	first, last health.Sample
-	readAt      time.Time
-	seen        result.SoakGPU
-	// untold counts the kinds of error and throttling seen since the others last heard. They are told at once, as the
-	// soak may not reach its end.
-	untold int
+	lastReadAt  time.Time
+	// summary is all that has been seen since the first sample.
+	summary result.SoakGPU
+	// unshared counts the kinds of error and throttling that the other ranks have not yet been told of.
+	// They are told at once, because the soak may not reach its end.
+	unshared int
 }
 
 func openSensors(rank result.Rank) *sensors {
-	s := &sensors{uuid: rank.GPUUUID, seen: result.SoakGPU{Rank: rank.Rank, Throttling: []string{}, NewErrors: map[string]uint64{}}}
+	s := &sensors{
+		uuid:    rank.GPUUUID,
+		summary: result.SoakGPU{Rank: rank.Rank, Throttling: []string{}, NewErrors: map[string]uint64{}},
+	}
 	if s.uuid == "" {
 		return s
 	}
-	if nvml, err := health.Open(); err == nil {
-		s.nvml = nvml
-		if s.first, err = nvml.Sample(s.uuid); err != nil {
-			s.close()
-		}
+
+	nvml, err := health.Open()
+	if err != nil {
+		return s
 	}
+	s.first, err = nvml.Sample(s.uuid)
+	if err != nil {
+		nvml.Close()
+		return s
+	}
+	s.nvml = nvml
 	return s
 }
 
 func (s *sensors) close() {
 	if s.nvml != nil {
 		s.nvml.Close()
-		s.nvml = nil
 	}
 }
 
-// read asks NVML at most once a second.
-func (s *sensors) read() (temperature, throttles int) {
-	if s.nvml != nil && time.Since(s.readAt) >= time.Second {
-		if sample, err := s.nvml.Sample(s.uuid); err == nil {
-			s.take(sample)
-		}
-		s.readAt = time.Now()
+// poll reads the GPU, unless it was read within the last second.
+func (s *sensors) poll() {
+	if time.Since(s.lastReadAt) >= time.Second {
+		s.read()
 	}
-	if s.last.TemperatureC != nil {
-		temperature = int(*s.last.TemperatureC)
-	}
-	return temperature, len(s.last.Throttles)
 }
 
-func (s *sensors) take(sample health.Sample) {
-	before := s.seen.NewErrors
-	s.last, s.seen.NewErrors = sample, map[string]uint64{}
-	if sample.TemperatureC != nil {
-		s.seen.MaxTemperatureC = max(s.seen.MaxTemperatureC, int(*sample.TemperatureC))
+func (s *sensors) read() {
+	if s.nvml == nil {
+		return
 	}
+	if sample, err := s.nvml.Sample(s.uuid); err == nil {
+		s.add(sample)
+	}
+	s.lastReadAt = time.Now()
+}
+
+// temperatureC is the last temperature that was read, or 0.
+func (s *sensors) temperatureC() int {
+	if s.last.TemperatureC == nil {
+		return 0
+	}
+	return int(*s.last.TemperatureC)
+}
+
+// add enters a sample into the summary.
+func (s *sensors) add(sample health.Sample) {
+	s.last = sample
+	s.summary.MaxTemperatureC = max(s.summary.MaxTemperatureC, s.temperatureC())
+
 	for _, reason := range sample.Throttles {
-		if !slices.Contains(s.seen.Throttling, reason) {
-			s.seen.Throttling, s.untold = append(s.seen.Throttling, reason), s.untold+1
+		if !slices.Contains(s.summary.Throttling, reason) {
+			s.summary.Throttling = append(s.summary.Throttling, reason)
+			s.unshared++
 		}
 	}
-	for name, counts := range map[string][2]*int64{
-		"ecc_corrected": {s.first.ECCCorrected, sample.ECCCorrected}, uncorrected: {s.first.ECCUncorrected, sample.ECCUncorrected},
-		"pcie_replays": {s.first.PCIeReplays, sample.PCIeReplays}, "nvlink_errors": {s.first.NVLinkErrors, sample.NVLinkErrors},
-	} {
-		if counts[0] != nil && counts[1] != nil {
-			s.seen.NewErrors[name] = uint64(max(0, *counts[1]-*counts[0]))
-		}
-		if s.seen.NewErrors[name] > 0 && before[name] == 0 {
-			s.untold++
+
+	newErrors := errorGrowth(s.first, sample)
+	for name, count := range newErrors {
+		if count > 0 && s.summary.NewErrors[name] == 0 {
+			s.unshared++
 		}
 	}
+	s.summary.NewErrors = newErrors
 }
 
-func (s *soak) gatherSensors(ctx context.Context) error {
-	var mine []byte
-	s.sensors.readAt = time.Time{}
-	if s.sensors.read(); s.sensors.nvml != nil {
-		mine, _ = json.Marshal(s.sensors.seen) // plain data
+// errorGrowth gives the growth of each error counter that both samples have.
+func errorGrowth(first, last health.Sample) map[string]uint64 {
+	growth := map[string]uint64{}
+	compare := func(name string, before, after *int64) {
+		if before != nil && after != nil {
+			growth[name] = uint64(max(0, *after-*before))
+		}
 	}
-	all, err := s.team.AllGather(ctx, mine)
+	compare(eccCorrected, first.ECCCorrected, last.ECCCorrected)
+	compare(eccUncorrected, first.ECCUncorrected, last.ECCUncorrected)
+	compare(pcieReplays, first.PCIeReplays, last.PCIeReplays)
+	compare(nvlinkErrors, first.NVLinkErrors, last.NVLinkErrors)
+	return growth
+}
+
+// shareSensors reads every rank's GPU afresh, and publishes the summaries. Every process calls it, and gets them all,
+// because any process may be the one that is left to report.
+func (r *runner) shareSensors(ctx context.Context) error {
+	r.sensors.read()
+	var own *result.SoakGPU
+	if r.sensors.nvml != nil {
+		own = &r.sensors.summary
+	}
+	all, err := exchange.AllGather(ctx, r.Job.Team(), own)
 	if err != nil {
 		return err
 	}
-	s.ledger.GPUs, s.sensors.untold = []result.SoakGPU{}, 0
-	for _, text := range all {
-		var gpu result.SoakGPU
-		if json.Unmarshal(text, &gpu) == nil {
-			s.ledger.GPUs = append(s.ledger.GPUs, gpu)
+	r.sensors.unshared = 0
+
+	r.stats.GPUs = []result.SoakGPU{}
+	for _, summary := range all {
+		if summary != nil {
+			r.stats.GPUs = append(r.stats.GPUs, *summary)
 		}
 	}
-	if len(s.ledger.GPUs) < len(all) && s.sensors.uuid != "" {
-		s.Job.Note("NVML could not be read for every GPU, so temperatures, throttling and error counts are unchecked there.")
+	if len(r.stats.GPUs) < len(all) && r.sensors.uuid != "" {
+		r.Job.Note("NVML could not be read for every GPU, " +
+			"so temperatures, throttling and error counts are unchecked there.")
 	}
-	s.publish()
+	r.publish()
 	return nil
-}
-
-// judged lists the kinds of finding that judge gives.
-var judged = []string{"memory_errors", "link_errors", "throttled", "stalls"}
-
-func judge(soak *result.Soak, ranks []result.Rank) (findings []result.Finding) {
-	blame := func(severity result.Severity, kind, what string, afflicts func(result.SoakGPU) bool) {
-		var culprits []result.Rank
-		for _, gpu := range soak.GPUs {
-			if afflicts(gpu) {
-				culprits = append(culprits, ranks[gpu.Rank])
-			}
-		}
-		if len(culprits) > 0 {
-			finding := result.Blame(culprits, kind, result.NameRanks(culprits)+" "+what)
-			finding.Severity, finding.Fix = severity, "See nvidia-smi -q there."
-			findings = append(findings, finding)
-		}
-	}
-	blame(result.Error, "memory_errors", "had uncorrected memory errors", func(g result.SoakGPU) bool { return g.NewErrors[uncorrected] > 0 })
-	blame(result.Warning, "link_errors", "had NVLink errors or PCIe replays", func(g result.SoakGPU) bool { return g.NewErrors["nvlink_errors"]+g.NewErrors["pcie_replays"] > 0 })
-	blame(result.Warning, "throttled", "throttled, for more than the power cap", func(g result.SoakGPU) bool {
-		return slices.ContainsFunc(g.Throttling, func(reason string) bool { return reason != health.PowerCap })
-	})
-	if soak.Stalls > 0 {
-		findings = append(findings, result.Finding{Severity: result.Warning, Kind: "stalls", Message: fmt.Sprintf("%s took over %d times as long as usual", human.Count(int(soak.Stalls), "operation"), stallFactor)})
-	}
-	return findings
 }

@@ -1,185 +1,236 @@
-// Package soak runs mixed collectives for a long time, and verifies every one.
+// Package soak is the command that runs mixed collectives for a long time, and verifies every one.
 package soak
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/measure"
-	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// What can be done about a fault.
+// The responses to a fault.
 const (
-	Abort   = "abort"
-	Restart = "restart"
-	Shrink  = "shrink"
+	Abort   = "abort"   // End the soak.
+	Restart = "restart" // Make a new communicator over the same ranks.
+	Shrink  = "shrink"  // Go on without the ranks that are stuck, or restart if none is.
 )
+
+// maxWrongDataFindings is the most operations with wrong data that get a finding. Later ones are only counted.
+const maxWrongDataFindings = 10
 
 // Options say how long to run, and what a fault leads to.
 type Options struct {
-	Duration      time.Duration
-	OnFault       string
+	Duration time.Duration
+	// OnFault is Abort, Restart or Shrink.
+	OnFault string
+	// MaxRecoveries is the number of faults that the soak outlives. The next one ends it.
 	MaxRecoveries int
 }
 
-type soak struct {
+func (o Options) recovers() bool { return o.OnFault != Abort }
+
+// runner is one process's state during a soak.
+type runner struct {
 	*measure.Session
 	Options
-	team    measure.Team
 	comm    backend.Comm
-	ledger  *ledger
+	stats   *statistics
 	sensors *sensors
 	started time.Time
-	passes  int
-	faults  int
+	// passes counts the times that the whole mix has been run.
+	passes int
+	faults int
 }
 
-// Run soaks. Every process calls it.
+// Run carries out a soak. Every process calls it.
 func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) error {
-	p.Comm.NonBlocking = options.OnFault != Abort
+	p.Comm.NonBlocking = options.recovers() // Only then can a call that hangs be given up.
 	session, err := measure.Open(j, p)
 	if err != nil {
 		return err
 	}
-	s := &soak{Session: session, Options: options, team: j.World, ledger: newLedger(options), sensors: openSensors(session.Ranks[j.World.Rank()])}
-	defer s.sensors.close()
-	if _, err := session.Schedule([]int{len(session.Ranks)}, 0); err != nil {
+	r := &runner{
+		Session: session,
+		Options: options,
+		stats:   newStatistics(options),
+		sensors: openSensors(session.Ranks[j.World.Rank()]),
+	}
+	defer r.sensors.close()
+
+	if err := r.setUp(printer); err != nil {
 		return err
 	}
-	if s.comm, err = session.Connect(j.World, p.Comm); err != nil {
+	if err := r.runWithRecovery(); err != nil {
 		return err
 	}
-	if err := session.Allocate(p.Sweep.Max); err != nil {
+	if r.faults > 0 {
+		j.Leave() // A fault leaves calls unfinished, on which closing would hang.
+	}
+	return session.Close(r.comm)
+}
+
+func (r *runner) setUp(printer measure.Printer) error {
+	// The schedule is wanted only for its refusals and notes, since each pass lists its own cases.
+	if _, err := r.Schedule([]int{len(r.Ranks)}, 0); err != nil {
 		return err
 	}
-	session.Begin(printer)
-	if options.OnFault != Abort { // the world's own exchanges cannot be given up
-		if s.team, err = j.World.Group(j.World.Members(), 0); err != nil {
+	comm, err := r.Connect(r.Job.World, r.Plan.Comm)
+	if err != nil {
+		return err
+	}
+	r.comm = comm
+	if err := r.Allocate(r.Plan.Sweep.Max); err != nil {
+		return err
+	}
+	r.Begin(printer)
+
+	if r.recovers() {
+		// The exchanges of the job's first team cannot be cancelled. Those of any later one can.
+		_, err = r.Job.ContinueWith(context.Background(), r.Job.World.Members())
+	}
+	return err
+}
+
+// runWithRecovery runs until the time is up, or until a fault that the soak does not recover from.
+func (r *runner) runWithRecovery() error {
+	r.started = time.Now()
+	for {
+		fault := r.runUntilFault()
+		r.publish()
+		if fault == nil || !r.recovers() {
+			return fault
+		}
+		if err := r.recoverFrom(fault); err != nil {
 			return err
 		}
 	}
-	s.started = time.Now()
-	for err = s.runToEnd(); err != nil; err = s.runToEnd() {
-		if s.publish(); options.OnFault == Abort {
-			return err
-		}
-		if err := s.recoverFrom(err); err != nil {
-			return err
-		}
-	}
-	if s.publish(); s.faults > 0 {
-		j.Leave()
-	}
-	return session.Close(s.comm)
 }
 
-func (s *soak) publish() {
-	section := s.ledger.section(time.Since(s.started))
-	findings := judge(section, s.Ranks)
-	s.Job.Update(func(report *result.Report) {
-		others := slices.DeleteFunc(report.Findings, func(f result.Finding) bool { return slices.Contains(judged, f.Kind) })
-		others = append(others, findings...)
-		report.Soak, report.Findings = section, others
-	})
-}
-
-// mix lists one pass for the ranks that are left. Roots and placements change from pass to pass.
-func (s *soak) mix() (cases []plan.Case, asked []int64) {
-	ranks := s.team.Size()
-	for _, collective := range s.Plan.Collectives {
-		before := len(cases)
-		for _, series := range s.Plan.Series(collective, ranks, 1) {
-			if collective.Unfit(ranks) != "" || s.Backend.Refuses(series, s.Plan.Comm) != nil {
-				continue
-			}
-			series.Root = s.passes % ranks
-			for bytes := range s.Plan.Sweep.CutTo(s.Capacity).Sizes() {
-				c := series.At(bytes)
-				if c.InPlace = s.passes%2 == 1; c.Races() {
-					c.InPlace = false
-				}
-				if measure.Checkable(c) && c.Bytes() > 0 {
-					cases, asked = append(cases, c), append(asked, bytes)
-				}
-			}
-		}
-		if len(cases) == before && collective.Unfit(ranks) == "" {
-			s.Job.Note(fmt.Sprintf("Left out: %s, which has no size that %s can share and verify.", collective, human.Count(ranks, "rank")))
-		}
-	}
-	return cases, asked
-}
-
-// runToEnd returns at the end of the soak, or at a fault.
-func (s *soak) runToEnd() error {
+// runUntilFault runs passes on the current communicator. It gives nil if the soak reaches its end.
+func (r *runner) runUntilFault() error {
 	ctx := context.Background()
-	var watcher measure.Watcher = s.Job
-	if s.OnFault != Abort {
-		patience := measure.NewStallDeadline(s.Job)
-		defer patience.Close()
-		ctx, watcher = patience.Context, patience
+	var watcher measure.Watcher = r.Job
+	if r.recovers() {
+		deadline := measure.NewStallDeadline(r.Job)
+		defer deadline.Close()
+		ctx = deadline.Context
+		watcher = deadline
 	}
-	meter := measure.NewMeter(s.comm, s.team, s.Plan.Timing, s.Capacity, watcher)
-	meter.SetRound(uint64(s.faults) << 48)
-	for first, over := true, false; !over; first = false {
-		cases, asked := s.mix()
-		if len(cases) == 0 {
-			return errNothingToRun
+	meter := r.WatchedMeter(r.comm, r.Job.Team(), watcher)
+	// The round picks the data. A fault can leave the ranks on different rounds, so all start again from a new one.
+	meter.SetRound(uint64(r.faults) << 48)
+
+	for isFirst := true; ; isFirst = false {
+		finished, err := r.runPass(ctx, meter, isFirst)
+		if err != nil {
+			return err
 		}
-		for i := 0; i < len(cases) && !over; i++ {
-			op, err := s.operate(ctx, meter, cases[i])
-			if err != nil {
-				return err
-			}
-			op.asked, op.connects = asked[i], first
-			s.ledger.add(op)
-			over = op.at >= s.Duration || op.wrong && s.OnFault == Abort
-			if op.news {
-				if err := s.gatherSensors(ctx); err != nil {
-					return err
-				}
-			}
+		r.passes++
+		if closedPoint := r.stats.endPass(); closedPoint {
+			r.publish()
 		}
-		if s.passes++; s.ledger.endPass() {
-			s.publish()
+		if finished {
+			return r.shareSensors(ctx)
 		}
 	}
-	return s.gatherSensors(ctx)
 }
 
-// operate runs and verifies one operation, and gives all processes the same account of it.
-func (s *soak) operate(ctx context.Context, meter *measure.Meter, c plan.Case) (operation, error) {
-	us, wrong, err := meter.VerifyTimed(ctx, c)
+// runPass runs each case of the mix once, unless the soak is finished sooner.
+// isFirst marks the first pass on a communicator.
+func (r *runner) runPass(ctx context.Context, meter *measure.Meter, isFirst bool) (finished bool, err error) {
+	mix := r.mix()
+	if len(mix) == 0 {
+		return false, errNothingToRun
+	}
+
+	for _, c := range mix {
+		op, err := r.runOperation(ctx, meter, c)
+		if err != nil {
+			return false, err
+		}
+		op.includesSetUp = isFirst
+		r.stats.add(op)
+
+		if op.hasSensorNews {
+			if err := r.shareSensors(ctx); err != nil {
+				return false, err
+			}
+		}
+		if op.endedAt >= r.Duration || op.wrong && !r.recovers() {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// runOperation runs and verifies one operation, and gives every process the same account of it.
+func (r *runner) runOperation(ctx context.Context, meter *measure.Meter, c mixedCase) (operation, error) {
+	us, wrong, err := meter.VerifyTimed(ctx, c.Case)
 	if err != nil {
 		return operation{}, err
 	}
-	temperature, throttles := s.sensors.read()
-	worst := []float64{us, float64(len(wrong)), float64(time.Since(s.started)), float64(temperature), float64(throttles), float64(s.sensors.untold)}
-	meter.Watcher.Enter(job.Exchanging, c)
-	if err := s.team.Max(ctx, worst); err != nil {
+	r.sensors.poll()
+
+	// Each figure becomes the largest of any process. In this way all go by one clock, and stop at one operation.
+	const (
+		timeUS = iota
+		wrongDevices
+		elapsed
+		temperature
+		throttles
+		news
+	)
+	worst := []float64{
+		timeUS:       us,
+		wrongDevices: float64(len(wrong)),
+		elapsed:      float64(time.Since(r.started)),
+		temperature:  float64(r.sensors.temperatureC()),
+		throttles:    float64(len(r.sensors.last.Throttles)),
+		news:         float64(r.sensors.unshared),
+	}
+	meter.Watcher.Enter(job.Exchanging, c.Case)
+	if err := r.Job.Team().Max(ctx, worst); err != nil {
 		return operation{}, err
 	}
-	op := operation{c: c, us: worst[0], wrong: worst[1] > 0, at: time.Duration(worst[2]), temperature: int(worst[3]), throttled: worst[4] > 0, news: worst[5] > 0}
-	s.Job.SetProgress(int64(op.at/time.Millisecond), int64(s.Duration/time.Millisecond))
-	const spelledOut = 10
-	if op.wrong && s.ledger.Wrong < spelledOut {
-		finding, err := s.BlameWrongData(ctx, s.team, c, wrong)
+	op := operation{
+		mixedCase:     c,
+		timeUS:        worst[timeUS],
+		endedAt:       time.Duration(worst[elapsed]),
+		wrong:         worst[wrongDevices] > 0,
+		temperatureC:  int(worst[temperature]),
+		throttled:     worst[throttles] > 0,
+		hasSensorNews: worst[news] > 0,
+	}
+	r.Job.SetProgress(op.endedAt.Milliseconds(), r.Duration.Milliseconds())
+
+	if op.wrong && r.stats.Wrong < maxWrongDataFindings {
+		finding, err := r.BlameWrongData(ctx, r.Job.Team(), c.Case, wrong)
 		if err != nil {
-			return op, err
+			return operation{}, err
 		}
-		s.record("wrong_data", *finding)
+		r.recordEvent(*finding)
 	}
 	return op, nil
 }
 
-func (s *soak) record(kind string, finding result.Finding) {
-	s.Job.Find(finding)
-	s.ledger.event(time.Since(s.started), kind, finding.Message, finding.Ranks)
+// recordEvent adds a finding to the report, and an event of the same kind to the soak's history.
+func (r *runner) recordEvent(finding result.Finding) {
+	r.Job.Find(finding)
+	r.stats.addEvent(time.Since(r.started), finding.Kind, finding.Message, finding.Ranks)
+}
+
+// publish puts the figures so far into the report, and replaces the findings that were drawn from the earlier ones.
+func (r *runner) publish() {
+	section := r.stats.section(time.Since(r.started))
+	findings := judge(section, r.Ranks)
+	r.Job.Record(func(report *result.Report) {
+		report.Soak = section
+		report.Findings = slices.DeleteFunc(report.Findings, isFromJudge)
+		report.Findings = append(report.Findings, findings...)
+	})
 }

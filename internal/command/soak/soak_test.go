@@ -1,75 +1,169 @@
 package soak
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/ncclrun/ncclrun/internal/inspect/health"
+	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-func TestALongSoakKeepsLittleAndSeesStallsAndDrift(t *testing.T) {
+var threeRanks = []result.Rank{{Rank: 0}, {Rank: 1}, {Rank: 2}}
+
+// longSoak has one operation a second. They take 1 ms in its first half and 1.25 ms in its second, but for 150 that
+// take 60 ms.
+func longSoak() *statistics {
 	const seconds = 100_000
-	l := newLedger(Options{Duration: seconds * time.Second})
+	stats := newStatistics(Options{Duration: seconds * time.Second})
+	c := mixedCase{Case: plan.Series{Ranks: 2}.At(1 << 20)}
 	for second := range seconds {
-		op := operation{c: plan.Series{Ranks: 2}.At(1 << 20), us: 1000, at: time.Duration(second) * time.Second}
+		op := operation{mixedCase: c, timeUS: 1000, endedAt: time.Duration(second) * time.Second}
 		if second >= seconds/2 {
-			op.us = 1250
+			op.timeUS = 1250
 		}
-		if second/15_000 == 2 && second%100 == 99 {
-			op.us = 60_000
+		if second >= 30_000 && second < 45_000 && second%100 == 99 {
+			op.timeUS = 60_000
 		}
-		l.add(op)
-		l.endPass()
+		stats.add(op)
+		stats.endPass()
 	}
-	l.event(0, Restart, "", nil)
-	s := l.section(0)
-	if len(s.Timeline) > result.MaxSoakPoints || len(s.Events) != result.MaxSoakEvents || s.Events[len(s.Events)-1].Kind != Restart || s.Stalls != 150 {
-		t.Errorf("%d points, %d events, %d stalls", len(s.Timeline), len(s.Events), s.Stalls)
+	return stats
+}
+
+func TestALongSoakKeepsLittle(t *testing.T) {
+	stats := longSoak()
+	stats.addEvent(0, Restart, "", nil)
+	section := stats.section(0)
+
+	if got := len(section.Timeline); got > result.MaxSoakPoints {
+		t.Errorf("%d points, want at most %d", got, result.MaxSoakPoints)
 	}
-	if c := s.Cases[0]; c.MaxUS != 60_000 || math.Abs(c.P99US-1250) > 13 || c.P999US < 59_000 {
-		t.Errorf("%+v", c)
+	if got := len(section.Events); got != result.MaxSoakEvents {
+		t.Fatalf("%d events, want %d", got, result.MaxSoakEvents)
 	}
-	if math.Abs(*s.DriftPercent+20) > 0.1 {
-		t.Errorf("drift %v", *s.DriftPercent)
+	if got := section.Events[len(section.Events)-1].Kind; got != Restart {
+		t.Errorf("the last event is a %s, want the restart to have replaced a stall", got)
+	}
+}
+
+func TestALongSoakSeesStallsAndDrift(t *testing.T) {
+	section := longSoak().section(0)
+	if section.Stalls != 150 {
+		t.Errorf("%d stalls, want 150", section.Stalls)
+	}
+	if got := *section.DriftPercent; math.Abs(got+20) > 0.1 {
+		t.Errorf("the drift is %v%%, want -20%%", got)
+	}
+
+	times := section.Cases[0]
+	if times.MaxUS != 60_000 {
+		t.Errorf("the longest time is %v us, want 60000", times.MaxUS)
+	}
+	if math.Abs(times.P99US-1250) > 13 {
+		t.Errorf("p99 is %v us, want 1250 within 1%%", times.P99US)
+	}
+	if times.P999US < 59_000 {
+		t.Errorf("p99.9 is %v us, want about 60000", times.P999US)
+	}
+}
+
+func TestASoakLastsAtLeastUntilItsLastOperation(t *testing.T) {
+	stats := newStatistics(Options{Duration: 12 * time.Second})
+	stats.add(operation{endedAt: 12 * time.Second, includesSetUp: true})
+
+	for ownClock, want := range map[time.Duration]float64{11 * time.Second: 12, 13 * time.Second: 13} {
+		if got := stats.section(ownClock).Seconds; got != want {
+			t.Errorf("with this process's clock at %v, the soak lasted %v s, want %v", ownClock, got, want)
+		}
 	}
 }
 
 func TestOnlyNewErrorsAndRealThrottlingCount(t *testing.T) {
 	var soak result.Soak
 	for rank, sample := range []health.Sample{
-		{ECCUncorrected: new(int64(2)), Throttles: []string{health.PowerCap}}, {ECCUncorrected: new(int64(3))}, {Throttles: []string{"too hot"}},
+		{ECCUncorrected: new(int64(2)), Throttles: []string{health.PowerCap}},
+		{ECCUncorrected: new(int64(3))},
+		{Throttles: []string{"too hot"}},
 	} {
-		s := sensors{first: health.Sample{ECCUncorrected: new(int64(2))}, seen: result.SoakGPU{Rank: rank}}
-		s.take(sample)
-		soak.GPUs = append(soak.GPUs, s.seen)
+		s := sensors{first: health.Sample{ECCUncorrected: new(int64(2))}, summary: result.SoakGPU{Rank: rank}}
+		s.add(sample)
+		soak.GPUs = append(soak.GPUs, s.summary)
 	}
-	f := judge(&soak, []result.Rank{{Rank: 0}, {Rank: 1}, {Rank: 2}})
-	if len(f) != 2 || f[0].Severity != result.Error || !slices.Equal(f[0].Ranks, []int{1}) || f[1].Severity != result.Warning || !slices.Equal(f[1].Ranks, []int{2}) {
-		t.Errorf("%+v", f)
+
+	var got []string
+	for _, finding := range judge(&soak, threeRanks) {
+		got = append(got, fmt.Sprintf("%s %s on %v", finding.Severity, finding.Kind, finding.Ranks))
+	}
+	want := []string{"error memory_errors on [1]", "warning throttled on [2]"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("the findings (-want +got):\n%s", diff)
 	}
 }
 
-func TestEachKindOfTroubleIsToldOnce(t *testing.T) {
+func TestEachKindOfTroubleIsSharedOnce(t *testing.T) {
 	s := sensors{first: health.Sample{ECCUncorrected: new(int64(2))}}
 	for i, step := range []struct {
-		errors    int64
-		throttles []string
-		untold    int
-	}{{2, nil, 0}, {3, nil, 1}, {4, nil, 1}, {4, []string{"too hot"}, 2}, {4, []string{"too hot"}, 2}} {
-		if s.take(health.Sample{ECCUncorrected: &step.errors, Throttles: step.throttles}); s.untold != step.untold {
-			t.Errorf("after sample %d there are %d things to tell, want %d", i, s.untold, step.untold)
+		errors       int64
+		throttles    []string
+		wantUnshared int
+	}{
+		{errors: 2, wantUnshared: 0},
+		{errors: 3, wantUnshared: 1},
+		{errors: 4, wantUnshared: 1},
+		{errors: 4, throttles: []string{"too hot"}, wantUnshared: 2},
+		{errors: 4, throttles: []string{"too hot"}, wantUnshared: 2},
+	} {
+		s.add(health.Sample{ECCUncorrected: &step.errors, Throttles: step.throttles})
+		if s.unshared != step.wantUnshared {
+			t.Errorf("after sample %d there are %d things to share, want %d", i, s.unshared, step.wantUnshared)
 		}
 	}
 }
 
-func TestASoakLastsAtLeastUntilItsLastOperation(t *testing.T) {
-	l := newLedger(Options{Duration: 12 * time.Second})
-	l.add(operation{at: 12 * time.Second, connects: true})
-	if behind, ahead := l.section(11*time.Second).Seconds, l.section(13*time.Second).Seconds; behind != 12 || ahead != 13 {
-		t.Errorf("%v and %v seconds", behind, ahead)
+func TestARestartBlamesFailuresAndNotStallsWhateverTheirText(t *testing.T) {
+	stall := fmt.Errorf("waiting for the stream: %w", measure.ErrStalled)
+	failure := errors.New("the NIC reported no progress on its queue")
+
+	for name, test := range map[string]struct {
+		errors     []error
+		wantRanks  []int
+		wantEnding string
+	}{
+		"one failure": {
+			errors:     []error{stall, failure, stall},
+			wantRanks:  []int{1},
+			wantEnding: " failed: " + failure.Error(),
+		},
+		"two failures": {
+			errors:     []error{failure, stall, errors.New("another error")},
+			wantRanks:  []int{0, 2},
+			wantEnding: " failed: " + failure.Error(),
+		},
+		"only stalls": {
+			errors:     []error{stall, stall, stall},
+			wantEnding: "every rank stood still",
+		},
+	} {
+		var faults []*rankFault
+		for rank, err := range test.errors {
+			faults = append(faults, newRankFault(rank, err))
+		}
+
+		finding := blameRestart(faults, threeRanks)
+		if !slices.Equal(finding.Ranks, test.wantRanks) {
+			t.Errorf("%s: ranks %v are blamed, want %v", name, finding.Ranks, test.wantRanks)
+		}
+		if !strings.HasSuffix(finding.Message, test.wantEnding) {
+			t.Errorf("%s: the message is %q, want it to end in %q", name, finding.Message, test.wantEnding)
+		}
 	}
 }

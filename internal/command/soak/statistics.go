@@ -12,114 +12,194 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// An operation stalled if it took this many times its usual time, and a while longer than that too.
+// An operation has stalled if it took more than stallFactor times the median of its case, and more than minStallUS.
+// The median counts once it rests on minSamples times.
 const (
 	stallFactor = 10
-	stallUS     = 50_000
-	// settled is the number of times that make a usual one.
-	settled = 5
+	minStallUS  = 50_000
+	minSamples  = 5
 )
 
+const stallEvent = "stall"
+
+// operation is the account of one operation that all the processes share. Its figures are those of the worst rank.
 type operation struct {
-	c     plan.Case
-	asked int64
-	us    float64
-	at    time.Duration
-	// connects marks the first pass on a communicator, whose times include setting up.
-	connects, wrong, throttled bool
-	temperature                int
-	news                       bool // some GPU has something new to tell
+	mixedCase
+	timeUS float64
+	// endedAt counts from the start of the soak.
+	endedAt time.Duration
+	wrong   bool
+	// includesSetUp marks the first pass on a communicator, in which NCCL connects. Its times are left out.
+	includesSetUp bool
+
+	temperatureC int
+	throttled    bool
+	// hasSensorNews says that some GPU has shown a new kind of error or throttling.
+	hasSensorNews bool
 }
 
+// caseKey names the operations whose times are counted together.
 type caseKey struct {
 	collective plan.Collective
 	bytes      int64
 }
 
-// ledger keeps a soak's figures in memory that does not grow with its length.
-type ledger struct {
+// statistics keeps a soak's figures, in memory that does not grow with the soak's length.
+type statistics struct {
 	result.Soak
-	order []caseKey
+	// times has each case's times in nanoseconds, and order has its keys as they were first seen.
 	times map[caseKey]*histogram.Histogram
+	order []caseKey
+	// nowSeconds is when the last operation ended.
+	nowSeconds float64
 
-	point             result.SoakPoint
-	busBytes, busyUS  float64
-	now, pointSeconds float64
+	// point is the stretch of the timeline that is being filled. It is closed after pointSeconds.
+	point        openPoint
+	pointSeconds float64
 }
 
-func newLedger(options Options) *ledger {
+// openPoint is a point of the timeline, with the totals that will give its bandwidth.
+type openPoint struct {
+	result.SoakPoint
+	busBytes, busyUS float64
+}
+
+func newStatistics(options Options) *statistics {
 	seconds := options.Duration.Seconds()
-	return &ledger{
-		Soak:  result.Soak{PlannedSeconds: seconds, OnFault: options.OnFault, Timeline: []result.SoakPoint{}, Events: []result.SoakEvent{}, GPUs: []result.SoakGPU{}},
-		times: map[caseKey]*histogram.Histogram{}, pointSeconds: max(seconds/(result.MaxSoakPoints-1), 0.1),
+	return &statistics{
+		Soak: result.Soak{
+			PlannedSeconds: seconds,
+			OnFault:        options.OnFault,
+			Timeline:       []result.SoakPoint{},
+			Events:         []result.SoakEvent{},
+			GPUs:           []result.SoakGPU{},
+		},
+		times:        map[caseKey]*histogram.Histogram{},
+		pointSeconds: max(seconds/(result.MaxSoakPoints-1), 0.1),
 	}
 }
 
-func (l *ledger) add(op operation) {
-	l.Operations, l.now = l.Operations+1, op.at.Seconds()
+func (s *statistics) add(op operation) {
+	s.Operations++
+	s.nowSeconds = op.endedAt.Seconds()
 	if op.wrong {
-		l.Wrong++
+		s.Wrong++
 	}
-	if op.connects {
+	if op.includesSetUp {
 		return
 	}
-	key := caseKey{op.c.Collective, op.asked}
-	if l.times[key] == nil {
-		l.times[key], l.order = new(histogram.Histogram), append(l.order, key)
-	}
-	times, p := l.times[key], &l.point
-	if op.us > stallUS && times.Count() >= settled && op.us > stallFactor*times.Quantile(0.5)/1e3 {
-		l.Stalls, p.Stalls = l.Stalls+1, p.Stalls+1
-		l.event(op.at, "stall", fmt.Sprintf("%s took %s, and usually takes %s", op.c, human.Microseconds(op.us), human.Microseconds(times.Quantile(0.5)/1e3)), nil)
-	}
-	times.Add(int64(op.us * 1e3))
-	l.busBytes, l.busyUS = l.busBytes+op.c.Throughput(1)*1e9, l.busyUS+op.us
-	p.Operations, p.MaxUS, p.TemperatureC, p.Throttled = p.Operations+1, max(p.MaxUS, op.us), max(p.TemperatureC, op.temperature), p.Throttled || op.throttled
+
+	times := s.timesOf(caseKey{collective: op.Collective, bytes: op.askedBytes})
+	s.countStall(op, times)
+	times.Add(int64(op.timeUS * 1e3))
+
+	p := &s.point
+	p.Operations++
+	p.busBytes += op.Throughput(1) * 1e9
+	p.busyUS += op.timeUS
+	p.MaxUS = max(p.MaxUS, op.timeUS)
+	p.TemperatureC = max(p.TemperatureC, op.temperatureC)
+	p.Throttled = p.Throttled || op.throttled
 }
 
-// endPass may close a point of the timeline. Points hold whole passes, so that their bandwidths compare.
-func (l *ledger) endPass() (closed bool) {
-	p := &l.point
-	if p.Seconds = l.now - p.StartSeconds; p.Seconds < l.pointSeconds || p.Operations == 0 || l.now >= l.PlannedSeconds {
+func (s *statistics) timesOf(key caseKey) *histogram.Histogram {
+	if s.times[key] == nil {
+		s.times[key] = new(histogram.Histogram)
+		s.order = append(s.order, key)
+	}
+	return s.times[key]
+}
+
+// countStall records op as a stall, if it is one beside the earlier times of its case.
+func (s *statistics) countStall(op operation, earlier *histogram.Histogram) {
+	if op.timeUS <= minStallUS || earlier.Count() < minSamples {
+		return
+	}
+	usualUS := earlier.Quantile(0.5) / 1e3
+	if op.timeUS <= stallFactor*usualUS {
+		return
+	}
+
+	s.Stalls++
+	s.point.Stalls++
+	message := fmt.Sprintf("%s took %s, and usually takes %s",
+		op.Case, human.Microseconds(op.timeUS), human.Microseconds(usualUS))
+	s.addEvent(op.endedAt, stallEvent, message, nil)
+}
+
+// endPass closes the open point of the timeline if it is long enough. Points hold whole passes, so that their
+// bandwidths can be compared. The last pass may be cut short, and so closes none.
+func (s *statistics) endPass() (closedPoint bool) {
+	p := &s.point
+	p.Seconds = s.nowSeconds - p.StartSeconds
+	if p.Seconds < s.pointSeconds || p.Operations == 0 || s.nowSeconds >= s.PlannedSeconds {
 		return false
 	}
-	p.BusBW = l.busBytes / l.busyUS / 1e3
-	l.Timeline, l.point, l.busBytes, l.busyUS = append(l.Timeline, *p), result.SoakPoint{StartSeconds: l.now}, 0, 0
+
+	p.BusBW = p.busBytes / p.busyUS / 1e3
+	s.Timeline = append(s.Timeline, p.SoakPoint)
+	s.point = openPoint{SoakPoint: result.SoakPoint{StartSeconds: s.nowSeconds}}
 	return true
 }
 
-// event drops stalls first when there are too many, as the others are few and matter more.
-func (l *ledger) event(at time.Duration, kind, message string, ranks []int) {
-	if len(l.Events) == result.MaxSoakEvents {
-		stall := slices.IndexFunc(l.Events, func(e result.SoakEvent) bool { return e.Kind == "stall" })
-		if kind == "stall" || stall < 0 {
+// addEvent adds to the history. When that is full, a stall makes room for another kind of event, as those matter more.
+func (s *statistics) addEvent(at time.Duration, kind, message string, ranks []int) {
+	if len(s.Events) == result.MaxSoakEvents {
+		oldestStall := slices.IndexFunc(s.Events, func(event result.SoakEvent) bool { return event.Kind == stallEvent })
+		if kind == stallEvent || oldestStall < 0 {
 			return
 		}
-		l.Events = slices.Delete(l.Events, stall, stall+1)
+		s.Events = slices.Delete(s.Events, oldestStall, oldestStall+1)
 	}
-	l.Events = append(l.Events, result.SoakEvent{AtSeconds: at.Seconds(), Kind: kind, Message: message, Ranks: append([]int{}, ranks...)})
+	s.Events = append(s.Events, result.SoakEvent{
+		AtSeconds: at.Seconds(),
+		Kind:      kind,
+		Message:   message,
+		Ranks:     append([]int{}, ranks...), // The JSON has a list even if it is empty.
+	})
 }
 
-func (l *ledger) section(elapsed time.Duration) *result.Soak {
-	s := l.Soak
+// section gives the figures so far for the report. Later operations do not change it.
+func (s *statistics) section(elapsed time.Duration) *result.Soak {
+	section := s.Soak
 	// Operations are dated by the clock that is furthest on, which need not be this process's.
-	s.Seconds, s.Events, s.Cases = max(elapsed.Seconds(), l.now), slices.Clone(s.Events), []result.SoakCase{}
-	for _, key := range l.order {
-		times := l.times[key]
-		us := func(q float64) float64 { return math.Round(times.Quantile(q)) / 1e3 }
-		s.Cases = append(s.Cases, result.SoakCase{
-			Collective: key.collective.String(), Bytes: key.bytes, Operations: times.Count(), P50US: us(0.5), P99US: us(0.99), P999US: us(0.999), MaxUS: us(1),
+	section.Seconds = max(elapsed.Seconds(), s.nowSeconds)
+	section.Events = slices.Clone(s.Events)
+	section.DriftPercent = driftPercent(s.Timeline)
+
+	section.Cases = []result.SoakCase{}
+	for _, key := range s.order {
+		times := s.times[key]
+		quantileUS := func(q float64) float64 { return math.Round(times.Quantile(q)) / 1e3 }
+		section.Cases = append(section.Cases, result.SoakCase{
+			Collective: key.collective.String(),
+			Bytes:      key.bytes,
+			Operations: times.Count(),
+			P50US:      quantileUS(0.5),
+			P99US:      quantileUS(0.99),
+			P999US:     quantileUS(0.999),
+			MaxUS:      quantileUS(1),
 		})
 	}
-	if quarter := len(s.Timeline) / 4; quarter >= 2 {
-		if first := medianBus(s.Timeline[:quarter]); first > 0 {
-			s.DriftPercent = new(100 * (medianBus(s.Timeline[len(s.Timeline)-quarter:])/first - 1))
-		}
-	}
-	return &s
+	return &section
 }
 
-func medianBus(points []result.SoakPoint) float64 {
+// driftPercent is the change in bandwidth from the first quarter of a timeline to its last.
+// It is nil if the timeline is too short to tell, or moved no data between ranks.
+func driftPercent(timeline []result.SoakPoint) *float64 {
+	quarter := len(timeline) / 4
+	if quarter < 2 {
+		return nil
+	}
+	first := medianBusBW(timeline[:quarter])
+	last := medianBusBW(timeline[len(timeline)-quarter:])
+	if first > 0 {
+		return new(100 * (last/first - 1))
+	}
+	return nil
+}
+
+func medianBusBW(points []result.SoakPoint) float64 {
 	rates := make([]float64, len(points))
 	for i, point := range points {
 		rates[i] = point.BusBW

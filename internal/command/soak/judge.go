@@ -1,0 +1,79 @@
+package soak
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ncclrun/ncclrun/internal/inspect/health"
+	"github.com/ncclrun/ncclrun/internal/model/human"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+)
+
+const stallsKind = "stalls"
+
+// gpuRule is a kind of finding that a GPU's sensors can give.
+type gpuRule struct {
+	kind     string
+	severity result.Severity
+	// message follows the names of the ranks.
+	message string
+	applies func(result.SoakGPU) bool
+}
+
+var gpuRules = []gpuRule{
+	{
+		kind:     "memory_errors",
+		severity: result.Error,
+		message:  "had uncorrected memory errors",
+		applies:  func(gpu result.SoakGPU) bool { return gpu.NewErrors[eccUncorrected] > 0 },
+	},
+	{
+		kind:     "link_errors",
+		severity: result.Warning,
+		message:  "had NVLink errors or PCIe replays",
+		applies:  func(gpu result.SoakGPU) bool { return gpu.NewErrors[nvlinkErrors]+gpu.NewErrors[pcieReplays] > 0 },
+	},
+	{
+		kind:     "throttled",
+		severity: result.Warning,
+		message:  "throttled, for more than the power cap",
+		applies: func(gpu result.SoakGPU) bool {
+			return slices.ContainsFunc(gpu.Throttling, func(reason string) bool { return reason != health.PowerCap })
+		},
+	},
+}
+
+// judge draws findings from the sensors' summaries and the count of stalls.
+func judge(soak *result.Soak, ranks []result.Rank) []result.Finding {
+	var findings []result.Finding
+	for _, rule := range gpuRules {
+		var culprits []result.Rank
+		for _, gpu := range soak.GPUs {
+			if rule.applies(gpu) {
+				culprits = append(culprits, ranks[gpu.Rank])
+			}
+		}
+		if len(culprits) > 0 {
+			finding := result.Blame(culprits, rule.kind, result.NameRanks(culprits)+" "+rule.message)
+			finding.Severity = rule.severity
+			finding.Fix = "See nvidia-smi -q there."
+			findings = append(findings, finding)
+		}
+	}
+
+	if soak.Stalls > 0 {
+		operations := human.Count(int(soak.Stalls), "operation")
+		findings = append(findings, result.Finding{
+			Severity: result.Warning,
+			Kind:     stallsKind,
+			Message:  fmt.Sprintf("%s took over %d times as long as usual", operations, stallFactor),
+		})
+	}
+	return findings
+}
+
+// isFromJudge reports whether a finding is of a kind that judge gives.
+func isFromJudge(finding result.Finding) bool {
+	isOfRule := slices.ContainsFunc(gpuRules, func(rule gpuRule) bool { return rule.kind == finding.Kind })
+	return isOfRule || finding.Kind == stallsKind
+}
