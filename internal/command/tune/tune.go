@@ -1,208 +1,213 @@
-// Package tune searches for algorithms, protocols and channel counts that beat NCCL's own choice.
+// Package tune is the command that searches for algorithms, protocols and channel counts that beat NCCL's own choice.
+// It steers NCCL through the tuner plugin, and writes a table for that same plugin.
 package tune
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/command/tune/plugin"
 	"github.com/ncclrun/ncclrun/internal/job"
-	measure "github.com/ncclrun/ncclrun/internal/measure"
+	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// Each timed loop lasts about this long, within these numbers of iterations.
-const (
-	loopUS              = 3000
-	fewIters, manyIters = 5, 200
-)
-
-// tuner is the real bench. It keeps its first error, after which it measures nothing and is out of time.
+// tuner is one process's state while tuning. All the processes make the same decisions, from the same figures.
 type tuner struct {
 	*measure.Session
-	plugin   *plugin.Plugin
+	plugin *plugin.Plugin
+
+	// meter and series are what is being measured now, and deadline is when its share of the budget ends.
 	meter    *measure.Meter
-	table    plugin.Table
 	series   plan.Series
 	deadline time.Time
+
+	// table and sizes are the results so far.
+	table plugin.Table
+	sizes []result.TunedSize
+	// cutShort says that something was left out for lack of time.
 	cutShort bool
-	section  result.Tune
-	err      error
 }
 
-// Run tunes. Every process calls it.
+// Run searches at each size of the plan, and then measures the advice. Every process calls it.
 func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) error {
-	t := &tuner{}
-	if err := j.Agree(t.loadPlugin(p, options.Plugin, j.World.Size())); err != nil {
+	tunerPlugin, err := openPlugin(p, options, j.World.Size())
+	if err := j.Agree(err); err != nil {
 		return err
 	}
-	var err error
-	if t.Session, err = measure.Open(j, p); err != nil {
-		return err
-	}
-	series, err := t.Schedule([]int{len(t.Ranks)}, 0)
+	session, err := measure.Open(j, p)
 	if err != nil {
 		return err
 	}
-	comm, err := t.Connect(j.World, p.Comm)
+	t := &tuner{Session: session, plugin: tunerPlugin}
+	return t.run(options.Budget, printer)
+}
+
+// openPlugin refuses a job that has nothing to tune, and otherwise loads the plugin that NCCL will use.
+func openPlugin(p plan.Plan, options Options, processes int) (*plugin.Plugin, error) {
+	if p.Devices.Backend != plan.NCCL {
+		return nil, exit.Errorf(exit.Unsupported, "tune chooses among NCCL's algorithms, so it needs --backend nccl")
+	}
+	if processes*p.Devices.PerProcess() == 1 {
+		return nil, exit.Errorf(exit.Unsupported,
+			"one rank has no algorithm to choose: start the ranks that the application will have")
+	}
+
+	path, err := options.pluginPath()
+	if err != nil {
+		return nil, err
+	}
+	opened, err := plugin.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	// An empty table takes the place of any that the environment names.
+	return opened, opened.Use(plugin.Table{})
+}
+
+func (t *tuner) run(budget time.Duration, printer measure.Printer) error {
+	schedule, err := t.Schedule([]int{len(t.Ranks)}, 0)
 	if err != nil {
 		return err
 	}
-	if err := t.Allocate(p.Sweep.Max); err != nil {
+	comm, err := t.Connect(t.Job.World, t.Plan.Comm)
+	if err != nil {
+		return err
+	}
+	if err := t.Allocate(t.Plan.Sweep.Max); err != nil {
 		return err
 	}
 	t.Begin(printer)
-	t.meter = t.Meter(comm, j.World)
-	end := time.Now().Add(options.Budget)
-	cases := t.cases(series)
-	if err := t.searchAll(cases, end.Add(-options.Budget/5)); err != nil {
+	t.meter = t.Meter(comm, t.Job.World)
+
+	// The last fifth of the budget is kept for the advice.
+	end := time.Now().Add(budget)
+	cases := t.cases(schedule)
+	if err := t.searchAll(cases, end.Add(-budget/5)); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(t.section.Sizes, func(size result.TunedSize) bool { return size.Tried > 0 }) {
-		return j.Agree(exit.Errorf(exit.Usage, "nothing could be tried: raise --budget or -e, or tune fewer sizes"))
+	if !slices.ContainsFunc(t.sizes, func(size result.TunedSize) bool { return size.Tried > 0 }) {
+		return t.Job.Agree(exit.Errorf(exit.Usage, "nothing could be tried: raise --budget or -e, or tune fewer sizes"))
 	}
 	if err := comm.Close(context.Background()); err != nil {
 		return err
 	}
-	if t.deadline = end; t.advise(cases) != nil {
-		return t.err
+
+	t.deadline = end
+	if err := t.advise(cases); err != nil {
+		return err
 	}
 	if t.cutShort {
-		j.Note("The budget cut the search short: raise --budget to try everything.")
+		t.Job.Note("The budget cut the search short: raise --budget to try everything.")
 	}
 	return t.Close()
 }
 
-func (t *tuner) loadPlugin(p plan.Plan, path string, processes int) (err error) {
-	switch {
-	case p.Devices.Backend != plan.NCCL:
-		return exit.Errorf(exit.Unsupported, "tune chooses among NCCL's algorithms, so it needs --backend nccl")
-	case processes*p.Devices.PerProcess() == 1:
-		return exit.Errorf(exit.Unsupported, "one rank has no algorithm to choose: start the ranks that the application will have")
-	case path == "":
-		if path, err = plugin.Find(); err != nil {
-			return err
-		}
-	}
-	if t.plugin, err = plugin.Open(path); err != nil {
-		return err
-	}
-	t.section.Plugin = t.plugin.Path
-	return t.plugin.Use(plugin.Table{}) // in place of any that the environment names
-}
-
-// cases has each size once, since small ones round to the same.
-func (t *tuner) cases(series []plan.Series) (all []plan.Case) {
-	for _, s := range series {
-		last := int64(0)
+// cases lists the sizes of each series. Small sizes can round to the same case, which is listed only once.
+func (t *tuner) cases(schedule []plan.Series) []plan.Case {
+	var cases []plan.Case
+	for _, series := range schedule {
+		var lastBytes int64
 		for bytes := range t.Plan.Sweep.CutTo(t.Capacity).Sizes() {
-			if c := s.At(bytes); c.Bytes() > last {
-				all, last = append(all, c), c.Bytes()
+			if c := series.At(bytes); c.Bytes() > lastBytes {
+				cases = append(cases, c)
+				lastBytes = c.Bytes()
 			}
 		}
 	}
-	return all
+	return cases
 }
 
+// searchAll tunes each case in turn, sharing the time until end among them. It leaves the plugin with no rules.
 func (t *tuner) searchAll(cases []plan.Case, end time.Time) error {
 	for i, c := range cases {
-		t.series = c.Series
-		t.setIters(c.Bytes())
-		query := t.plugin.Last()
-		if t.err != nil {
-			return t.err
-		}
-		if query.Asked == 0 {
-			t.err = exit.Errorf(exit.Unsupported, "NCCL did not ask the tuner plugin: that needs NCCL 2.22 or later, and no other tuner in a network plugin")
-		}
-		if err := t.Job.Agree(t.err); err != nil {
+		query, err := t.startCase(c)
+		if err != nil {
 			return err
 		}
-		t.deadline = time.Now().Add(time.Until(end) / time.Duration(len(cases)-i) * 2 / 3) // the rest is for the duels
-		t.table.Nodes, t.table.Ranks = query.Nodes, query.Ranks
-		// A rule may reach half way, on a logarithmic scale, to each neighbouring size.
-		halfWay := func(k int) int64 {
-			if k < 0 || k == len(cases) || cases[k].Collective != c.Collective {
-				return c.Bytes()
-			}
-			return int64(math.Sqrt(float64(c.Bytes()) * float64(cases[k].Bytes())))
+
+		// The search gets two thirds of this case's share. The rest is for comparing its best with the default.
+		share := time.Until(end) / time.Duration(len(cases)-i)
+		t.deadline = time.Now().Add(share * 2 / 3)
+		offered, err := t.offeredToAll(query.Offered)
+		if err != nil {
+			return err
 		}
-		size, rule := tuneSize(t, min(halfWay(i-1)+1, c.Bytes()), c.Bytes(), halfWay(i+1), t.offeredToAll(query.Offered), query.Nodes)
-		if t.err != nil {
-			return t.err
+		size, rule, err := tuneSize(t, rangeAround(cases, i), offered, query.Nodes)
+		if err != nil {
+			return err
 		}
-		if size.Collective = c.Collective.String(); rule != nil {
+
+		size.Collective = c.Collective.String()
+		t.sizes = append(t.sizes, size)
+		if rule != nil {
 			rule.Collective = c.Collective
 			t.table.Rules = append(t.table.Rules, *rule)
 		}
-		t.section.Sizes = append(t.section.Sizes, size)
 		t.publish()
 		t.Job.SetProgress(int64(i+1), int64(len(cases)))
 	}
 	return t.plugin.Use(plugin.Table{})
 }
 
+// startCase runs a case with NCCL's default, and gives what NCCL asked of the plugin for it.
+func (t *tuner) startCase(c plan.Case) (plugin.Query, error) {
+	t.series = c.Series
+	if err := t.fitIterations(c.Bytes()); err != nil {
+		return plugin.Query{}, err
+	}
+
+	query := t.plugin.Last()
+	t.table.Nodes = query.Nodes
+	t.table.Ranks = query.Ranks
+	var notAsked error
+	if query.Asked == 0 {
+		notAsked = exit.Errorf(exit.Unsupported,
+			"NCCL did not ask the tuner plugin: that needs NCCL 2.22 or later, and no other tuner in a network plugin")
+	}
+	return query, t.Job.Agree(notAsked)
+}
+
+// rangeAround gives the sizes that a rule for cases[i] may cover: those up to half way, on a logarithmic scale, to the
+// same collective's next case on either side.
+func rangeAround(cases []plan.Case, i int) sizeRange {
+	bytes := cases[i].Bytes()
+	halfWayTo := func(neighbour int) int64 {
+		if neighbour < 0 || neighbour == len(cases) || cases[neighbour].Collective != cases[i].Collective {
+			return bytes
+		}
+		return int64(math.Sqrt(float64(bytes) * float64(cases[neighbour].Bytes())))
+	}
+	return sizeRange{low: min(halfWayTo(i-1)+1, bytes), bytes: bytes, high: halfWayTo(i + 1)}
+}
+
+// offeredToAll lists the choices that NCCL offered on every rank, so that all the ranks try the same ones.
+func (t *tuner) offeredToAll(offered []plugin.Choice) ([]plugin.Choice, error) {
+	var common []plugin.Choice
+	for _, choice := range plugin.Pairs() {
+		missing, err := exchange.Any(context.Background(), t.Job.World, !slices.Contains(offered, choice))
+		if err != nil {
+			return nil, err
+		}
+		if !missing {
+			common = append(common, choice)
+		}
+	}
+	return common, nil
+}
+
+// publish puts a copy of the results so far into the report.
 func (t *tuner) publish() {
-	section := t.section
-	section.Sizes, section.Table, section.Rules = slices.Clone(section.Sizes), t.table.String(), len(t.table.Rules)
-	t.Job.Update(func(report *result.Report) { report.Tune = &section })
-}
-
-// offeredToAll keeps the ranks in step even if NCCL offered them different choices.
-func (t *tuner) offeredToAll(offered []plugin.Choice) []plugin.Choice {
-	return slices.DeleteFunc(plugin.Pairs(), func(pair plugin.Choice) bool { return t.onAnyRank(!slices.Contains(offered, pair)) })
-}
-
-func (t *tuner) onAnyRank(holds bool) bool {
-	if t.err == nil {
-		holds, t.err = exchange.Any(context.Background(), t.Job.World, holds)
+	section := &result.Tune{
+		Sizes:  slices.Clone(t.sizes),
+		Table:  t.table.String(),
+		Plugin: t.plugin.Path,
+		Rules:  len(t.table.Rules),
 	}
-	return holds || t.err != nil
-}
-
-func (t *tuner) setIters(bytes int64) {
-	t.meter.Timing.Iters = fewIters
-	t.meter.Timing.Iters = int(min(max(loopUS/t.time(plugin.Choice{}, bytes), fewIters), manyIters))
-}
-
-func (t *tuner) use(choice plugin.Choice) {
-	table := plugin.Table{Nodes: t.table.Nodes, Ranks: t.table.Ranks}
-	if choice != (plugin.Choice{}) {
-		table.Rules = []plugin.Rule{{Collective: t.series.Collective, MaxBytes: t.Capacity, Choice: choice}}
-	}
-	if t.err == nil {
-		t.err = t.plugin.Use(table)
-	}
-}
-
-func (t *tuner) admit(choice plugin.Choice, bytes int64) bool {
-	if t.use(choice); t.err != nil {
-		return false
-	}
-	c := t.series.At(bytes)
-	if t.err = t.VerifyAll(context.Background(), t.meter, c); exit.CodeOf(t.err) == exit.BadVerdict {
-		t.Job.Find(result.Blame(nil, "wrong_data", fmt.Sprintf("with %s, %v", choice, t.err)))
-		t.err = nil
-		return false
-	}
-	return !t.onAnyRank(!t.plugin.Last().Applied)
-}
-
-func (t *tuner) time(choice plugin.Choice, bytes int64) (us float64) {
-	if t.use(choice); t.err == nil {
-		us, t.err = t.meter.Slowest(context.Background(), t.series.At(bytes))
-	}
-	return max(us, 1e-3)
-}
-
-func (t *tuner) outOfTime() bool {
-	late := t.onAnyRank(time.Now().After(t.deadline))
-	t.cutShort = t.cutShort || late
-	return late
+	t.Job.Record(func(report *result.Report) { report.Tune = section })
 }
