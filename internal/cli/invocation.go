@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -17,6 +18,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/format/records"
 	"github.com/ncclrun/ncclrun/internal/format/table"
 	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
@@ -138,6 +140,7 @@ func (in *invocation) jobConfig(refusal error) job.Config {
 	config.Log = in.logger()
 	if !config.Alone {
 		config.Backend = in.plan.Devices.Backend
+		maps.Copy(config.Environment, measure.Environment(in.plan))
 	}
 
 	outputs, outputErr := in.jobOutputs()

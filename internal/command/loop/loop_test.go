@@ -20,23 +20,29 @@ func TestTheKernelsAreFresh(t *testing.T) {
 	}
 }
 
-// plainly runs every step on every element. At step stale, if there is one, the first total is not renewed.
-func plainly(ranks, rows, columns, steps, stale int) (x [][]uint32, totals []uint32) {
-	x, totals = make([][]uint32, ranks), make([]uint32, rows)
+const noStaleStep = -1
+
+// simulate runs every step on every element, and gives each rank's matrix and the rows' totals.
+// At staleStep the first row's total keeps its old value, as if an exchange had been missed.
+func simulate(ranks int, options Options, staleStep int) (x [][]uint32, totals []uint32) {
+	columns := options.Columns
+	x = make([][]uint32, ranks)
 	for rank := range x {
-		for i := range rows * columns {
-			x[rank] = append(x[rank], start(rank, i/columns, i%columns))
+		for i := range options.Rows * columns {
+			x[rank] = append(x[rank], firstValue(rank, i/columns, i%columns))
 		}
 	}
-	for step := range steps {
-		sums := make([]uint32, rows)
-		for _, own := range x {
-			for i := range own {
-				own[i] = multiplier*own[i] + 2*totals[i/columns] + 1
-				sums[i/columns] += own[i]
+
+	totals = make([]uint32, options.Rows)
+	for step := range options.Steps {
+		sums := make([]uint32, options.Rows)
+		for _, matrix := range x {
+			for i := range matrix {
+				matrix[i] = multiplier*matrix[i] + 2*totals[i/columns] + 1
+				sums[i/columns] += matrix[i]
 			}
 		}
-		if step == stale {
+		if step == staleStep {
 			sums[0] = totals[0]
 		}
 		totals = sums
@@ -46,53 +52,76 @@ func plainly(ranks, rows, columns, steps, stale int) (x [][]uint32, totals []uin
 
 func TestTheReferenceIsThePlainLoop(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		ranks, rows, columns := rapid.IntRange(1, 5).Draw(t, "ranks"), rapid.IntRange(1, 4).Draw(t, "rows"), rapid.IntRange(1, 40).Draw(t, "columns")
-		steps := rapid.IntRange(2, 200).Draw(t, "steps")
-		r := newReference(ranks, columns, steps)
-		if x, totals := plainly(ranks, rows, columns, steps, -1); r.countWrong(ranks-1, x[ranks-1], totals) != 0 {
-			t.Fatal("a right result is called wrong")
+		ranks := rapid.IntRange(1, 5).Draw(t, "ranks")
+		options := Options{
+			Rows:    rapid.IntRange(1, 4).Draw(t, "rows"),
+			Columns: rapid.IntRange(1, 40).Draw(t, "columns"),
+			Steps:   rapid.IntRange(2, 200).Draw(t, "steps"),
 		}
-		if x, totals := plainly(ranks, rows, columns, steps, rapid.IntRange(1, steps-1).Draw(t, "stale")); r.countWrong(0, x[0], totals) == 0 {
+		r := newReference(ranks, options.Columns, options.Steps)
+
+		x, totals := simulate(ranks, options, noStaleStep)
+		if wrong := r.countWrong(ranks-1, x[ranks-1], totals); wrong != 0 {
+			t.Fatalf("%d values of a right result are called wrong", wrong)
+		}
+
+		x, totals = simulate(ranks, options, rapid.IntRange(1, options.Steps-1).Draw(t, "stale step"))
+		if r.countWrong(0, x[0], totals) == 0 {
 			t.Fatal("one stale total went unseen")
 		}
 	})
 }
 
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// addSilentPeer makes a lone solver's persistent kernel wait for a second rank, which never writes.
+func addSilentPeer(t *testing.T, s *solver) {
+	t.Helper()
+	const ranks = 2
+	dev := s.comm.Device()
+	inbox, inboxAddress, err := allocate[uint64](dev, 2*ranks*int(s.problem.rows))
+	must(t, err)
+	table, tableAddress, err := allocate[uint64](dev, ranks)
+	must(t, err)
+
+	must(t, inbox.Zero(s.stream))
+	must(t, table.Write(s.stream, []uint64{uint64(inboxAddress), uint64(inboxAddress)}))
+	s.exchange.inboxes = tableAddress
+	s.exchange.ranks = ranks
+}
+
 func TestASpinningKernelGivesUp(t *testing.T) {
 	testenv.NeedGPU(t)
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	dev, err := gpu.Open(0)
-	must(err)
+	must(t, err)
 	defer dev.Close()
 	comms, err := collectives.Config{}.InitAll(t.Context(), []*gpu.Device{dev})
-	must(err)
+	must(t, err)
 	defer comms[0].Close()
-	for _, columns := range []int{1, 1 << 20} { // without and with a sync of the grid
+
+	// The kernel syncs its grid only where the rows are long enough to be cut up.
+	for _, columns := range []int{1, 1 << 20} {
 		stream, err := dev.NewStream()
-		must(err)
+		must(t, err)
 		s, err := newSolver(comms[0], stream, 64, columns)
-		must(err)
-		must(s.openInboxes(t.Context()))
-		// A second rank has an inbox, and never writes.
-		inbox, err := gpu.Alloc[uint64](dev, 2*2*64)
-		must(err)
-		table, err := gpu.Alloc[uint64](dev, 2)
-		must(err)
-		at, _ := inbox.Pointer()
-		must(errors.Join(inbox.Zero(stream), table.Write(stream, []uint64{uint64(at), uint64(at)})))
-		s.exchanger.inboxes, _ = table.Pointer()
-		s.exchanger.ranks = 2
-		must(s.persist(1000))
+		must(t, err)
+		must(t, s.openInboxes(t.Context()))
+		addSilentPeer(t, s)
+		must(t, s.launchPersistent(1000))
+
 		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 		err = s.wait(ctx)
 		cancel()
-		if done, _ := stream.Done(); !errors.Is(err, context.DeadlineExceeded) || !done {
-			t.Errorf("%d columns: %v; done: %v", columns, err, done)
+		if !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("%d columns: the wait gave %v, want the deadline's error", columns, err)
+		}
+		if done, err := stream.Done(); !done {
+			t.Errorf("%d columns: the stream is not done after the wait (error: %v)", columns, err)
 		}
 	}
 }
