@@ -29,33 +29,38 @@ type Backend interface {
 	Software() result.Software
 	// Devices has one entry for each rank that this process holds.
 	Devices() []Device
-	// Refuses says why a series cannot run here, such as fp8 on an older GPU. It is nil if it can.
+	// Refuses says why a series cannot run here, such as fp8 on an older GPU. It is nil if the series can run.
 	Refuses(series plan.Series, options plan.Comm) error
 	// Connect makes a communicator over every device of every process in team, which all call it.
 	// Device d of team member m is rank m*len(Devices())+d. Several communicators may exist at once.
 	Connect(ctx context.Context, team Team, options plan.Comm) (Comm, error)
+	// Close frees the devices and their buffers.
 	Close() error
 }
 
 // Device is one rank's two buffers and its stream.
 type Device interface {
+	// Info identifies the device in the report.
 	Info() result.Device
 	// Room is the size that each of the two buffers could have now, leaving the library what it needs to work.
 	Room() (int64, error)
 	// FreeBytes is the memory now unused.
 	FreeBytes() (int64, error)
-	// Allocate makes both buffers, once.
+	// Allocate makes both buffers. It is called once.
 	Allocate(bytes int64) error
+
 	// Fill queues the writing of a span, whose elements are of spec's type.
 	Fill(span plan.Span, spec pattern.Spec) error
 	// Check waits for the stream, then compares a span with spec.
 	Check(span plan.Span, spec pattern.Spec) (pattern.Mismatch, error)
+
 	// ReserveMarks makes marks 0 to n-1 ready, so that Mark costs little.
 	ReserveMarks(n int) error
-	// Mark queues the noting of the time.
+	// Mark has the stream note the time, as mark i, when it has done the work queued so far.
 	Mark(i int) error
-	// Between is the time from one mark to another, waiting for the later one.
+	// Between waits for the later of two marks, and gives the time between them.
 	Between(from, to int) (time.Duration, error)
+
 	// CopyRate measures a copy in GB/s: between the two buffers, or, if withHost is set, the slower direction between
 	// a buffer and host memory.
 	CopyRate(ctx context.Context, bytes int, withHost bool) (float64, error)
@@ -63,18 +68,24 @@ type Device interface {
 
 // Comm is this process's part of a communicator.
 type Comm interface {
-	// Register makes the allocated buffers known to the library, as the options of Connect asked. Every member calls it.
+	// NonBlocking reports whether the communicator is non-blocking. NCCL_COMM_BLOCKING overrides what was asked for.
+	NonBlocking() bool
+	// Register makes the allocated buffers known to the library, as Connect's options asked. Every member calls it.
 	Register(ctx context.Context) error
-	// Ready makes what a series needs of the registered buffers, or says why it cannot run on them. Every member calls it.
+	// Ready makes what a series needs of the registered buffers, or says why it cannot run on them.
+	// Every member calls it.
 	Ready(ctx context.Context, series plan.Series) error
-	// Notes say where Register did less than was asked, and whether Ready made something that has never run on hardware.
+	// Notes says where Register did less than was asked, and whether Ready made something that has never run on
+	// hardware.
 	Notes() []string
 	// Lanes has one entry for each thread.
 	Lanes() []Lane
+
 	// Shrink stops the work in flight and gives a communicator over survivors, which all call it. The old one is gone.
 	Shrink(ctx context.Context, survivors Team) (Comm, error)
-	// Close needs every member. Abort needs no other, and stops the work in flight.
+	// Close ends the communicator in good order. Every member calls it.
 	Close(ctx context.Context) error
+	// Abort ends the communicator and the work in flight. It needs no other member.
 	Abort() error
 }
 
@@ -84,27 +95,29 @@ type Lane interface {
 	Ranks() (devices []Device, first int)
 	// Prepare chooses what Enqueue runs.
 	Prepare(c plan.Case) error
-	// Enqueue queues one operation on each device, with the buffers moved along by shift elements. It allocates nothing.
+	// Enqueue queues one operation on each device, with the buffers moved along by shift elements.
+	// It allocates nothing.
 	Enqueue(ctx context.Context, shift int64) error
 	// Repeater is nil if the lane has no cheaper way to queue many operations than an Enqueue for each.
 	Repeater() Repeater
-	// Group makes the operations that queue enqueues one NCCL group. It allocates nothing.
+	// Group calls queue, and makes the operations that it enqueues one NCCL group. It allocates nothing.
 	Group(ctx context.Context, queue func() error) error
 	// Wait returns when all that was queued is done, the library reports an error, or ctx ends.
 	// It allocates nothing. When ctx ends the work stays queued, and Wait may be called again.
 	Wait(ctx context.Context) error
-	// Capture records what queue enqueues, without running it.
+	// Capture calls queue, and records the operations that it enqueues without running them.
 	Capture(queue func() error) (Graph, error)
 }
 
-// Repeater is a lane whose Enqueue only queues, and that can queue several operations for less than a call each.
+// Repeater queues many operations of a lane in one call, which does not wait for them.
 type Repeater interface {
-	// Repeat is Enqueue so many times, with stride more shift each time.
+	// Repeat is Enqueue so many times, with the shift growing by stride each time.
 	Repeat(ctx context.Context, shift, stride int64, times int) error
 }
 
 // Graph is captured work.
 type Graph interface {
+	// Launch queues the work on the lane that captured it.
 	Launch() error
 	Close() error
 }

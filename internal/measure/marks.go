@@ -3,33 +3,41 @@ package measure
 import (
 	"time"
 
+	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
 )
 
-// marking says where the timed loop has the device note the time.
+// marking says where the timed loop has the devices note the time. On a GPU, a mark is a CUDA event.
 type marking int
 
 const (
 	markNothing marking = iota
-	markEnds
-	markEach
+	markEnds            // before the first iteration and after the last
+	markEach            // before and after each iteration
 )
 
 // maxTracedIterations bounds the events that a trace alone asks of a device.
 const maxTracedIterations = 1000
 
+// reserveMarks chooses the marking, and has the devices make their marks before the timed region.
 func (l *lane) reserveMarks() error {
-	t, marks := &l.meter.Timing, 2
+	t := &l.meter.Timing
+	tracesEach := calltrace.On() && t.GraphLaunches == 0 && t.Iters <= maxTracedIterations
+
+	var marks int
 	switch {
-	case t.PerIter || calltrace.On() && t.GraphLaunches == 0 && t.Iters <= maxTracedIterations:
-		l.marking, marks = markEach, 2*t.Iters
+	case t.PerIter || tracesEach:
+		l.marking = markEach
+		marks = 2 * t.Iters
 	case calltrace.On():
 		l.marking = markEnds
+		marks = 2
 	default:
 		l.marking = markNothing
 		return nil
 	}
+
 	for _, device := range l.devices {
 		if err := device.ReserveMarks(marks); err != nil {
 			return err
@@ -38,7 +46,8 @@ func (l *lane) reserveMarks() error {
 	return nil
 }
 
-// startMark numbers the mark before an iteration. The next one follows the iteration.
+// startMark is the number of the mark before an iteration. The mark after the iteration has the next number.
+// Iterations share the mark between them, unless a barrier comes there.
 func (l *lane) startMark(iteration int) int {
 	if l.meter.Timing.Blocking == plan.WaitAndBarrierEachIter {
 		return 2 * iteration
@@ -46,6 +55,7 @@ func (l *lane) startMark(iteration int) int {
 	return iteration
 }
 
+// mark queues mark i on each device, if the lane's marking is the one given.
 func (l *lane) mark(when marking, i int) error {
 	if l.marking != when {
 		return nil
@@ -58,25 +68,47 @@ func (l *lane) mark(when marking, i int) error {
 	return nil
 }
 
+// markedSpans is the number of stretches of time that lie between the marks of the timed loop.
+func (l *lane) markedSpans() int {
+	switch l.marking {
+	case markEach:
+		return l.meter.Timing.Iters
+	case markEnds:
+		return 1
+	}
+	return 0
+}
+
 // readMarks raises each sample to what this lane's devices took, and gives the trace the same spans.
 func (l *lane) readMarks(samplesUS []float64) error {
-	spans := [...]int{markNothing: 0, markEnds: 1, markEach: l.meter.Timing.Iters}[l.marking]
 	for d, device := range l.devices {
-		for i := range spans {
+		for i := range l.markedSpans() {
 			from := l.startMark(i)
 			took, err := device.Between(from, from+1)
-			if err == nil && calltrace.On() {
-				var sinceEnd time.Duration // the last mark is placed where the host saw the work done
-				sinceEnd, err = device.Between(from+1, l.startMark(spans-1)+1)
-				calltrace.OnDevice(l.first+d, l.c.Collective.String(), l.doneAt-sinceEnd-took, took)
-			}
 			if err != nil {
 				return err
 			}
 			if i < len(samplesUS) {
 				samplesUS[i] = max(samplesUS[i], microseconds(took)/float64(l.meter.Timing.Aggregate))
 			}
+			if calltrace.On() {
+				if err := l.traceSpan(device, l.firstRank+d, from+1, took); err != nil {
+					return err
+				}
+			}
 		}
 	}
+	return nil
+}
+
+// traceSpan adds to the trace a span that ended at endMark. The device has a clock of its own, so the loop's last mark
+// is taken to be when the host saw the work done.
+func (l *lane) traceSpan(device backend.Device, rank, endMark int, took time.Duration) error {
+	lastMark := l.startMark(l.markedSpans()-1) + 1
+	untilLast, err := device.Between(endMark, lastMark)
+	if err != nil {
+		return err
+	}
+	calltrace.OnDevice(rank, l.c.Collective.String(), l.doneAt-untilLast-took, took)
 	return nil
 }

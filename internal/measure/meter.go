@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/backend"
@@ -16,7 +17,7 @@ import (
 // Team is the processes that measure in step.
 type Team = exchange.Team
 
-// Watcher is told how the work moves. A *job.Job is one.
+// Watcher is told how the work moves. A *job.Job is one, and documents the methods.
 type Watcher interface {
 	Enter(phase job.Phase, detail fmt.Stringer)
 	Tick()
@@ -29,69 +30,71 @@ type Meter struct {
 	Timing  plan.Timing
 	Watcher Watcher
 
-	team     Team
+	team     exchange.Team
 	capacity int64
 	lanes    []*lane
-	arrived  chan struct{}
-	round    uint64
+	round    uint64 // the number of the last check round
+
+	// arrived tells the first lane that another has reached the barrier.
+	arrived chan struct{}
+	// failed is closed, and failure set before that, when one of several lanes has failed.
+	failed  chan struct{}
+	failure error
 }
 
 // NewMeter makes a meter for buffers that hold capacity bytes.
-func NewMeter(comm backend.Comm, team Team, timing plan.Timing, capacity int64, watcher Watcher) *Meter {
-	m := &Meter{Timing: timing, Watcher: watcher, team: team, capacity: capacity, arrived: make(chan struct{})}
-	for _, raw := range comm.Lanes() {
-		l := &lane{Lane: raw, meter: m, released: make(chan struct{}, 1)}
-		l.devices, l.first = raw.Ranks()
-		l.repeater = raw.Repeater()
-		l.queueBatch = l.batch
-		m.lanes = append(m.lanes, l)
+func NewMeter(comm backend.Comm, team exchange.Team, timing plan.Timing, capacity int64, watcher Watcher) *Meter {
+	m := &Meter{
+		Timing:   timing,
+		Watcher:  watcher,
+		team:     team,
+		capacity: capacity,
+		arrived:  make(chan struct{}),
+		failed:   make(chan struct{}),
+	}
+	for _, backendLane := range comm.Lanes() {
+		m.lanes = append(m.lanes, newLane(m, backendLane))
 	}
 	return m
 }
 
-// errDrill stands in for a library's error.
-var errDrill = errors.New("a drill made this step fail")
+// errInjected stands in for a library's error when an injected fault fires.
+var errInjected = errors.New("a drill made this step fail")
 
-// step runs a stage on every lane at once. It returns at the first error, as the others may then wait for ever.
-func (m *Meter) step(ctx context.Context, phase job.Phase, c fmt.Stringer, stage func(*lane, context.Context) error) error {
-	m.Watcher.Enter(phase, c)
+// stage is one lane's part in a step.
+type stage func(l *lane, ctx context.Context) error
+
+// step runs a stage on every lane at once.
+//
+// It returns at the first error, because the other lanes may then wait for ever in a call that cannot be cancelled.
+// Since they may still be running, every later step gives the same error.
+func (m *Meter) step(ctx context.Context, phase job.Phase, detail fmt.Stringer, run stage) error {
+	m.Watcher.Enter(phase, detail)
 	if m.Watcher.Injected(inject.Fail) {
-		return errDrill
+		return errInjected
 	}
 	if len(m.lanes) == 1 {
-		return stage(m.lanes[0], ctx)
+		return run(m.lanes[0], ctx)
 	}
+	if m.failure != nil {
+		return m.failure
+	}
+
 	outcomes := make(chan error, len(m.lanes))
 	for _, l := range m.lanes {
-		go func() { outcomes <- stage(l, ctx) }()
+		go func() { outcomes <- run(l, ctx) }()
 	}
 	for range m.lanes {
 		if err := <-outcomes; err != nil {
+			m.failure = err
+			close(m.failed)
 			return err
 		}
 	}
 	return nil
 }
 
-// barrier meets the other lanes of this process, and through the first of them the other processes.
-func (l *lane) barrier(ctx context.Context) error {
-	m := l.meter
-	if l != m.lanes[0] {
-		m.arrived <- struct{}{}
-		<-l.released
-		return nil
-	}
-	for range m.lanes[1:] {
-		<-m.arrived
-	}
-	err := m.team.Barrier(ctx)
-	for _, other := range m.lanes[1:] {
-		other.released <- struct{}{}
-	}
-	return err
-}
-
-// WarmUp runs the series at each size of a sweep that doubles, which has NCCL connect for every algorithm it will use.
+// WarmUp runs the series at each size of a sweep that doubles. That has NCCL connect for every algorithm it will use.
 func (m *Meter) WarmUp(ctx context.Context, series plan.Series, sweep plan.Sweep) error {
 	if m.Timing.Warmup == 0 {
 		return nil
@@ -103,7 +106,7 @@ func (m *Meter) WarmUp(ctx context.Context, series plan.Series, sweep plan.Sweep
 				return err
 			}
 			for range m.Timing.Warmup {
-				if err := l.once(ctx); err != nil {
+				if err := l.runOnce(ctx); err != nil {
 					return err
 				}
 			}
@@ -112,22 +115,31 @@ func (m *Meter) WarmUp(ctx context.Context, series plan.Series, sweep plan.Sweep
 	})
 }
 
-// WarmLoop runs the timed loop a few times for nothing. The first loops of a series touch new pages, in NCCL and here,
-// which adds some 20 us: a tenth of a short loop of small messages, and nothing to a longer one.
-// size must be the same on every process, which that of a case need not be.
+// WarmLoop runs the timed loop a few times and discards the times. The first loops of a series touch new pages, in NCCL
+// and here, which adds some 20 us. That is a tenth of a short loop of small messages, so only such loops are warmed.
+//
+// size must be the same on every process, which the size of c need not be.
 func (m *Meter) WarmLoop(ctx context.Context, c plan.Case, size int64) error {
-	const largest, mostLoops, mostOperations = 1 << 20, 5, 100
+	const (
+		largestSize    = 1 << 20
+		mostLoops      = 5
+		mostOperations = 100
+	)
 	t := &m.Timing
 	loops := min(mostLoops, mostOperations/t.Iters/t.Aggregate/max(t.GraphLaunches, 1))
-	if t.Warmup == 0 || size > largest || loops == 0 {
+	if t.Warmup == 0 || size > largestSize || loops == 0 {
 		return nil
 	}
 	return m.step(ctx, job.Running, c, func(l *lane, ctx context.Context) error {
-		err := l.getReady(ctx, c)
-		for i := 0; i < loops && err == nil; i++ {
-			err = l.time(ctx)
+		if err := l.prepareLoop(ctx, c); err != nil {
+			return err
 		}
-		return err
+		for range loops {
+			if err := l.timeLoop(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
@@ -137,32 +149,39 @@ func (m *Meter) Rehearse(ctx context.Context, c plan.Case) error {
 		if err := l.prepare(c); err != nil {
 			return err
 		}
-		return l.operate(ctx)
+		return l.runAsTimed(ctx)
 	})
 }
 
 // Timed is this process's times for one case, in microseconds per operation.
 type Timed struct {
-	LaneUS    []float64
-	EnqueueUS float64   // of the first lane, before its last wait
-	SamplesUS []float64 // of each iteration, on the slowest device
+	// LaneUS has each lane's time until its work was done.
+	LaneUS []float64
+	// EnqueueUS is the first lane's time until its work was queued, which is what nccl-tests prints for -C.
+	EnqueueUS float64
+	// SlowestEnqueueUS is the longest such time of any lane.
+	SlowestEnqueueUS float64
+	// SamplesUS has the time of each iteration on the slowest device, if Timing.PerIter is set.
+	SamplesUS []float64
 }
 
 // Time runs one untimed operation, then the timed loop.
 func (m *Meter) Time(ctx context.Context, c plan.Case) (Timed, error) {
-	err := m.step(ctx, job.Running, c, func(l *lane, ctx context.Context) error { return l.getReady(ctx, c) })
-	if err == nil {
-		err = m.step(ctx, job.Running, c, (*lane).time)
-	}
-	if err != nil {
+	prepare := func(l *lane, ctx context.Context) error { return l.prepareLoop(ctx, c) }
+	if err := m.step(ctx, job.Running, c, prepare); err != nil {
 		return Timed{}, err
 	}
+	if err := m.step(ctx, job.Running, c, (*lane).timeLoop); err != nil {
+		return Timed{}, err
+	}
+
 	timed := Timed{EnqueueUS: m.lanes[0].enqueueUS}
 	if m.Timing.PerIter {
 		timed.SamplesUS = make([]float64, m.Timing.Iters)
 	}
 	for _, l := range m.lanes {
 		timed.LaneUS = append(timed.LaneUS, l.timeUS)
+		timed.SlowestEnqueueUS = max(timed.SlowestEnqueueUS, l.enqueueUS)
 		if err := l.readMarks(timed.SamplesUS); err != nil {
 			return Timed{}, err
 		}
@@ -170,14 +189,15 @@ func (m *Meter) Time(ctx context.Context, c plan.Case) (Timed, error) {
 	return timed, nil
 }
 
-// Slowest is Time for callers that want one figure, the same on every process: that of the slowest rank.
+// Slowest is Time for callers that want one figure, the same on every process: that of the team's slowest lane.
 func (m *Meter) Slowest(ctx context.Context, c plan.Case) (float64, error) {
 	timed, err := m.Time(ctx, c)
-	if err == nil {
-		err = m.team.Max(ctx, timed.LaneUS[:1])
-	}
 	if err != nil {
 		return 0, err
 	}
-	return timed.LaneUS[0], nil
+	slowest := []float64{slices.Max(timed.LaneUS)}
+	if err := m.team.Max(ctx, slowest); err != nil {
+		return 0, err
+	}
+	return slowest[0], nil
 }

@@ -1,9 +1,9 @@
 package measure
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"testing"
@@ -17,52 +17,96 @@ import (
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// recordedTeam answers AllGather with bytes that were made beforehand.
-type recordedTeam struct {
+// The made-up cluster has 8 GPUs in each host, and one host in a hundred is slow.
+const gpusPerHost = 8
+
+func isSlow(rank int) bool { return rank/gpusPerHost%100 == 7 }
+
+func madeUpHost(process int) hosthash.Host {
+	number := process / gpusPerHost
+	return hosthash.Host{Name: fmt.Sprint("node", number), BootID: fmt.Sprint(number)}
+}
+
+func madeUpOutcomes(round []judge.Trial) ([]judge.Outcome, error) {
+	outcomes := make([]judge.Outcome, len(round))
+	for i, trial := range round {
+		outcomes[i] = judge.Outcome{Bandwidth: 40, LatencyUS: 10}
+		if trial.Stage == result.StageRail && (isSlow(trial.Ranks[0]) || isSlow(trial.Ranks[1])) {
+			outcomes[i].Bandwidth = 20
+		}
+	}
+	return outcomes, nil
+}
+
+// madeUpTeam answers AllGather with what the cluster's processes would say of themselves.
+type madeUpTeam struct {
 	exchange.Team
 	gathered [][]byte
 }
 
-func (t recordedTeam) AllGather(context.Context, []byte) ([][]byte, error) { return t.gathered, nil }
+func newMadeUpTeam(size int) madeUpTeam {
+	team := madeUpTeam{gathered: make([][]byte, size)}
+	for rank := range size {
+		device := result.Device{
+			GPUIndex:   rank % gpusPerHost,
+			GPUUUID:    fmt.Sprintf("GPU-%036d", rank),
+			GPUName:    "NVIDIA H100 80GB HBM3",
+			PCIAddress: "0000:1b:00.0",
+		}
+		said := process{LocalRank: rank % gpusPerHost, PID: rank, Devices: []result.Device{device}}
+		team.gathered[rank], _ = json.Marshal(said) // Plain data always encodes.
+	}
+	return team
+}
 
-// BenchmarkRankZero is rank 0's own work in a check of made-up hosts with 8 GPUs each, of which one in a hundred is slow:
-// reading what was gathered, planning and judging, and writing every output.
+func (t madeUpTeam) AllGather(context.Context, []byte) ([][]byte, error) { return t.gathered, nil }
+
+// BenchmarkRankZero is rank 0's own work in a check of the made-up cluster: reading what was gathered, planning and
+// judging, and writing every output.
 func BenchmarkRankZero(b *testing.B) {
-	hostOf := func(process int) hosthash.Host {
-		return hosthash.Host{Name: fmt.Sprint("node", process/8), BootID: fmt.Sprint(process / 8)}
-	}
-	measure := func(round []judge.Trial) ([]judge.Outcome, error) {
-		outcomes := make([]judge.Outcome, len(round))
-		for i, trial := range round {
-			outcomes[i] = judge.Outcome{Bandwidth: 40, LatencyUS: 10}
-			if trial.Stage == result.StageRail && (trial.Ranks[0]/8%100 == 7 || trial.Ranks[1]/8%100 == 7) {
-				outcomes[i].Bandwidth = 20
-			}
-		}
-		return outcomes, nil
-	}
 	for _, size := range []int{1000, 10_000, 100_000} {
-		gathered := make([][]byte, size)
-		for rank := range gathered {
-			device := result.Device{GPUIndex: rank % 8, GPUUUID: fmt.Sprintf("GPU-%036d", rank), GPUName: "NVIDIA H100 80GB HBM3", PCIAddress: "0000:1b:00.0"}
-			gathered[rank], _ = json.Marshal(process{rank % 8, rank, []result.Device{device}})
-		}
+		team := newMadeUpTeam(size)
+		slowHosts := (size/gpusPerHost + 92) / 100
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				session, out := &Session{}, table.Table{Out: io.Discard}
-				processes, err := exchange.AllGather(b.Context(), recordedTeam{gathered: gathered}, process{})
-				session.setRanks(processes, hostOf)
-				report := &result.Report{Ranks: session.Ranks, Settings: &result.Settings{}}
-				out.Begin(report, 0)
-				err = cmp.Or(err, judge.Run(session.Ranks, judge.Options{Tolerance: 0.15, GPUs: true}, measure, func(v *judge.Verdict) {
-					report.Check, report.Findings = &result.Check{Stages: v.Stages}, v.Findings()
-				}))
-				err = cmp.Or(err, out.Conclude(report), records.JSON(io.Discard, report), records.CSV(io.Discard, report), prometheus.Write(io.Discard, report))
-				if err != nil || len(report.Culprits()) != (size/8+92)/100 {
-					b.Fatal(err, len(report.Culprits()))
+				report, err := checkAsRankZero(b.Context(), team)
+				if err != nil {
+					b.Fatal(err)
+				}
+				if got := len(report.Culprits()); got != slowHosts {
+					b.Fatalf("%d hosts are blamed, want %d", got, slowHosts)
 				}
 			}
 		})
 	}
+}
+
+func checkAsRankZero(ctx context.Context, team exchange.Team) (*result.Report, error) {
+	processes, err := exchange.AllGather(ctx, team, process{})
+	if err != nil {
+		return nil, err
+	}
+	var session Session
+	session.setRanks(processes, madeUpHost)
+
+	report := &result.Report{Ranks: session.Ranks, Settings: &result.Settings{}}
+	out := table.Table{Out: io.Discard}
+	out.Begin(report, 0)
+
+	options := judge.Options{Tolerance: 0.15, GPUs: true}
+	err = judge.Run(session.Ranks, options, madeUpOutcomes, func(v *judge.Verdict) {
+		report.Check = &result.Check{Stages: v.Stages}
+		report.Findings = v.Findings()
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	return report, errors.Join(
+		out.Conclude(report),
+		records.JSON(io.Discard, report),
+		records.CSV(io.Discard, report),
+		prometheus.Write(io.Discard, report),
+	)
 }

@@ -108,8 +108,16 @@ func (s *Session) Connect(team backend.Team, options plan.Comm) (backend.Comm, e
 	return comm, nil
 }
 
-// connected follows the making of a communicator.
-func (s *Session) connected(backend.Comm) {
+// connected records what could be known only once a communicator was made.
+func (s *Session) connected(comm backend.Comm) {
+	// NCCL_COMM_BLOCKING overrides the plan.
+	nonBlocking := comm.NonBlocking()
+	s.Job.Record(func(report *result.Report) {
+		settings := *report.Settings // A snapshot may share the old value.
+		settings.Comm.NonBlocking = nonBlocking
+		report.Settings = &settings
+	})
+
 	// The warnings so far did no harm, and would be mistaken for the cause of a later error.
 	s.Job.NCCLLog().TakeWarnings()
 }

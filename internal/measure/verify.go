@@ -1,12 +1,12 @@
 package measure
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/job/inject"
@@ -15,53 +15,68 @@ import (
 
 // Wrong is the wrong data that one device held.
 type Wrong struct {
-	Device int // among those of its process
-	Count  int64
+	Device int    // its place among the devices of its process
+	Count  int64  // the number of wrong elements
 	Text   string // says which element was first, and what it held
 }
 
-// Verify runs check rounds, and gives what was wrong in the first that failed on each device.
+// Verify runs check rounds. For each device that had wrong data, it gives what was wrong in the first such round.
 func (m *Meter) Verify(ctx context.Context, c plan.Case, rounds int) ([]Wrong, error) {
-	return m.verify(ctx, c, rounds, (*lane).operate)
+	return m.verify(ctx, c, rounds, (*lane).runAsTimed)
 }
 
-// VerifyTimed is one check round whose operation is also timed, from a barrier.
+// VerifyTimed is one check round whose operation is also timed, from a barrier. It gives the slowest lane's time.
 func (m *Meter) VerifyTimed(ctx context.Context, c plan.Case) (us float64, wrong []Wrong, err error) {
 	wrong, err = m.verify(ctx, c, 1, func(l *lane, ctx context.Context) error {
 		if err := l.barrier(ctx); err != nil {
 			return err
 		}
 		start := time.Now()
-		err := l.once(ctx)
+		err := l.runOnce(ctx)
 		l.timeUS = microseconds(time.Since(start))
 		return err
 	})
-	return m.lanes[0].timeUS, wrong, err
+	if err != nil {
+		return 0, nil, err
+	}
+
+	for _, l := range m.lanes {
+		us = max(us, l.timeUS)
+	}
+	return us, wrong, nil
 }
 
 // SetRound chooses the data of the next check round, so that a meter which follows another does not repeat its data.
 func (m *Meter) SetRound(round uint64) { m.round = round }
 
-func (m *Meter) verify(ctx context.Context, c plan.Case, rounds int, operate func(*lane, context.Context) error) ([]Wrong, error) {
+// verify runs rounds of three stages: fill the buffers, operate, and check the buffers.
+func (m *Meter) verify(ctx context.Context, c plan.Case, rounds int, operate stage) ([]Wrong, error) {
+	if m.failure != nil { // A lane may still be using what is reset below.
+		return nil, m.failure
+	}
 	for _, l := range m.lanes {
 		l.wrong = make([]Wrong, len(l.devices))
 	}
-	stages := []func(*lane, context.Context) error{func(l *lane, ctx context.Context) error { return l.fill(ctx, c) }, operate, (*lane).check}
+
+	fill := func(l *lane, ctx context.Context) error { return l.fill(ctx, c) }
+	stages := []stage{fill, operate, (*lane).check}
 	if c.Collective == plan.SignalBarrier {
-		stages[1], stages = (*lane).holdOneBack, stages[:2]
+		stages = []stage{fill, (*lane).checkSignalBarrier}
 	}
 	for range rounds {
 		m.round++
-		for _, stage := range stages {
-			if err := m.step(ctx, job.Checking, c, stage); err != nil {
+		for _, run := range stages {
+			if err := m.step(ctx, job.Checking, c, run); err != nil {
 				return nil, err
 			}
 		}
 	}
+
 	var all []Wrong
 	for i, l := range m.lanes {
 		for d, wrong := range l.wrong {
-			if wrong.Device = i*len(l.devices) + d; wrong.Count > 0 {
+			if wrong.Count > 0 {
+				wrong.Device = i*len(l.devices) + d
 				all = append(all, wrong)
 			}
 		}
@@ -69,10 +84,12 @@ func (m *Meter) verify(ctx context.Context, c plan.Case, rounds int, operate fun
 	return all, nil
 }
 
+// layout gives the buffers of one of the lane's devices in the current round.
 func (l *lane) layout(device int) layout {
-	return layOut(l.c, l.first+device, l.meter.round, int64(l.meter.Timing.Unalign))
+	return layOut(l.c, l.firstRank+device, l.meter.round, int64(l.meter.Timing.Unalign))
 }
 
+// fill prepares the case, and writes what the buffers hold before the operation.
 func (l *lane) fill(ctx context.Context, c plan.Case) error {
 	if err := l.prepare(c); err != nil {
 		return err
@@ -87,101 +104,136 @@ func (l *lane) fill(ctx context.Context, c plan.Case) error {
 			}
 		}
 	}
-	return l.settle(ctx)
+	return l.waitAndTick(ctx)
 }
 
-// operate runs the operation as the timed loop will: through a graph, if that does.
-func (l *lane) operate(ctx context.Context) error {
-	if l.c.Collective.OneSided() { // a put does not ask whether its target has been filled yet
+// runAsTimed runs one operation as the timed loop will: through a graph, if the loop uses one.
+func (l *lane) runAsTimed(ctx context.Context) error {
+	if l.c.Collective.OneSided() { // A put does not wait until its target has been filled.
 		if err := l.barrier(ctx); err != nil {
 			return err
 		}
 	}
 	if l.meter.Timing.GraphLaunches == 0 {
-		return l.once(ctx)
+		return l.runOnce(ctx)
 	}
+
 	graph, err := l.Capture(func() error { return l.Enqueue(ctx, int64(l.meter.Timing.Unalign)) })
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(graph.Launch(), l.settle(ctx)); err != nil {
+	if err := graph.Launch(); err != nil {
+		return err
+	}
+	if err := l.waitAndTick(ctx); err != nil {
 		return err
 	}
 	return graph.Close()
 }
 
+// check compares each device's buffers with what they should hold, and keeps the first wrong outcome of each.
 func (l *lane) check(context.Context) error {
 	for d, device := range l.devices {
-		layout := l.layout(d)
-		if layout.output.Count > 0 && l.meter.Watcher.Injected(inject.Corrupt) {
-			if err := l.corrupt(d, layout); err != nil {
+		want := l.layout(d)
+		if want.output.Count > 0 && l.meter.Watcher.Injected(inject.Corrupt) {
+			if err := corrupt(device, want); err != nil {
 				return err
 			}
 		}
-		var wrong Wrong
-		for _, p := range layout.after {
-			if p.span.Count == 0 {
-				continue
-			}
-			found, err := device.Check(p.span, p.spec)
-			if err != nil {
-				return err
-			}
-			if found.Count > 0 && wrong.Count == 0 {
-				wrong.Text = describe(found, p, layout.output)
-			}
-			wrong.Count += found.Count
+
+		wrong, err := checkDevice(device, want)
+		if err != nil {
+			return err
 		}
-		l.wrong[d] = cmp.Or(l.wrong[d], wrong)
+		if l.wrong[d].Count == 0 {
+			l.wrong[d] = wrong
+		}
 	}
 	return nil
 }
 
-// corrupt spoils one element for a drill.
-func (l *lane) corrupt(device int, layout layout) error {
-	for _, p := range layout.after {
+func checkDevice(device backend.Device, want layout) (Wrong, error) {
+	var wrong Wrong
+	for _, p := range want.after {
+		if p.span.Count == 0 {
+			continue
+		}
+		found, err := device.Check(p.span, p.spec)
+		if err != nil {
+			return Wrong{}, err
+		}
+		if found.Count > 0 && wrong.Count == 0 {
+			wrong.Text = describe(found, p, want.output)
+		}
+		wrong.Count += found.Count
+	}
+	return wrong, nil
+}
+
+// corrupt makes one element wrong, as an injected fault.
+func corrupt(device backend.Device, want layout) error {
+	for _, p := range want.after {
 		if p.span.Count > 0 {
-			p.span.Count, p.spec.Inverted = 1, true
-			return l.devices[device].Fill(p.span, p.spec)
+			p.span.Count = 1
+			p.spec.Inverted = true
+			return device.Fill(p.span, p.spec)
 		}
 	}
 	return nil
 }
 
+// describe formats the first wrong element of a piece, with its index counted from the start of the output.
 func describe(found pattern.Mismatch, p piece, output plan.Span) string {
-	index, where := p.span.Offset+found.Index-output.Offset, ""
+	index := p.span.Offset + found.Index - output.Offset
+	where := ""
 	if index >= output.Count {
 		where = ", past the end of the output"
 	}
-	return fmt.Sprintf("first at index %d%s: wanted %s, got %s", index, where, pattern.Format(p.spec.Type, found.Want), pattern.Format(p.spec.Type, found.Got))
+	want, got := pattern.Format(p.spec.Type, found.Want), pattern.Format(p.spec.Type, found.Got)
+	return fmt.Sprintf("first at index %d%s: wanted %s, got %s", index, where, want, got)
 }
 
-// holdOneBack checks a barrier, which moves no data: one process enters late, and no other may leave before then.
-func (l *lane) holdOneBack(ctx context.Context) error {
-	const patience = 20 * time.Millisecond
-	if err := l.once(ctx); err != nil { // connecting needs everyone
+// checkSignalBarrier checks the one collective that moves no data. One process enters it late, and no other may leave
+// before then. Each round has another process be late.
+func (l *lane) checkSignalBarrier(ctx context.Context) error {
+	if err := l.runOnce(ctx); err != nil { // NCCL connects on first use, which needs every rank.
 		return err
 	}
-	m := l.meter
-	processes := l.c.Ranks / (len(m.lanes) * len(l.devices))
-	late := l.first/(len(m.lanes)*len(l.devices)) == int(m.round%uint64(processes))
-	if !late {
-		brief, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		if err := l.Enqueue(ctx, 0); err != nil {
+
+	ranksPerProcess := len(l.meter.lanes) * len(l.devices)
+	processes := l.c.Ranks / ranksPerProcess
+	lateProcess := int(l.meter.round % uint64(processes))
+	if l.firstRank/ranksPerProcess == lateProcess {
+		if err := l.barrier(ctx); err != nil {
 			return err
 		}
-		if err := l.Wait(brief); err == nil || m.Watcher.Injected(inject.Corrupt) {
-			l.wrong[0] = Wrong{Count: 1, Text: "it left the barrier before every rank had entered"}
-		} else if !errors.Is(err, context.DeadlineExceeded) {
-			return err
-		}
+		return l.runOnce(ctx)
+	}
+
+	if err := l.enterEarly(ctx); err != nil {
+		return err
 	}
 	if err := l.barrier(ctx); err != nil {
 		return err
 	}
-	if late {
-		return l.once(ctx)
+	return l.waitAndTick(ctx)
+}
+
+// enterEarly queues the signal barrier, and counts it as wrong if it ends while the late process is still held back.
+func (l *lane) enterEarly(ctx context.Context) error {
+	brief, cancel := context.WithTimeout(ctx, 20*time.Millisecond)
+	defer cancel()
+	if err := l.Enqueue(ctx, 0); err != nil {
+		return err
 	}
-	return l.settle(ctx)
+
+	err := l.Wait(brief)
+	if err == nil || l.meter.Watcher.Injected(inject.Corrupt) {
+		l.wrong[0] = Wrong{Count: 1, Text: "it left the barrier before every rank had entered"}
+		return nil
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil
+	}
+	return err
 }

@@ -8,24 +8,25 @@ import (
 	"os"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/model/element"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// staging holds input that must be scaled first, or that MPI may not read from where it writes.
+// staging is a third buffer. It holds a copy of the input when that must be scaled first, or when it overlaps the
+// output, which MPI does not allow.
 const staging = plan.Recv + 1
 
+// device is host memory that stands where a GPU would. It implements backend.Device.
 type device struct {
-	neighbours int
+	neighbours int // the processes that share the host's memory, this one included
 	buffers    [staging + 1][]byte
-	memory     []byte
+	memory     []byte // the one mapping that holds all the buffers
 	marks      []time.Time
 }
 
@@ -33,10 +34,12 @@ func (*device) Info() result.Device {
 	return result.Device{GPUIndex: -1, GPUName: result.HostDeviceName}
 }
 
-// Room leaves half of this process's share to MPI, whose collectives make copies of their own. MPI counts in 32 bits.
+// Room leaves half of this process's share to MPI, whose collectives make copies of their own. MPI counts in 32 bits,
+// which also limits a buffer.
 func (d *device) Room() (int64, error) {
 	free, err := d.FreeBytes()
-	return min(free/int64(d.neighbours)/2/int64(len(d.buffers)), math.MaxInt32), err
+	share := free / int64(d.neighbours)
+	return min(share/2/int64(len(d.buffers)), math.MaxInt32), err
 }
 
 func (*device) FreeBytes() (int64, error) {
@@ -45,6 +48,7 @@ func (*device) FreeBytes() (int64, error) {
 		return 0, err
 	}
 	defer file.Close()
+
 	for lines := bufio.NewScanner(file); lines.Scan(); {
 		var kib int64
 		if _, err := fmt.Sscanf(lines.Text(), "MemAvailable: %d kB", &kib); err == nil {
@@ -61,9 +65,11 @@ func (d *device) Allocate(bytes int64) error {
 	memory, err := unix.Mmap(-1, 0, int(stride)*len(d.buffers), unix.PROT_READ|unix.PROT_WRITE,
 		unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
 	if err != nil {
-		return exit.Errorf(exit.Internal, "no memory for %d buffers of %s (%w): lower -e, or raise the job's memory limit",
+		return exit.Errorf(exit.Internal,
+			"no memory for %d buffers of %s (%w): lower -e, or raise the job's memory limit",
 			len(d.buffers), human.Bytes(bytes), err)
 	}
+
 	d.memory = memory
 	for i := range d.buffers {
 		d.buffers[i] = memory[int64(i)*stride:][:bytes]

@@ -13,17 +13,19 @@ import (
 	"github.com/ncclrun/ncclrun/internal/sys/mpi"
 )
 
+// hostBackend implements backend.Backend.
 type hostBackend struct{ device *device }
 
 // Open gives this process one rank. neighbours is the number of processes that share the host's memory.
 func Open(devices plan.Devices, neighbours int) (backend.Backend, error) {
 	switch {
 	case devices.PerProcess() > 1:
-		return nil, exit.Errorf(exit.Unsupported, "the host back end has one rank in each process: start more processes in place of -g and -t")
+		return nil, exit.Errorf(exit.Unsupported,
+			"the host back end has one rank in each process: start more processes in place of -g and -t")
 	case devices.NullStream:
 		return nil, needsGPU("the null stream (-y)")
 	}
-	return hostBackend{&device{neighbours: neighbours}}, nil
+	return hostBackend{device: &device{neighbours: neighbours}}, nil
 }
 
 func needsGPU(what string) error {
@@ -50,12 +52,12 @@ func (hostBackend) Refuses(series plan.Series, options plan.Comm) error {
 	return nil
 }
 
-func (b hostBackend) Connect(ctx context.Context, team backend.Team, _ plan.Comm) (backend.Comm, error) {
-	return connect(ctx, b.device, team)
+func (b hostBackend) Connect(ctx context.Context, team backend.Team, options plan.Comm) (backend.Comm, error) {
+	return connect(ctx, b.device, team, options)
 }
 
-func connect(ctx context.Context, d *device, team backend.Team) (backend.Comm, error) {
-	// MPI cannot give up on making a communicator, so first see, in a way that ctx can end, that every member is here.
+func connect(ctx context.Context, d *device, team backend.Team, options plan.Comm) (backend.Comm, error) {
+	// Making an MPI communicator cannot be cancelled. So first check that every member is here, which ctx can end.
 	if _, err := team.AllGather(ctx, nil); err != nil {
 		return nil, fmt.Errorf("making a communicator: %w", err)
 	}
@@ -63,30 +65,38 @@ func connect(ctx context.Context, d *device, team backend.Team) (backend.Comm, e
 	if err != nil {
 		return nil, err
 	}
-	return &comm{handle: handle, device: d, rank: team.Rank()}, nil
+	return &comm{handle: handle, device: d, rank: team.Rank(), options: options}, nil
 }
 
-// comm is also its own, only, lane.
+// comm implements backend.Comm. A process has one rank, so comm is also its only backend.Lane.
 type comm struct {
-	handle *mpi.Comm
-	device *device
-	rank   int
-	closed bool
+	handle  *mpi.Comm
+	device  *device
+	rank    int
+	options plan.Comm
+	closed  bool
 
+	// The prepared case.
 	c        plan.Case
 	transfer mpi.Transfer
 }
+
+// NonBlocking reports what was asked for. The mode makes no difference here, as a context can end any transfer.
+func (c *comm) NonBlocking() bool { return c.options.NonBlocking }
 
 func (c *comm) Register(context.Context) error           { return nil }
 func (c *comm) Ready(context.Context, plan.Series) error { return nil }
 func (c *comm) Notes() []string                          { return nil }
 func (c *comm) Lanes() []backend.Lane                    { return []backend.Lane{c} }
+
 func (c *comm) Ranks() (devices []backend.Device, first int) {
 	return []backend.Device{c.device}, c.rank
 }
+
 func (c *comm) Group(_ context.Context, queue func() error) error { return queue() }
 func (c *comm) Wait(ctx context.Context) error                    { return c.handle.Wait(ctx) }
 
+// Repeater is nil, because Enqueue runs each operation to its end.
 func (c *comm) Repeater() backend.Repeater { return nil }
 
 func (c *comm) Capture(func() error) (backend.Graph, error) {
@@ -97,7 +107,7 @@ func (c *comm) Shrink(ctx context.Context, survivors backend.Team) (backend.Comm
 	if err := c.Abort(); err != nil {
 		return nil, err
 	}
-	return connect(ctx, c.device, survivors)
+	return connect(ctx, c.device, survivors, c.options)
 }
 
 func (c *comm) Close(context.Context) error {
@@ -108,7 +118,8 @@ func (c *comm) Close(context.Context) error {
 	return c.handle.Free()
 }
 
-// Abort leaves an unfinished transfer its memory, since MPI cannot cancel a collective.
+// Abort cannot stop an unfinished transfer, since MPI cannot cancel a collective. So the transfer keeps the memory that
+// it may still write to, and the device gets new buffers.
 func (c *comm) Abort() error {
 	wasOpen := !c.closed
 	c.closed = true

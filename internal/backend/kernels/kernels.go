@@ -14,10 +14,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ncclrun/ncclrun/internal/model/element"
-
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/sys/calltrace"

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/ncclrun/ncclrun/internal/model/element"
-
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"

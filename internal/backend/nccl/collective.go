@@ -1,55 +1,61 @@
 package nccl
 
 import (
-	"cmp"
 	"context"
-
-	"github.com/ncclrun/ncclrun/internal/model/element"
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
-var builtins = map[element.Op]collectives.Builtin{
-	element.Sum: collectives.Sum, element.Prod: collectives.Prod, element.Max: collectives.Max,
-	element.Min: collectives.Min, element.Avg: collectives.Avg,
-}
-
+// operator gives a rank's NCCL operator for a case.
 func operator(c plan.Case, rank int) collectives.Op {
-	if c.Op == element.MulSum {
-		return collectives.PreMulSumBits(gpu.DataType(c.Type), pattern.Encode(c.Type, float64(pattern.Scale(rank))))
+	switch c.Op {
+	case element.Prod:
+		return collectives.Prod
+	case element.Max:
+		return collectives.Max
+	case element.Min:
+		return collectives.Min
+	case element.Avg:
+		return collectives.Avg
+	case element.MulSum:
+		scale := pattern.Encode(c.Type, float64(pattern.Scale(rank)))
+		return collectives.PreMulSumBits(gpu.DataType(c.Type), scale)
 	}
-	return builtins[c.Op]
+	return collectives.Sum
 }
 
-// collective gives what queues the prepared case.
-func (l *lane) collective() (func(context.Context, int) error, error) {
-	if l.options.Kernel > 0 {
+// collective gives the function that queues the prepared case.
+func (l *lane) collective() (enqueueFunc, error) {
+	if l.usesKernel {
 		return l.deviceKernel()
 	}
 	if l.c.Collective.OneSided() {
 		return l.oneSided(), nil
 	}
+
 	switch l.c.Collective {
 	case plan.SendRecv:
-		return l.onEachRank(true, ring), nil
+		return l.inGroup(passOnRing), nil
 	case plan.AllToAllV:
 		for _, r := range l.ranks {
-			r.pairs = pairsOf(l.c, r.number)
+			r.pairCounts = pairCountsOf(l.c, r.number)
 		}
-		return l.onEachRank(true, uneven), nil
+		return l.inGroup(allToAllV), nil
 	case plan.Hypercube:
 		return l.hypercube(), nil
 	}
 	if do := oneCall(l.c.Collective, l.c.Root); do != nil {
-		return l.onEachRank(false, do), nil
+		return l.onEachRank(do), nil
 	}
 	return nil, exit.Errorf(exit.Unsupported, "the nccl back end has no %s", l.c.Collective)
 }
 
+// oneCall gives the step of a collective that the library has a function for. It is nil for any other.
 func oneCall(collective plan.Collective, root int) step {
 	switch collective {
 	case plan.AllReduce:
@@ -69,7 +75,9 @@ func oneCall(collective plan.Collective, root int) step {
 			return collectives.Broadcast(r.comm, send, recv, root, r.stream)
 		}
 	case plan.AllGather:
-		return func(r *rank, send, recv gpu.View) error { return collectives.AllGather(r.comm, send, recv, r.stream) }
+		return func(r *rank, send, recv gpu.View) error {
+			return collectives.AllGather(r.comm, send, recv, r.stream)
+		}
 	case plan.Gather:
 		return func(r *rank, send, recv gpu.View) error {
 			return collectives.Gather(r.comm, send, recv, root, r.stream)
@@ -79,64 +87,92 @@ func oneCall(collective plan.Collective, root int) step {
 			return collectives.Scatter(r.comm, send, recv, root, r.stream)
 		}
 	case plan.AllToAll:
-		return func(r *rank, send, recv gpu.View) error { return collectives.AllToAll(r.comm, send, recv, r.stream) }
+		return func(r *rank, send, recv gpu.View) error {
+			return collectives.AllToAll(r.comm, send, recv, r.stream)
+		}
 	}
 	return nil
 }
 
-func (r *rank) swap(send gpu.View, to int, recv gpu.View, from int) error {
-	return cmp.Or(collectives.Send(r.comm, send, to, r.stream), collectives.Recv(r.comm, recv, from, r.stream))
+// sendAndReceive must be called in a group.
+func (r *rank) sendAndReceive(send gpu.View, to int, recv gpu.View, from int) error {
+	if err := collectives.Send(r.comm, send, to, r.stream); err != nil {
+		return err
+	}
+	return collectives.Recv(r.comm, recv, from, r.stream)
 }
 
-func ring(r *rank, send, recv gpu.View) error {
+// chunk gives one rank's part of a view that has an equal part for each rank.
+func (r *rank) chunk(of gpu.View, number int) gpu.View {
+	count := of.Len() / r.comm.Size()
+	return of.Slice(number*count, (number+1)*count)
+}
+
+// passOnRing sends to the next rank, and receives from the one before.
+func passOnRing(r *rank, send, recv gpu.View) error {
 	ranks := r.comm.Size()
-	return r.swap(send, (r.number+1)%ranks, recv, (r.number+ranks-1)%ranks)
+	return r.sendAndReceive(send, (r.number+1)%ranks, recv, (r.number+ranks-1)%ranks)
 }
 
-// pair is the elements that a rank sends to a peer in alltoallv, and receives from it.
-type pair struct{ out, in int }
+// pairCount is the number of elements that a rank sends to a peer in alltoallv, and the number that it receives.
+type pairCount struct{ out, in int }
 
-func pairsOf(c plan.Case, rank int) []pair {
-	pairs := make([]pair, c.Ranks)
-	for peer := range pairs {
-		pairs[peer] = pair{int(c.PairCount(rank, peer)), int(c.PairCount(peer, rank))}
+func pairCountsOf(c plan.Case, rank int) []pairCount {
+	counts := make([]pairCount, c.Ranks)
+	for peer := range counts {
+		counts[peer] = pairCount{out: int(c.PairCount(rank, peer)), in: int(c.PairCount(peer, rank))}
 	}
-	return pairs
+	return counts
 }
 
-func uneven(r *rank, send, recv gpu.View) (err error) {
+// allToAllV sends to and receives from each peer in order. The parts lie one after another in both buffers.
+func allToAllV(r *rank, send, recv gpu.View) error {
 	var sent, received int
-	for peer, p := range r.pairs {
-		if p.out > 0 && err == nil {
-			err = collectives.Send(r.comm, send.Slice(sent, sent+p.out), peer, r.stream)
+	for peer, count := range r.pairCounts {
+		if count.out > 0 {
+			if err := collectives.Send(r.comm, send.Slice(sent, sent+count.out), peer, r.stream); err != nil {
+				return err
+			}
 		}
-		if p.in > 0 && err == nil {
-			err = collectives.Recv(r.comm, recv.Slice(received, received+p.in), peer, r.stream)
+		if count.in > 0 {
+			if err := collectives.Recv(r.comm, recv.Slice(received, received+count.in), peer, r.stream); err != nil {
+				return err
+			}
 		}
-		sent, received = sent+p.out, received+p.in
+		sent += count.out
+		received += count.in
 	}
-	return err
+	return nil
 }
 
-// hypercube doubles what each rank holds by swapping it with a partner, once for each bit of the rank. Each swap needs
-// the one before, so each is a group of its own.
-func (l *lane) hypercube() func(context.Context, int) error {
-	chunk := int(l.c.Count)
-	var parts []func(context.Context, int) error
+// hypercube doubles the chunks that each rank holds by swapping them with a partner, once for each bit of the rank.
+// Each swap needs the one before, so each is a group of its own.
+func (l *lane) hypercube() enqueueFunc {
+	var parts []enqueueFunc
 	if !l.c.InPlace {
-		parts = append(parts, func(_ context.Context, shift int) (err error) { // CUDA's call, so it needs no group
-			for _, r := range l.ranks {
-				err = cmp.Or(err, r.chunk(r.recv.at(shift), r.number).CopyFrom(r.stream, r.send.at(shift)))
-			}
-			return err
-		})
+		parts = append(parts, l.copyInputToOwnChunk)
 	}
+
+	chunk := int(l.c.Count)
 	for held := 1; held < l.c.Ranks; held *= 2 {
-		parts = append(parts, l.onEachRank(true, func(r *rank, _, recv gpu.View) error {
-			mine, partner := r.number/held*held, r.number^held
-			theirs := mine ^ held
-			return r.swap(recv.Slice(mine*chunk, (mine+held)*chunk), partner, recv.Slice(theirs*chunk, (theirs+held)*chunk), partner)
+		parts = append(parts, l.inGroup(func(r *rank, _, recv gpu.View) error {
+			partner := r.number ^ held
+			myFirst := r.number / held * held
+			theirFirst := myFirst ^ held
+			mine := recv.Slice(myFirst*chunk, (myFirst+held)*chunk)
+			theirs := recv.Slice(theirFirst*chunk, (theirFirst+held)*chunk)
+			return r.sendAndReceive(mine, partner, theirs, partner)
 		}))
 	}
-	return inTurn(parts...)
+	return inOrder(parts...)
+}
+
+// copyInputToOwnChunk calls only CUDA, so it needs no group.
+func (l *lane) copyInputToOwnChunk(_ context.Context, shift int) error {
+	for _, r := range l.ranks {
+		if err := r.chunk(r.recv.at(shift), r.number).CopyFrom(r.stream, r.send.at(shift)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -6,30 +6,34 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/model/element"
-
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern/ongpu"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
+// device is one rank's GPU, with its stream and buffers. It implements backend.Device.
 type device struct {
 	gpu      *gpu.Device
-	version  collectives.Version
+	version  collectives.Version // of the loaded NCCL
 	stream   *gpu.Stream
 	verifier *ongpu.Verifier
 	buffers  [plan.Recv + 1]gpu.View
 	marks    []*gpu.Event
 }
 
+// open makes the stream, and loads the kernels that fill and check the buffers.
 func (d *device) open(nullStream bool) (err error) {
 	if nullStream {
 		d.stream = d.gpu.NullStream()
-	} else if d.stream, err = d.gpu.NewStream(); err != nil {
-		return err
+	} else {
+		d.stream, err = d.gpu.NewStream()
+		if err != nil {
+			return err
+		}
 	}
 	d.verifier, err = ongpu.New(d.gpu)
 	return err
@@ -47,9 +51,10 @@ func (d *device) Room() (int64, error) {
 	return room(free, d.gpu.Sharers()), err
 }
 
-// room keeps back memory for NCCL, which makes its buffers for each peer and algorithm only when they are first used.
+// room is the size of each of a rank's two buffers, on a GPU that so many ranks share. It keeps back memory for NCCL,
+// which makes its buffers for each peer and algorithm only when they are first used.
 func room(free int64, sharers int) int64 {
-	const granule = 2 << 20 // allocations are rounded up to this
+	const granule = 2 << 20 // Allocations are rounded up to this.
 	share := free / int64(sharers)
 	reserve := min(max(share/16, 1<<30), 4<<30, share/2)
 	return (share - reserve) / 2 &^ (granule - 1)
@@ -64,7 +69,8 @@ func (d *device) Allocate(bytes int64) error {
 		buffer, err := alloc(d.gpu, int(max(bytes, 1)))
 		if errors.Is(err, gpu.ErrOutOfMemory) {
 			return fmt.Errorf("%w: lower -e", err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		d.buffers[i] = buffer.View

@@ -1,7 +1,6 @@
 package nccl
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/ncclrun/ncclrun/internal/backend/kernels"
@@ -9,47 +8,73 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
-// Ready loads the series' device kernel, if it has one.
+// Ready refuses a series that needs symmetric windows where there are none, and loads its device kernel if it has one.
 func (c *Comm) Ready(ctx context.Context, series plan.Series) error {
-	if why := c.ranks[0].noWindows; why != nil && series.Collective.OneSided() {
-		return exit.Errorf(exit.Unsupported, "%s needs symmetric windows, but %w", series.Collective, why)
-	} else if why != nil && c.options.Kernel > 0 {
-		return exit.Errorf(exit.DeviceAPI, "device kernels need symmetric windows, but %w", why)
+	if why := c.ranks[0].noWindows; why != nil {
+		if series.Collective.OneSided() {
+			return exit.Errorf(exit.Unsupported, "%s needs symmetric windows, but %w", series.Collective, why)
+		}
+		if c.options.Kernel > 0 {
+			return exit.Errorf(exit.DeviceAPI, "device kernels need symmetric windows, but %w", why)
+		}
 	}
 	if c.options.Kernel == 0 || c.ranks[0].kernels[series.Collective] != nil {
 		return nil
 	}
+
 	kind, err := kernels.Find(series, c.options.Kernel, c.backend.library.Version)
 	if err != nil {
 		return err
 	}
 	c.untried = c.untried || kind.Untried()
-	return together(ctx, c.ranks, func(ctx context.Context, r *rank) (err error) {
+	return concurrentlyUntilError(ctx, c.ranks, func(ctx context.Context, r *rank) (err error) {
 		r.kernels[series.Collective], err = kind.Load(ctx, r.comm, c.options.KernelCTAs)
 		return err
 	})
 }
 
-// deviceKernel gives what launches the prepared case's kernel.
-func (l *lane) deviceKernel() (func(context.Context, int) error, error) {
-	width := l.c.Type.Size()
+// deviceKernel gives the function that launches the prepared case's kernel.
+func (l *lane) deviceKernel() (enqueueFunc, error) {
 	loaded := make([]*kernels.Loaded, len(l.ranks))
 	for i, r := range l.ranks {
-		send, recv := l.c.Buffers(r.number, 0)
-		from, sendErr := r.windows[send.Buffer].Handle()
-		to, recvErr := r.windows[recv.Buffer].Handle()
+		operands, err := r.kernelOperands(l.c)
+		if err != nil {
+			return nil, err
+		}
 		loaded[i] = r.kernels[l.c.Collective]
-		operands := kernels.Operands{Send: from, SendOffset: uintptr(int(send.Offset) * width), Recv: to, RecvOffset: uintptr(int(recv.Offset) * width)}
-		if err := cmp.Or(sendErr, recvErr, loaded[i].Prepare(l.c, r.stream, operands)); err != nil {
+		if err := loaded[i].Prepare(l.c, r.stream, operands); err != nil {
 			return nil, err
 		}
 	}
+
+	elementBytes := l.c.Type.Size()
 	return func(_ context.Context, shift int) error {
 		for _, kernel := range loaded {
-			if err := kernel.Launch(shift * width); err != nil {
+			if err := kernel.Launch(shift * elementBytes); err != nil {
 				return err
 			}
 		}
 		return nil
+	}, nil
+}
+
+// kernelOperands says where in the rank's windows a case reads and writes.
+func (r *rank) kernelOperands(c plan.Case) (kernels.Operands, error) {
+	send, recv := c.Buffers(r.number, 0)
+	sendWindow, err := r.windows[send.Buffer].Handle()
+	if err != nil {
+		return kernels.Operands{}, err
+	}
+	recvWindow, err := r.windows[recv.Buffer].Handle()
+	if err != nil {
+		return kernels.Operands{}, err
+	}
+
+	elementBytes := int64(c.Type.Size())
+	return kernels.Operands{
+		Send:       sendWindow,
+		SendOffset: uintptr(send.Offset * elementBytes),
+		Recv:       recvWindow,
+		RecvOffset: uintptr(recv.Offset * elementBytes),
 	}, nil
 }

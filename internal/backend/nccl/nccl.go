@@ -1,25 +1,20 @@
-// Package nccl runs collectives with NCCL on GPUs, through the public packages, and set up as nccl-tests sets it up.
+// Package nccl runs collectives with NCCL on GPUs. It uses the project's public packages, and sets NCCL up as
+// nccl-tests does.
 package nccl
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-
-	"github.com/ncclrun/ncclrun/internal/model/element"
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend"
-	"github.com/ncclrun/ncclrun/internal/backend/kernels"
-	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// The releases that brought what the back end uses where it can.
+// The first release of NCCL with each feature that the back end uses.
 const (
 	hasAllocator    collectives.Version = 21900
 	hasFP8          collectives.Version = 22400
@@ -30,63 +25,84 @@ const (
 	hasRanksSharing collectives.Version = 23000
 )
 
+// Backend is this process's GPUs, and the NCCL that it has loaded. It implements backend.Backend.
 type Backend struct {
 	world     backend.Team
 	library   collectives.Library
-	driver    int
+	driver    int // the CUDA version, as 1000*major + 10*minor
 	devices   []*device
 	perThread int
-	// mostSharers is the number of ranks on the job's most crowded GPU, if that was asked for.
+	// mostSharers is the number of ranks on the job's most crowded GPU. It is 0 without --share-gpu.
 	mostSharers int
 }
 
-// Open loads NCCL and opens this process's GPUs.
+// Open loads NCCL and opens this process's GPUs. PrepareEnvironment must have been called with the same devices.
 func Open(ctx context.Context, world backend.Team, devices plan.Devices) (*Backend, error) {
 	b := &Backend{world: world, perThread: devices.PerThread}
+
+	// NCCL loads while CUDA starts, which takes longer.
 	loaded := make(chan error, 1)
-	go func() { // CUDA takes longer to start
+	go func() {
 		var err error
 		b.library, err = collectives.Load(devices.Library)
 		loaded <- err
 	}()
-	choice := gpu.Choice{Count: devices.PerProcess(), Share: devices.Share}
-	if devices.First != plan.ByLocalRank {
-		choice.First = &devices.First
-	}
-	gpus, err := gpu.ChooseN(ctx, world, choice)
+	gpus, err := chooseGPUs(ctx, world, devices)
 	loadErr := <-loaded
-	if errors.Is(err, gpu.ErrNoDriver) {
-		return nil, fmt.Errorf("%w; --backend host needs no GPU", err)
-	}
 	if err != nil {
 		return nil, err
 	}
 	for _, g := range gpus {
 		b.devices = append(b.devices, &device{gpu: g, version: b.library.Version})
 	}
+
+	// This is an exchange, so a process takes part even if it could not load NCCL.
 	if devices.Share {
-		err = b.share(ctx, world, devices)
+		err = b.allowSharing(ctx, devices)
 	}
-	if err = cmp.Or(loadErr, err); err == nil {
-		b.driver, err = gpu.DriverVersion()
+	if loadErr != nil {
+		err = loadErr
 	}
 	if err == nil {
-		err = each(b.devices, func(d *device) error { return d.open(devices.NullStream) })
+		err = b.openDevices(devices.NullStream)
 	}
 	if err != nil {
-		_ = b.Close() // err says more
+		_ = b.Close() // The first error is the one to report.
 		return nil, err
 	}
 	return b, nil
 }
 
+func chooseGPUs(ctx context.Context, world backend.Team, devices plan.Devices) ([]*gpu.Device, error) {
+	choice := gpu.Choice{Count: devices.PerProcess(), Share: devices.Share}
+	if devices.First != plan.ByLocalRank {
+		choice.First = &devices.First
+	}
+	gpus, err := gpu.ChooseN(ctx, world, choice)
+	if errors.Is(err, gpu.ErrNoDriver) {
+		return nil, fmt.Errorf("%w; --backend host needs no GPU", err)
+	}
+	return gpus, err
+}
+
+func (b *Backend) openDevices(nullStream bool) (err error) {
+	if b.driver, err = gpu.DriverVersion(); err != nil {
+		return err
+	}
+	return concurrently(b.devices, func(d *device) error { return d.open(nullStream) })
+}
+
+// Software names the NCCL and the CUDA driver in use.
 func (b *Backend) Software() result.Software {
 	return result.Software{
-		NCCL: b.library.Version.String(), NCCLCode: int(b.library.Version), NCCLPath: b.library.Path,
+		NCCL:       b.library.Version.String(),
+		NCCLCode:   int(b.library.Version),
+		NCCLPath:   b.library.Path,
 		CUDADriver: fmt.Sprintf("%d.%d", b.driver/1000, b.driver%1000/10),
 	}
 }
 
+// Devices has one entry for each rank that this process holds.
 func (b *Backend) Devices() []backend.Device {
 	all := make([]backend.Device, len(b.devices))
 	for i, d := range b.devices {
@@ -95,95 +111,7 @@ func (b *Backend) Devices() []backend.Device {
 	return all
 }
 
-func (b *Backend) Refuses(series plan.Series, options plan.Comm) error {
-	if err := b.refusesOptions(options); err != nil {
-		return err
-	}
-	if options.Kernel > 0 {
-		if _, err := kernels.Find(series, options.Kernel, b.library.Version); err != nil {
-			return err
-		}
-	}
-	if err := b.library.Version.Require(series.Collective.String(), hasOneSided); series.Collective.OneSided() && err != nil {
-		return err
-	}
-	if series.Type != element.Float8E4M3 && series.Type != element.Float8E5M2 {
-		return nil
-	}
-	if scales := series.Op == element.Avg || series.Op == element.MulSum; scales && series.Ranks == 1 && series.Collective.Reduces() {
-		return exit.Errorf(exit.Unsupported, "NCCL has no %s of %s for a single rank: choose another operator with -o", series.Op, series.Type)
-	}
-	for _, d := range b.devices {
-		if info := d.gpu.Info(); series.Collective.Reduces() && info.Capability < 90 {
-			return exit.Errorf(exit.Unsupported, "reducing %s needs compute capability 9.0, and %s has %d.%d: choose another type with -d",
-				series.Type, info.Name, info.Capability/10, info.Capability%10)
-		}
-	}
-	return b.library.Version.Require(series.Type.String(), hasFP8)
-}
-
-func (b *Backend) refusesOptions(options plan.Comm) error {
-	err := b.config(options).Check(b.library.Version)
-	if errors.Is(err, collectives.ErrInvalid) {
-		return exit.Errorf(exit.Usage, "%w", err)
-	}
-	if err == nil && options.Register != plan.Unregistered {
-		err = b.library.Version.Require("buffer registration (-R)", hasAllocator)
-	}
-	return err
-}
-
-func (b *Backend) config(options plan.Comm) collectives.Config {
-	config := libraryConfig(options.Config)
-	config.NonBlocking = options.NonBlocking
-	if options.CTAPolicy >= 0 {
-		config.CTAPolicy = new(collectives.CTAPolicy(options.CTAPolicy))
-	}
-	if b.library.Version >= hasNVLinkSched {
-		config.NVLinkCentric = cmp.Or(config.NVLinkCentric, new(true))
-	}
-	if options.RingOnly && b.library.Version >= hasPeerLimit {
-		config.MaxP2PPeers = cmp.Or(config.MaxP2PPeers, 2)
-	}
-	if b.mostSharers >= crowd && config.MinCTAs == 0 {
-		config.MaxCTAs = cmp.Or(config.MaxCTAs, crowdedCTAs)
-	}
-	return config
-}
-
-// libraryConfig copies a plan's settings to the library's type, through the JSON keys that the two share.
-func libraryConfig(settings plan.CommConfig) (config collectives.Config) {
-	text, _ := json.Marshal(settings) // Numbers, strings and booleans always encode.
-	_ = json.Unmarshal(text, &config)
-	return config
-}
-
+// Close closes the GPUs, which frees all that was made on them.
 func (b *Backend) Close() error {
-	return each(b.devices, func(d *device) error { return d.gpu.Close() })
-}
-
-// each calls f on all items at once, as NCCL needs when it waits for other ranks of this process. It gives the first error.
-func each[T any](items []T, f func(T) error) error {
-	outcomes := make(chan error, len(items))
-	for _, item := range items {
-		go func() { outcomes <- f(item) }()
-	}
-	var first error
-	for range items {
-		first = cmp.Or(first, <-outcomes)
-	}
-	return first
-}
-
-// together is each for calls that wait on one another: when one fails, the context of the others ends.
-func together[T any](ctx context.Context, items []T, f func(context.Context, T) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	return each(items, func(item T) error {
-		err := f(ctx, item)
-		if err != nil {
-			cancel(err)
-		}
-		return err
-	})
+	return concurrently(b.devices, func(d *device) error { return d.gpu.Close() })
 }

@@ -8,15 +8,11 @@ import (
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/hosthash"
-	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/sys/environ"
 )
-
-// Ranks that share a GPU spin for each other, so all their kernels must fit on it at once.
-const crowd, crowdedCTAs = 3, 8
 
 // The variables that sharing a GPU may need.
 const (
@@ -48,50 +44,64 @@ func PrepareEnvironment(devices plan.Devices) map[string]string {
 	return variables
 }
 
-// sharing is how ranks lie on the GPUs.
+// sharing is how the job's ranks lie on the GPUs, as one process sees it.
 type sharing struct {
-	process   int
+	process   int  // this process's rank in the world
 	shared    bool // one of this process's GPUs holds several ranks
-	inProcess bool // and two of those are its own
-	oneHost   bool
+	inProcess bool // this process itself has two ranks on one GPU
+	oneHost   bool // the whole job runs on one host
 }
 
-// share lets NCCL accept several ranks on a GPU. It must come before NCCL reads its environment.
-func (b *Backend) share(ctx context.Context, world backend.Team, devices plan.Devices) error {
-	s := sharing{process: world.Rank(), oneHost: true}
-	sharers, seen := 1, map[int]bool{}
-	for _, d := range b.devices {
-		index := d.gpu.Info().Index
-		sharers, s.inProcess, seen[index] = max(sharers, d.gpu.Sharers()), s.inProcess || seen[index], true
-	}
-	s.shared = sharers > 1
-	host, _ := hosthash.Local() // choosing the GPUs has read it already
-	place := fmt.Sprint(host)
-	all, err := world.AllGather(ctx, append(binary.LittleEndian.AppendUint32(nil, uint32(sharers)), place...))
+// allowSharing lets NCCL accept several ranks on a GPU, if any GPU of the job has that. Every process calls it, before
+// NCCL reads its environment.
+func (b *Backend) allowSharing(ctx context.Context, devices plan.Devices) error {
+	s, err := b.learnSharing(ctx)
 	if err != nil {
 		return err
+	}
+	if s.inProcess && devices.NullStream {
+		return exit.Errorf(exit.Unsupported,
+			"ranks of one process on one GPU would wait for each other on the null stream: leave out -y")
+	}
+	if b.mostSharers == 1 {
+		return nil
+	}
+
+	variables, err := s.variables(b.library.Version)
+	if err != nil {
+		return err
+	}
+	return setUnlessChosen(variables, ncclenv.Local())
+}
+
+// learnSharing asks every process where it runs and how crowded its GPUs are. It also sets b.mostSharers.
+func (b *Backend) learnSharing(ctx context.Context) (sharing, error) {
+	s := sharing{process: b.world.Rank(), oneHost: true}
+	sharers := 1
+	used := map[int]bool{}
+	for _, d := range b.devices {
+		sharers = max(sharers, d.gpu.Sharers())
+		index := d.gpu.Info().Index
+		s.inProcess = s.inProcess || used[index]
+		used[index] = true
+	}
+	s.shared = sharers > 1
+
+	host, _ := hosthash.Local() // Choosing the GPUs has read it without error.
+	place := fmt.Sprint(host)
+	all, err := b.world.AllGather(ctx, append(binary.LittleEndian.AppendUint32(nil, uint32(sharers)), place...))
+	if err != nil {
+		return sharing{}, err
 	}
 	for _, other := range all {
 		b.mostSharers = max(b.mostSharers, int(binary.LittleEndian.Uint32(other)))
 		s.oneHost = s.oneHost && string(other[4:]) == place
 	}
-	if s.inProcess && devices.NullStream {
-		return exit.Errorf(exit.Unsupported, "ranks of one process on one GPU would wait for each other on the null stream: leave out -y")
-	}
-	if b.mostSharers == 1 {
-		return nil
-	}
-	variables, err := s.variables(b.library.Version)
-	for name, value := range variables {
-		if err == nil && !ncclenv.SetForAnyVersion(ncclenv.Local(), name) {
-			err = environ.Set(name, value)
-		}
-	}
-	return err
+	return s, nil
 }
 
-// variables are the settings for a job in which some GPU is shared. Older releases refuse that unless they take the
-// ranks for separate hosts, which then talk over the network.
+// variables gives NCCL's settings for a job in which some GPU is shared. Older releases refuse such a job unless they
+// take the ranks for separate hosts, which then talk over the network.
 func (s sharing) variables(version collectives.Version) (map[string]string, error) {
 	if version >= hasRanksSharing {
 		return map[string]string{multiRankVariable: "1"}, nil
@@ -99,6 +109,7 @@ func (s sharing) variables(version collectives.Version) (map[string]string, erro
 	if s.inProcess {
 		return nil, version.Require("sharing a GPU among the ranks of one process", hasRanksSharing)
 	}
+
 	variables := map[string]string{}
 	if s.shared {
 		variables[hostIDVariable] = fmt.Sprint("ncclrun-", s.process)
@@ -107,4 +118,18 @@ func (s sharing) variables(version collectives.Version) (map[string]string, erro
 		variables[interfaceVariable] = "lo"
 	}
 	return variables, nil
+}
+
+// setUnlessChosen sets reserved variables, but for those that the user has set in the environment or in a file.
+// What it sets never shows in sources, which come from Go's copy of the environment.
+func setUnlessChosen(variables map[string]string, sources ncclenv.Sources) error {
+	for name, value := range variables {
+		if ncclenv.SetForAnyVersion(sources, name) {
+			continue
+		}
+		if err := environ.Set(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -5,11 +5,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ncclrun/ncclrun/internal/model/element"
-
 	"pgregory.net/rapid"
 
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 )
 
 // forEachOutput tries a property on what each type and operator reduces to and, now and then, on data that is only moved.

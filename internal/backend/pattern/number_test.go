@@ -4,9 +4,8 @@ import (
 	"math"
 	"testing"
 
-	"github.com/ncclrun/ncclrun/internal/model/element"
-
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 )
 
 func TestNarrowFloatsMatchTheReference(t *testing.T) {

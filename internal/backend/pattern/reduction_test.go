@@ -4,11 +4,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ncclrun/ncclrun/internal/model/element"
-
 	"pgregory.net/rapid"
 
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 )
 
 // forEachReduction tries a property for every type and operator, on up to mostRanks ranks.

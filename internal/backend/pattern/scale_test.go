@@ -7,11 +7,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ncclrun/ncclrun/internal/model/element"
-
 	"pgregory.net/rapid"
 
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 )
 
 const largestJob = 100_000

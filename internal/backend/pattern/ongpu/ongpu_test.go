@@ -6,10 +6,9 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/ncclrun/ncclrun/internal/model/element"
-
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 	"github.com/ncclrun/ncclrun/internal/tools/kernelbuild"
 )

@@ -6,10 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/model/element"
-
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
+	"github.com/ncclrun/ncclrun/internal/model/element"
 )
 
 // perCall is the wall time of call, with the work that it queues.
