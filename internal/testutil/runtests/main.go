@@ -1,5 +1,12 @@
-// Command runtests is `go test` that ends by saying what was skipped, and why.
-// With CI=true it fails if anything but a GPU test was.
+// Command runtests is go test with a summary, and with the rules that CI holds the tests to.
+//
+//	runtests [-min-cover PACKAGE=PERCENT]... [ARGUMENT OF GO TEST]...
+//
+// It prints the output of the tests that fail, then the reasons for which others were skipped, and last the line
+// "N passed, N failed, N skipped". With CI=true, it fails if any test but a GPU test was skipped.
+//
+// Each -min-cover, such as ./collectives=70, makes it fail if go test reports a lower coverage for that package, or
+// none. Give -cover as well.
 package main
 
 import (
@@ -7,26 +14,47 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"os/exec"
-	"regexp"
-	"slices"
-	"strings"
-
-	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
 func main() {
-	if err := run(os.Args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, "tests failed:", err)
-		os.Exit(1)
-	}
+	inCI := os.Getenv("CI") == "true"
+	os.Exit(run(os.Args[1:], inCI, os.Stdout, os.Stderr))
 }
 
-func run(args []string) error {
+// run runs the tests, and returns the exit code.
+func run(args []string, inCI bool, stdout, stderr io.Writer) int {
+	minimums, goArgs, err := cutMinimums(args)
+	if err != nil {
+		fmt.Fprintln(stderr, "runtests:", err)
+		return 2
+	}
+
+	results := newResults(stdout)
+	problems := []error{goTest(goArgs, results, stderr)}
+	results.printUnfinished()
+	results.printSkips()
+	if inCI {
+		problems = append(problems, results.checkSkips())
+	}
+	for _, minimum := range minimums {
+		problems = append(problems, minimum.check(results.coverage))
+	}
+
+	code := 0
+	if err := errors.Join(problems...); err != nil {
+		fmt.Fprintln(stderr, "tests failed:", err)
+		code = 1
+	}
+	results.printTotals()
+	return code
+}
+
+// goTest runs go test, and adds its events to results as they come.
+func goTest(args []string, results *results, stderr io.Writer) error {
 	cmd := exec.Command("go", append([]string{"test", "-json"}, args...)...)
-	cmd.Stderr = os.Stderr
+	cmd.Stderr = stderr
 	events, err := cmd.StdoutPipe()
 	if err != nil {
 		return err
@@ -34,68 +62,21 @@ func run(args []string) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	return errors.Join(summarize(events, os.Stdout, os.Getenv("CI") == "true"), cmd.Wait())
+
+	readErr := readEvents(events, results)
+	// After a line that is no event, go test still needs a reader if it is to end.
+	_, _ = io.Copy(io.Discard, events)
+	return errors.Join(readErr, cmd.Wait())
 }
 
-// event is a line of `go test -json`.
-type event struct{ Action, Package, Test, Output string }
-
-type tally struct {
-	running map[string]string   // output so far, by package and test
-	skipped map[string][]string // tests, by reason
-	passed  int
-}
-
-var logPrefix = regexp.MustCompile(`^\s*\S+\.go:\d+: `)
-
-func summarize(events io.Reader, w io.Writer, strict bool) error {
-	t := tally{running: map[string]string{}, skipped: map[string][]string{}}
-	for decoder := json.NewDecoder(events); decoder.More(); {
+func readEvents(events io.Reader, results *results) error {
+	decoder := json.NewDecoder(events)
+	for decoder.More() {
 		var e event
 		if err := decoder.Decode(&e); err != nil {
-			return err
+			return fmt.Errorf("reading the output of go test: %w", err)
 		}
-		t.add(e, w)
+		results.add(e)
 	}
-	for _, name := range slices.Sorted(maps.Keys(t.running)) {
-		fmt.Fprintf(w, "--- UNFINISHED: %s\n%s", name, t.running[name])
-	}
-	fmt.Fprintf(w, "\n%d tests passed\n", t.passed)
-	var err error
-	for _, reason := range slices.Sorted(maps.Keys(t.skipped)) {
-		tests := t.skipped[reason]
-		fmt.Fprintf(w, "%d skipped: %s (first: %s)\n", len(tests), reason, tests[0])
-		if strict && !strings.HasPrefix(reason, testenv.NoGPU) {
-			err = errors.New("in CI only GPU tests may skip")
-		}
-	}
-	return err
-}
-
-func (t *tally) add(e event, w io.Writer) {
-	if e.Test == "" {
-		if e.Output != "PASS\n" && !strings.HasSuffix(e.Output, "[no test files]\n") {
-			fmt.Fprint(w, e.Output)
-		}
-		return
-	}
-	name := e.Package + "." + e.Test
-	switch e.Action {
-	case "output":
-		if !strings.HasPrefix(e.Output, "=== ") && !strings.Contains(e.Output, "--- SKIP") {
-			t.running[name] += e.Output
-		}
-		return
-	case "pass":
-		t.passed++
-	case "fail":
-		fmt.Fprint(w, t.running[name])
-	case "skip":
-		lines := strings.Split(strings.TrimSpace(t.running[name]), "\n")
-		reason := logPrefix.ReplaceAllString(lines[len(lines)-1], "")
-		t.skipped[reason] = append(t.skipped[reason], name)
-	default:
-		return
-	}
-	delete(t.running, name)
+	return nil
 }
