@@ -14,36 +14,65 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
-// {dir} is a folder of the run's own, with a matrix in it. A case that starts with "1 " has one process.
-var options = []string{
-	"all_reduce_perf -b 1K -e 4K -i 1K -w 2 -m 2 -c 2 -N 2 -a 3", "all_reduce_perf -b 1K -e 1K -d all -o all", "sendrecv_perf -b 1K -e 1K -o all",
-	"broadcast_perf -b 1K -e 1K -r -1 -a 0", "reduce_perf --minbytes=0.5K --maxb 1K -f2 -r 0x1 -o max -a 2", "all_gather_perf -b 1K -e 1K -c 0 -T 30",
-	"all_reduce_perf -b 1K -e 1K -z 1 -C 1 -J {dir}/out.json", "all_reduce_perf -b 1K -e 1K -z 2 -S 1 -u 3", "all_reduce_perf -b 1K -e 1K -z 3 -I 1 -K 1 -J {dir}/out.json",
-	"all_reduce_perf -b 1K -e 1K -G 2 -M 1 -R 1", "all_reduce_perf -b 1K -e 1K -y 1 -p 1", "all_gather_perf -b 1K -e 1K -R 2 -x 2",
-	"all_reduce_perf -b 1K -e 1K -R 2 -D 1 -V 4", "all_reduce_perf -b 1K -e 1K -R 2 -D 2", "alltoall_perf -b 1K -e 1K -R 2 -D 1", "alltoall_perf -b 1K -e 1K -R 2 -D 2",
-	"NCCL_TESTS_SPLIT=MOD2 all_reduce_perf -b 1K -e 1K -J {dir}/out.json", "NCCL_TESTS_SPLIT_MASK=1 all_gather_perf -b 1K -e 1K",
-	"NCCL_TESTS_MIN_BW=0.0000001 all_reduce_perf -b 1M -e 1M", "NCCL_TESTS_MIN_BW=100000 all_reduce_perf -b 1K -e 1K -J {dir}/out.json",
-	"NCCL_TESTS_ALLTOALLV_SPREAD=0.3 alltoallv_perf -b 1K -e 64K -f 8",
-	"NCCL_TESTS_ALLTOALLV_MATRIX_FILE={dir}/matrix NCCL_TESTS_ALLTOALLV_MATRIX_SCALE=1.5 alltoallv_perf -b 1M -e 1M",
-	"1 all_reduce_perf", "1 all_reduce_perf -b 8X", "1 all_reduce_perf -b 2K -e 1K", "1 all_reduce_perf -D 1", "1 all_reduce_perf -g 64", "1 all_reduce_perf -t 64",
-}
-
-func compareOutput() bool {
+// outputCases returns the lines whose output is compared: a sweep of each collective, and then the options.
+// In a line, {dir} is a new folder with a matrix in it. A line that starts with "1 " runs as one process.
+func outputCases() []string {
 	var cases []string
 	for _, c := range plan.Standard() {
 		cases = append(cases, c.String()+"_perf -b 8 -e 4M -f 8 -J {dir}/out.json")
 	}
-	cases = slices.DeleteFunc(append(cases, options...), func(line string) bool { return !wanted(line) })
-	differences, slots := make([]string, len(cases)), make(chan struct{}, 6)
+	return append(cases,
+		"all_reduce_perf -b 1K -e 4K -i 1K -w 2 -m 2 -c 2 -N 2 -a 3",
+		"all_reduce_perf -b 1K -e 1K -d all -o all",
+		"sendrecv_perf -b 1K -e 1K -o all",
+		"broadcast_perf -b 1K -e 1K -r -1 -a 0",
+		"reduce_perf --minbytes=0.5K --maxb 1K -f2 -r 0x1 -o max -a 2",
+		"all_gather_perf -b 1K -e 1K -c 0 -T 30",
+		"all_reduce_perf -b 1K -e 1K -z 1 -C 1 -J {dir}/out.json",
+		"all_reduce_perf -b 1K -e 1K -z 2 -S 1 -u 3",
+		"all_reduce_perf -b 1K -e 1K -z 3 -I 1 -K 1 -J {dir}/out.json",
+		"all_reduce_perf -b 1K -e 1K -G 2 -M 1 -R 1",
+		"all_reduce_perf -b 1K -e 1K -y 1 -p 1",
+		"all_gather_perf -b 1K -e 1K -R 2 -x 2",
+		"all_reduce_perf -b 1K -e 1K -R 2 -D 1 -V 4",
+		"all_reduce_perf -b 1K -e 1K -R 2 -D 2",
+		"alltoall_perf -b 1K -e 1K -R 2 -D 1",
+		"alltoall_perf -b 1K -e 1K -R 2 -D 2",
+		"NCCL_TESTS_SPLIT=MOD2 all_reduce_perf -b 1K -e 1K -J {dir}/out.json",
+		"NCCL_TESTS_SPLIT_MASK=1 all_gather_perf -b 1K -e 1K",
+		"NCCL_TESTS_MIN_BW=0.0000001 all_reduce_perf -b 1M -e 1M",
+		"NCCL_TESTS_MIN_BW=100000 all_reduce_perf -b 1K -e 1K -J {dir}/out.json",
+		"NCCL_TESTS_ALLTOALLV_SPREAD=0.3 alltoallv_perf -b 1K -e 64K -f 8",
+		"NCCL_TESTS_ALLTOALLV_MATRIX_FILE={dir}/matrix NCCL_TESTS_ALLTOALLV_MATRIX_SCALE=1.5 "+
+			"alltoallv_perf -b 1M -e 1M",
+		"1 all_reduce_perf",
+		"1 all_reduce_perf -b 8X",
+		"1 all_reduce_perf -b 2K -e 1K",
+		"1 all_reduce_perf -D 1",
+		"1 all_reduce_perf -g 64",
+		"1 all_reduce_perf -t 64",
+	)
+}
+
+// compareOutput runs every case on both sides, and prints how their outputs differ.
+func (v *versus) compareOutput() bool {
+	cases := slices.DeleteFunc(outputCases(), func(line string) bool { return !v.wanted(line) })
+
+	const jobsAtOnce = 6
+	slots := make(chan struct{}, jobsAtOnce)
+	differences := make([]string, len(cases))
 	var running sync.WaitGroup
 	for i, line := range cases {
 		running.Go(func() {
 			slots <- struct{}{}
-			differences[i] = cmp.Diff(observe(peer, line), observe(ours, line))
+			theirs := v.maskedOutput(nccltests, line)
+			mine := v.maskedOutput(ours, line)
 			<-slots
+			differences[i] = cmp.Diff(theirs, mine)
 		})
 	}
 	running.Wait()
+
 	differing := 0
 	for i, difference := range differences {
 		if difference != "" {
@@ -55,61 +84,67 @@ func compareOutput() bool {
 	return differing == 0
 }
 
-// observe gives a run's exit code, text and JSON, with what must differ masked.
-func observe(s side, line string) []string {
-	dir, err := os.MkdirTemp("", "versus")
-	if err == nil {
-		row := strings.Repeat("1000 4096 ", *ranks) + "\n"
-		err = os.WriteFile(filepath.Join(dir, "matrix"), []byte(strings.Repeat(row, 2**ranks)), 0o644)
-	}
-	if err != nil {
-		fatal(err)
-	}
+// maskedOutput runs a case. It returns the exit code, the text and the JSON, in pieces that suit a diff, and with
+// whatever differs between any two runs masked.
+func (v *versus) maskedOutput(s side, line string) []string {
+	dir := tempDir()
 	defer os.RemoveAll(dir)
-	processes := *ranks
+	matrixRow := strings.Repeat("1000 4096 ", v.ranks) + "\n"
+	writeFile(filepath.Join(dir, "matrix"), strings.Repeat(matrixRow, 2*v.ranks))
+
+	processes := v.ranks
 	line, alone := strings.CutPrefix(line, "1 ")
 	if alone {
 		processes = 1
 	}
-	o := launch(s, processes, strings.ReplaceAll(line, "{dir}", dir)+" -n 3", *share && !alone)
-	seen := []string{fmt.Sprint("exit ", o.code)}
-	if o.code != 0 && o.code != 7 { // the wording of errors is each program's own
-		return seen
+	o := v.launch(s, processes, strings.ReplaceAll(line, "{dir}", dir)+" -n 3", v.shareGPU && !alone)
+
+	pieces := []string{fmt.Sprint("exit ", o.code)}
+	const badVerdict = 7
+	if o.code != 0 && o.code != badVerdict {
+		return pieces // Each program has its own wording for errors.
 	}
-	document, _ := os.ReadFile(filepath.Join(dir, "out.json"))
-	for line := range strings.Lines(mask(strings.ReplaceAll(o.stdout, dir, ""), textMasks)) {
-		seen = append(seen, maskTimings(line))
+	for textLine := range strings.Lines(maskText(strings.ReplaceAll(o.stdout, dir, ""))) {
+		pieces = append(pieces, maskTimings(textLine))
 	}
-	return append(seen, strings.SplitAfter(mask(string(document), jsonMasks), "},")...)
+	document, _ := os.ReadFile(filepath.Join(dir, "out.json")) // A case with no -J leaves no file.
+	return append(pieces, strings.SplitAfter(maskJSON(string(document)), "},")...)
 }
 
-// Each pair is a pattern and what stands for it.
-var (
-	textMasks = []string{
-		`(?m)^# (nccl-tests|ncclrun) version .*`, "VERSION", `Pid +\d+`, "PID", ` \(shared\)`, "", `(?m)^(# Avg bus bandwidth +: )\S+`, "${1}N",
-		`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`, "DATE TIME", `-?[\d.]+ [KMG]?B\b`, "AMOUNT", `(?s)\n \.\. [^\n]*Test failure.*`, "\nTest failure",
-	}
-	jsonMasks = []string{
-		`"(start_time|end_time)":"[^"]*"`, "$1", `"args":.*,"nccl_version"`, "ARGS ENV", `"pid":\d+`, "PID", ` \(shared\)`, "",
-		`"nwrong":(\d+)\.0+`, `"nwrong":$1`, `\d+\.\d{6}`, "N",
-	}
-	field = regexp.MustCompile(` +\S+`)
-)
-
-func mask(text string, masks []string) string {
-	for pair := range slices.Chunk(masks, 2) {
-		text = regexp.MustCompile(pair[0]).ReplaceAllString(text, pair[1])
-	}
-	return text
+func maskText(text string) string {
+	text = replace(text, `(?m)^# (nccl-tests|ncclrun) version .*`, "VERSION")
+	text = replace(text, `Pid +\d+`, "PID")
+	text = replace(text, ` \(shared\)`, "")
+	text = replace(text, `(?m)^(# Avg bus bandwidth +: )\S+`, "${1}N")
+	text = replace(text, `\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`, "DATE TIME")
+	text = replace(text, `-?[\d.]+ [KMG]?B\b`, "AMOUNT")
+	return replace(text, `(?s)\n \.\. [^\n]*Test failure.*`, "\nTest failure")
 }
 
-// maskTimings keeps a row's size, count, type, operator, root, #wrong and widths.
+func maskJSON(text string) string {
+	text = replace(text, `"(start_time|end_time)":"[^"]*"`, "$1")
+	text = replace(text, `"args":.*,"nccl_version"`, "ARGS ENV")
+	text = replace(text, `"pid":\d+`, "PID")
+	text = replace(text, ` \(shared\)`, "")
+	text = replace(text, `"nwrong":(\d+)\.0+`, `"nwrong":$1`) // This keeps the count from the next mask.
+	return replace(text, `\d+\.\d{6}`, "N")
+}
+
+func replace(text, pattern, replacement string) string {
+	return regexp.MustCompile(pattern).ReplaceAllString(text, replacement)
+}
+
+// paddedCell matches a cell of a row, with the spaces that align it.
+var paddedCell = regexp.MustCompile(` +\S+`)
+
+// maskTimings blanks the times and bandwidths of a row. It keeps the size, count, type, operator, root and #wrong, and
+// the width of every column. Other lines pass unchanged.
 func maskTimings(line string) string {
-	const labels = 52
-	if !strings.HasPrefix(line, " ") || len(line) < labels {
+	const labelsWidth = 52 // the columns from the size to the root
+	if !strings.HasPrefix(line, " ") || len(line) < labelsWidth {
 		return line
 	}
-	return line[:labels] + field.ReplaceAllStringFunc(line[labels:], func(cell string) string {
+	return line[:labelsWidth] + paddedCell.ReplaceAllStringFunc(line[labelsWidth:], func(cell string) string {
 		if text := strings.TrimSpace(cell); text == "0" || text == "N/A" {
 			return cell
 		}
