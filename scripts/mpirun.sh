@@ -24,11 +24,27 @@ readonly max_hostfile_bytes=1048576
 readonly max_list_chars=120000 # Linux limits one argument to 128 KiB
 readonly count_form='^0*([1-9][0-9]{0,5})$'
 
-hosts=()
-declare -A ranks=() mentions=() # by host
-host_list='' hostfile='' per_host='' np='' program=${NCCLRUN_BIN:-} dry_run=false in_slurm=false hydra=false
-extra_env=() launcher_args=() args=()
+# The options.
+host_list=''
+hostfile=''
+per_host=''
+np=''
+program=${NCCLRUN_BIN:-}
+dry_run=false
+extra_env=()
+launcher_args=()
+args=() # for ncclrun
 
+# What the steps at the end of this file work out.
+hosts=()
+declare -A ranks=()    # by host; unset while a host has no count
+declare -A mentions=() # how many times each host is listed
+slots=''               # the launcher's list of HOST:RANKS
+in_slurm=false
+hydra=false # whether the launcher is MPICH's
+launch=()   # the launcher's command
+
+# die MESSAGE [CODE] exits with the code, or with that of bad usage.
 die() {
 	echo "${0##*/}: $1" >&2
 	exit "${2:-255}"
@@ -40,10 +56,12 @@ count() {
 	echo "${BASH_REMATCH[1]}"
 }
 
+# parse_options ARGUMENT... reads this script's options. The first word that is not one starts ncclrun's arguments.
 parse_options() {
 	while (($#)); do
 		case $1 in
 		--hosts=* | --hostfile=* | --per-host=* | --np=* | --env=* | --mpi-arg=* | --program=*)
+			# Split NAME=VALUE into two words, and go on to the next pattern.
 			set -- "${1%%=*}" "${1#*=}" "${@:2}"
 			;;&
 		--hosts* | --hostfile* | --per-host* | --np* | -np | --env* | --mpi-arg* | --program*)
@@ -95,10 +113,11 @@ ncclrun_option() {
 # count_gpus [HOST] counts the GPUs that a rank would see, here or there.
 count_gpus() {
 	local listing present visible=0 id ids via=()
-	(($# == 0)) || via=(timeout 60 "${launch[@]}" "${launcher_args[@]}" -n 1 -host "$1")
+	if (($#)); then via=(timeout 60 "${launch[@]}" "${launcher_args[@]}" -n 1 -host "$1"); fi
 	listing=$("${via[@]}" sh -c 'nvidia-smi -L 2>/dev/null || true' </dev/null) ||
 		die "could not start a process on ${1:-localhost} to count its GPUs: check that ssh reaches it" 1
 	present=$(grep -c '^GPU ' <<<"$listing") || true
+
 	if [[ -v CUDA_VISIBLE_DEVICES ]]; then
 		IFS=, read -ra ids <<<"$CUDA_VISIBLE_DEVICES"
 		for id in "${ids[@]}"; do
@@ -110,7 +129,7 @@ count_gpus() {
 	echo "$present"
 }
 
-# add_host WHERE NAME [RANKS]
+# add_host WHERE NAME [RANKS] records one mention of a host. WHERE says where it was read, for messages.
 add_host() {
 	local name=$2
 	if [[ -z ${mentions[$name]:-} ]]; then
@@ -122,15 +141,21 @@ add_host() {
 	[[ -z ${3:-} ]] || ranks[$name]=$3
 }
 
-# add_line WHERE TEXT reads hosts parted by commas or semicolons, each with an optional count.
+# add_line WHERE TEXT reads hosts separated by commas or semicolons, each with an optional count.
 add_line() {
 	local where=$1 text=${2%%#*} gap='[[:blank:],;]'
 	local name='[A-Za-z0-9_][A-Za-z0-9_.@-]*' number='[0-9]+' equals='[[:blank:]]*=[[:blank:]]*'
-	local entry="^($name)((:[[:blank:]]*|$gap+(slots$equals)?)($number))?($gap+max[-_]slots$equals$number)?[[:blank:]]*([,;]$gap*(.*))?\$"
+	local its_count="((:[[:blank:]]*|$gap+(slots$equals)?)($number))?" # as in "a:8", "a 8" or "a slots=8"
+	local max_slots="($gap+max[-_]slots$equals$number)?"               # allowed, and ignored
+	local rest="[[:blank:]]*([,;]$gap*(.*))?"
+	# Group 1 is the name, group 5 the count, and group 8 the hosts that follow.
+	local entry="^($name)$its_count$max_slots$rest\$"
+
 	[[ $text != *[* ]] || die "$where: write out the range in '$text', as \`scontrol show hostnames\` does"
 	text=${text//[\"\']/}
 	[[ $text =~ ^$gap*(.*)$ ]] && text=${BASH_REMATCH[1]}
 	while [[ -n $text ]]; do
+		# A number or the word "slots" is part of a count that has lost its host.
 		if ! [[ $text =~ $entry ]] || [[ ${BASH_REMATCH[1]} != *[!0-9]* || ${BASH_REMATCH[1]} == slots ]]; then
 			die "$where: cannot read '${text:0:80}': write a host to a line, as NAME, NAME:8 or NAME slots=8"
 		fi
@@ -141,6 +166,7 @@ add_line() {
 	done
 }
 
+# read_hostfile accepts what editors and spreadsheets add: a byte order mark, no-break spaces and carriage returns.
 read_hostfile() {
 	local LC_ALL=C text line number=0
 	[[ -r $hostfile && ! -d $hostfile ]] || die "cannot read the hostfile $hostfile"
@@ -155,17 +181,25 @@ read_hostfile() {
 	done < <(LC_ALL=C sed -E 's/\xef\xbb\xbf//g; s/\xc2\xa0/ /g; s/\r$//; s/\r/\n/g' <<<"$text")
 }
 
-# In a PBS node file, a host has a line for each of its ranks.
+# count_repeats gives a host that is listed N times N ranks, as a PBS node file means.
 count_repeats() {
 	local host once='' repeated=''
 	for host in "${hosts[@]}"; do
 		[[ -z ${ranks[$host]:-} ]] || continue
-		if ((${mentions[$host]} > 1)); then repeated=$host ranks[$host]=${mentions[$host]}; else once=$host; fi
+		if ((${mentions[$host]} > 1)); then
+			repeated=$host
+			ranks[$host]=${mentions[$host]}
+		else
+			once=$host
+		fi
 	done
-	[[ -z $repeated || -z $once ]] ||
-		die "$repeated is listed ${mentions[$repeated]} times but $once once: drop the repeats, or give counts, as $repeated:${mentions[$repeated]}"
+	if [[ -n $repeated && -n $once ]]; then
+		local times=${mentions[$repeated]}
+		die "$repeated is listed $times times but $once once: drop the repeats, or give counts, as $repeated:$times"
+	fi
 }
 
+# find_hosts fills hosts, and ranks for those that come with a count.
 find_hosts() {
 	local nodes
 	[[ -z $host_list || -z $hostfile ]] || die "give --hosts or --hostfile, not both"
@@ -175,7 +209,8 @@ find_hosts() {
 	elif [[ -n $hostfile ]]; then
 		read_hostfile
 	elif $in_slurm; then
-		nodes=$(scontrol show hostnames "$SLURM_JOB_NODELIST") || die "scontrol could not list the allocation: give --hosts" 1
+		nodes=$(scontrol show hostnames "$SLURM_JOB_NODELIST") ||
+			die "scontrol could not list the allocation: give --hosts" 1
 		add_line "the allocation" "${nodes//$'\n'/,}"
 	else
 		add_host here localhost
@@ -184,9 +219,10 @@ find_hosts() {
 	count_repeats
 }
 
+# default_ranks HOST prints the ranks for each host that has no count. It asks HOST only if there is no GPU here.
 # One host's count serves for all: a host that has lost a GPU must fail, not be given fewer ranks.
 default_ranks() {
-	local gpus threads each backend
+	local gpus threads per_thread backend
 	gpus=${SLURM_GPUS_ON_NODE:-$(count_gpus)}
 	backend=$(ncclrun_option --backend)
 	if ((gpus == 0)) && [[ ${backend:-${NCCLRUN_BACKEND:-}} == host ]]; then
@@ -194,46 +230,66 @@ default_ranks() {
 		return
 	fi
 	if ((gpus == 0)) && [[ $1 != localhost ]]; then # this may be a login node
-		! $dry_run || die "there is no GPU here, and a dry run starts nothing on $1 to count those there: give --per-host N"
+		if $dry_run; then
+			die "there is no GPU here, and a dry run starts nothing on $1 to count those there: give --per-host N"
+		fi
 		gpus=$(count_gpus "$1") || exit
 	fi
 	((gpus > 0)) || die "nvidia-smi shows no GPU on $1: give --per-host N, or run with no GPU by --backend host" 5
-	each=$(ncclrun_option --ngpus -g) threads=$(ncclrun_option --nthreads -t)
-	each=$(count -g "${each:-1}") && threads=$(count -t "${threads:-1}") || exit
-	((gpus % (each * threads) == 0)) || die "$gpus GPUs do not divide into processes of $((each * threads)): give --per-host N"
-	echo $((gpus / (each * threads)))
+
+	per_thread=$(ncclrun_option --ngpus -g)
+	per_thread=$(count -g "${per_thread:-1}") || exit
+	threads=$(ncclrun_option --nthreads -t)
+	threads=$(count -t "${threads:-1}") || exit
+	local per_process=$((per_thread * threads))
+	((gpus % per_process == 0)) || die "$gpus GPUs do not divide into processes of $per_process: give --per-host N"
+	echo $((gpus / per_process))
 }
 
-# place_ranks sets np, and slots to the launcher's list of HOST:RANKS.
+# place_ranks gives every host a count, and sets np and slots.
 place_ranks() {
-	local host n open=() total=0 i=0
+	local host uncounted=() total=0
 	for host in "${hosts[@]}"; do
-		if [[ -n ${ranks[$host]:-} ]]; then total=$((total + ${ranks[$host]})); else open+=("$host"); fi
+		if [[ -n ${ranks[$host]:-} ]]; then
+			total=$((total + ${ranks[$host]}))
+		else
+			uncounted+=("$host")
+		fi
 	done
-	if ((${#open[@]})) && [[ -z $per_host$np ]]; then per_host=$(default_ranks "${open[0]}"); fi
-	local spare=$((${np:-0} > total ? np - total : 0))
-	for host in "${open[@]}"; do
-		n=${per_host:-$((spare / ${#open[@]} + (i < spare % ${#open[@]})))}
-		ranks[$host]=$n total=$((total + n)) i=$((i + 1))
+	if ((${#uncounted[@]})) && [[ -z $per_host$np ]]; then per_host=$(default_ranks "${uncounted[0]}"); fi
+
+	# With no count for each host, the rest of --np is shared out evenly. The first hosts take the remainder.
+	local i share spare=$((${np:-0} > total ? np - total : 0))
+	for i in "${!uncounted[@]}"; do
+		share=${per_host:-$((spare / ${#uncounted[@]} + (i < spare % ${#uncounted[@]})))}
+		host=${uncounted[i]}
+		ranks[$host]=$share
+		total=$((total + share))
 	done
-	((${np:=$total} <= total)) || die "--np $np is more than the $total ranks that the hosts are given"
-	slots=''
+	np=${np:-$total}
+	((np <= total)) || die "--np $np is more than the $total ranks that the hosts are given"
+
 	for host in "${hosts[@]}"; do
 		((${ranks[$host]} == 0)) || slots+=${slots:+,}$host:${ranks[$host]}
 	done
-	((${#slots} <= max_list_chars)) || die "the host list is over $max_list_chars characters: use short names, or call the launcher itself"
+	((${#slots} <= max_list_chars)) ||
+		die "the host list is over $max_list_chars characters: use short names, or call the launcher itself"
 }
 
+# find_program makes program a full path. If none was given, it looks near this script and then on PATH.
 find_program() {
 	local here candidate
 	here=$(dirname "$(readlink -f "$0")")
 	for candidate in "$here/../bin/ncclrun" "$here/ncclrun" ncclrun; do
-		[[ -n $program ]] || ! type -P "$candidate" >/dev/null || program=$candidate
+		if [[ -z $program ]] && type -P "$candidate" >/dev/null; then program=$candidate; fi
 	done
-	candidate=$(type -P "${program:-ncclrun}") || die "cannot run ${program:-ncclrun}: run \`make build\`, or give --program PATH" 1
-	program=$(realpath --no-symlinks "$candidate") # other hosts have another PATH; an alias keeps its name
+	candidate=$(type -P "${program:-ncclrun}") ||
+		die "cannot run ${program:-ncclrun}: run \`make build\`, or give --program PATH" 1
+	# Other hosts may have another PATH. Links stay unresolved, because the program acts on the name it is called by.
+	program=$(realpath --no-symlinks "$candidate")
 }
 
+# find_launcher starts the launcher's command, with the flags that every job needs.
 find_launcher() {
 	local path
 	path=$(type -P "${MPIRUN:-mpirun}") || die "${MPIRUN:-mpirun} is not on PATH: install Open MPI, or set MPIRUN" 1
@@ -253,26 +309,42 @@ withhold() {
 	if $hydra && ((${#hosts[@]} > 1)); then launch=(env -u "$1" "${launch[@]}"); fi
 }
 
+# pass_environment adds the flags that carry variables to the ranks.
 pass_environment() {
 	local setting name
 	for name in $(compgen -e); do
 		case $name in
 		NCCL_HOSTID) withhold "$name" ;;
-		CUDA_VISIBLE_DEVICES) if $in_slurm; then withhold "$name"; else extra_env+=("$name"); fi ;; # SLURM sets it node by node
+		CUDA_VISIBLE_DEVICES)
+			# SLURM sets it node by node.
+			if $in_slurm; then withhold "$name"; else extra_env+=("$name"); fi
+			;;
 		NCCL_* | NCCLRUN_* | CUDA_* | UCX_* | FI_* | OFI_NCCL_* | LD_LIBRARY_PATH | LD_PRELOAD) extra_env+=("$name") ;;
 		esac
 	done
+
 	for setting in "${extra_env[@]}"; do
 		name=${setting%%=*}
 		[[ $name =~ ^[A-Za-z_][A-Za-z0-9_]*$ ]] || die "--env: '$name' is not a variable's name"
 		[[ $setting == *=* || -v $name ]] || die "--env $name: it is not set; give --env $name=VALUE"
-		[[ $setting == *=* ]] || [[ " ${extra_env[*]}" != *" $name="* ]] || continue
+		# A value given with --env wins over the one in the environment.
+		if [[ $setting != *=* && " ${extra_env[*]}" == *" $name="* ]]; then continue; fi
 		if ! $hydra; then
 			launch+=(-x "$setting")
 		elif [[ $setting == *=* ]]; then # MPICH passes on the whole environment unasked
 			launch+=(-genv "$name" "${setting#*=}")
 		fi
 	done
+}
+
+# print_command prints the launcher's command, quoted so that it can be pasted into a shell.
+print_command() {
+	local word words=()
+	for word in "${launch[@]}"; do
+		[[ $word =~ ^[A-Za-z0-9_.,:=@/+-]+$ ]] || word=${word@Q}
+		words+=("$word")
+	done
+	echo "${words[*]}"
 }
 
 parse_options "$@"
@@ -282,9 +354,8 @@ find_launcher
 place_ranks
 pass_environment
 launch+=(-n "$np" -host "$slots" "${launcher_args[@]}" "$program" "${args[@]}")
-$dry_run || exec "${launch[@]}"
-for word in "${launch[@]}"; do
-	[[ $word =~ ^[A-Za-z0-9_.,:=@/+-]+$ ]] || word=${word@Q}
-	words+=("$word")
-done
-echo "${words[*]}"
+if $dry_run; then
+	print_command
+else
+	exec "${launch[@]}"
+fi

@@ -15,14 +15,19 @@ packages=()
 say() { echo "setup: $*" >&2; }
 have() { command -v "$1" >/dev/null; }
 
-# want_command COMMAND PACKAGE... and want_library MODULE PACKAGE... queue the packages if it is absent.
+# want_command COMMAND PACKAGE... queues the packages if the command is not on PATH.
 want_command() { have "$1" || packages+=("${@:2}"); }
+
+# want_library MODULE PACKAGE... queues the packages if pkg-config does not know the module.
 want_library() { pkg-config --exists "$1" 2>/dev/null || packages+=("${@:2}"); }
 
+# install_packages installs the queued packages, and empties the queue.
 install_packages() {
 	((${#packages[@]})) || return 0
-	local wanted=("${packages[@]}") apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+	local wanted=("${packages[@]}")
 	packages=()
+
+	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
 	if ((EUID != 0)); then
 		# Without a terminal, sudo could not ask for a password.
 		if [[ -t 0 ]]; then apt=(sudo "${apt[@]}"); else apt=(sudo -n "${apt[@]}"); fi
@@ -36,7 +41,7 @@ install_packages() {
 	return 1
 }
 
-# tool NAME COMMAND... has COMMAND fill the folder .tools/NAME, which it is given as $dir, unless that is done.
+# tool NAME COMMAND... installs a tool into .tools/NAME, unless it is there. COMMAND must fill the folder $dir.
 tool() {
 	local name=$1 dir=$tools/$1
 	if [[ ! -e $dir/.complete ]]; then
@@ -54,6 +59,7 @@ tool() {
 	fi
 }
 
+# from_conda ARGUMENT... installs packages of conda-forge into $dir.
 from_conda() {
 	have micromamba || { say "micromamba is not on PATH"; return 1; }
 	micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge "$@"
@@ -64,10 +70,12 @@ bare_system() {
 	local release mirror root=$dir/root
 	release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
 	# shellcheck disable=SC2016 # apt expands it
-	mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $release" 'Component: main' | sed -n 1p)
+	mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $release" 'Component: main' |
+		sed -n 1p)
 	local options=(--variant=minbase)
-	! grep -q '^ID=ubuntu' /etc/os-release || options+=('--components=main,universe')
+	if grep -q '^ID=ubuntu' /etc/os-release; then options+=('--components=main,universe'); fi
 	mkdir -p "$root" && unshare --mount debootstrap "${options[@]}" "$release" "$root" "$mirror" || return
+
 	# As in the published images, packages start no servers and do not wait for the disk.
 	printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$root/usr/sbin/policy-rc.d"
 	echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/unsafe-io"
@@ -116,7 +124,7 @@ setup_test() {
 	fi
 	install_packages || say "the tests that need them will be skipped"
 
-	((EUID != 0)) || tool bare-system bare_system &
+	if ((EUID == 0)); then tool bare-system bare_system & fi
 	tool openmpi5 from_conda openmpi=5
 	tool nvtx from_conda --no-deps cuda-nvtx-dev=12.9
 	setup_kernels
@@ -124,6 +132,7 @@ setup_test() {
 	wait
 }
 
+# old_nccl VERSION... installs those releases of NCCL, without the CUDA libraries that they depend on.
 old_nccl() {
 	local version
 	for version; do tool "nccl-$version" from_conda --no-deps "nccl=$version"; done

@@ -2,7 +2,6 @@ package launch
 
 import (
 	"context"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -18,12 +17,8 @@ func command(t *testing.T, argv ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = t.TempDir(), os.Environ(), 5*time.Second
-	return cmd
-}
-
-func withEnv(cmd *exec.Cmd, settings ...string) *exec.Cmd {
-	cmd.Env = append(cmd.Env, settings...)
+	cmd.Dir = t.TempDir()
+	cmd.WaitDelay = 5 * time.Second
 	return cmd
 }
 
@@ -43,17 +38,18 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 func wantRefusal(t *testing.T, cmd *exec.Cmd, code int, message string) {
 	t.Helper()
 	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState.ExitCode() != code || strings.Count(string(out), message) != 1 {
-		t.Errorf("%q: want exit %d and %q once, got %v:\n%s", cmd.Args, code, message, err, out)
+	if got := cmd.ProcessState.ExitCode(); got != code {
+		t.Errorf("%q: got exit code %d (%v), want %d:\n%s", cmd.Args, got, err, code, out)
+	}
+	if got := strings.Count(string(out), message); got != 1 {
+		t.Errorf("%q: got %q %d times, want once:\n%s", cmd.Args, message, got, out)
 	}
 }
 
-func wantAll(t *testing.T, text string, wanted ...string) {
+func wantText(t *testing.T, text, want string) {
 	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			t.Errorf("want %q in:\n%s", want, text)
-		}
+	if !strings.Contains(text, want) {
+		t.Errorf("want %q in:\n%s", want, text)
 	}
 }
 
@@ -61,4 +57,9 @@ func sortedLines(text string) []string {
 	return slices.Sorted(slices.Values(strings.Split(strings.TrimSpace(text), "\n")))
 }
 
-func inCheckout(t *testing.T, path string) string { return filepath.Join(testenv.Root(t), path) }
+func wrapperPath(t *testing.T) string { return filepath.Join(testenv.Root(t), "scripts/mpirun.sh") }
+
+// awkwardArguments returns arguments that a shell would split, expand or drop.
+func awkwardArguments() []string {
+	return []string{"--json", "my results.json", "", "it's", `"$HOME"`, "*", "a;b", `back\slash`, "é"}
+}

@@ -1,3 +1,3 @@
-// Package launch tests the ways to install and start ncclrun, end to end on the host back end:
-// launchers, scripts/mpirun.sh, deploy/, the Dockerfile and the Makefile. It holds only tests.
+// Package launch tests scripts/mpirun.sh, the wrapper that starts ncclrun with one rank for each GPU.
+// Dry runs test the command that it builds, and a test cluster shows what reaches the ranks under each launcher.
 package launch

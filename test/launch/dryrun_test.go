@@ -13,23 +13,27 @@ import (
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
-// fakeNvidiaSMI lists $GPUS cards. The first also has a MIG instance, which is not one more card.
-const fakeNvidiaSMI = `#!/bin/sh
+// listGPUs is the body of a fake nvidia-smi, which lists $GPUS cards. The first also has a MIG instance, which must not
+// count as one more card.
+const listGPUs = `
 for i in $(seq 0 $((GPUS - 1))); do
 	echo "GPU $i: NVIDIA H100 80GB HBM3 (UUID: GPU-$i)"
 	[ "$i" != 0 ] || echo "  MIG 1g.10gb Device 0: (UUID: MIG-0)"
 done
 `
 
-// dryRun prepares scripts/mpirun.sh on a machine with 8 GPUs and a file named hosts. Leading NAME=VALUE words are its environment.
+// dryRun prepares the wrapper to run with --dry-run, on a machine with 8 GPUs, beside a file named hosts that holds
+// hostfile. Leading NAME=VALUE words go into its environment, and the other words are its arguments.
 func dryRun(t *testing.T, hostfile string, words ...string) *exec.Cmd {
 	testenv.NeedCommand(t, "mpirun.openmpi")
 	env := []string{"GPUS=8", "MPIRUN=mpirun.openmpi", "NCCLRUN_BIN=/bin/true"}
 	for len(words) > 0 && !strings.HasPrefix(words[0], "-") && strings.Contains(words[0], "=") {
-		env, words = append(env, words[0]), words[1:]
+		env = append(env, words[0])
+		words = words[1:]
 	}
-	cmd := command(t, append([]string{inCheckout(t, "scripts/mpirun.sh"), "--dry-run"}, words...)...)
-	testenv.WriteFile(t, filepath.Join(cmd.Dir, "nvidia-smi"), fakeNvidiaSMI, 0o755)
+
+	cmd := command(t, append([]string{wrapperPath(t), "--dry-run"}, words...)...)
+	testenv.WriteFile(t, filepath.Join(cmd.Dir, "nvidia-smi"), "#!/bin/sh"+listGPUs, 0o755)
 	testenv.WriteFile(t, filepath.Join(cmd.Dir, "hosts"), hostfile, 0o644)
 	cmd.Env = slices.Concat(env, []string{"PATH=" + cmd.Dir + ":" + os.Getenv("PATH")})
 	return cmd
@@ -52,7 +56,8 @@ func TestWrapperCountsRanks(t *testing.T) {
 		"--hosts a,b all_reduce -g 4":         "-n 4 -host a:2,b:2",
 		"--hosts a,b all_reduce -g2 -t 4 -b8": "-n 2 -host a:1,b:1",
 	} {
-		wantAll(t, output(t, dryRun(t, "", strings.Fields(line)...)), " "+want+" /bin/true")
+		got := output(t, dryRun(t, "", strings.Fields(line)...))
+		wantText(t, got, " "+want+" /bin/true")
 	}
 }
 
@@ -66,7 +71,8 @@ func TestWrapperReadsHostfilesAsPeopleSaveThem(t *testing.T) {
 		"\"gpu-1\",2\n\"gpu-2.lan\";3\n,\n",
 		"gpu-1\ngpu-1\ngpu-2.lan\ngpu-2.lan\ngpu-2.lan\n",
 	} {
-		wantAll(t, output(t, dryRun(t, text, "--hostfile", "hosts")), " -n 5 -host gpu-1:2,gpu-2.lan:3 ")
+		got := output(t, dryRun(t, text, "--hostfile", "hosts"))
+		wantText(t, got, " -n 5 -host gpu-1:2,gpu-2.lan:3 ")
 	}
 }
 
@@ -93,18 +99,18 @@ func TestWrapperRefusesBadOptions(t *testing.T) {
 		code    int
 		message string
 	}{
-		{"GPUS=0", 5, "shows no GPU on localhost"},
-		{"GPUS=0 MPIRUN=true --hosts a,b", 255, "a dry run starts nothing on a"},
-		{"CUDA_VISIBLE_DEVICES=", 5, "shows no GPU on localhost"},
-		{"-g 3", 255, "8 GPUs do not divide into processes of 3"},
-		{"--np 0", 255, "'0' is not a number of ranks"},
-		{"--per-host", 255, "--per-host needs a value"},
-		{"--hosts a:2 --np 3", 255, "--np 3 is more than the 2 ranks"},
-		{"--hosts a --hostfile hosts", 255, "not both"},
-		{"--hostfile absent", 255, "cannot read the hostfile absent"},
-		{"--env UNSET", 255, "give --env UNSET=VALUE"},
-		{"--program absent", 1, "cannot run absent"},
-		{"MPIRUN=absent", 1, "absent is not on PATH"},
+		{line: "GPUS=0", code: 5, message: "shows no GPU on localhost"},
+		{line: "GPUS=0 MPIRUN=true --hosts a,b", code: 255, message: "a dry run starts nothing on a"},
+		{line: "CUDA_VISIBLE_DEVICES=", code: 5, message: "shows no GPU on localhost"},
+		{line: "-g 3", code: 255, message: "8 GPUs do not divide into processes of 3"},
+		{line: "--np 0", code: 255, message: "'0' is not a number of ranks"},
+		{line: "--per-host", code: 255, message: "--per-host needs a value"},
+		{line: "--hosts a:2 --np 3", code: 255, message: "--np 3 is more than the 2 ranks"},
+		{line: "--hosts a --hostfile hosts", code: 255, message: "not both"},
+		{line: "--hostfile absent", code: 255, message: "cannot read the hostfile absent"},
+		{line: "--env UNSET", code: 255, message: "give --env UNSET=VALUE"},
+		{line: "--program absent", code: 1, message: "cannot run absent"},
+		{line: "MPIRUN=absent", code: 1, message: "absent is not on PATH"},
 	} {
 		wantRefusal(t, dryRun(t, "", strings.Fields(tc.line)...), tc.code, tc.message)
 	}
@@ -114,22 +120,26 @@ func TestWrapperLeavesBindingToWhoeverAsks(t *testing.T) {
 	t.Parallel()
 	testenv.NeedCommand(t, "mpiexec.mpich")
 	for _, launcher := range []string{"MPIRUN=mpirun.openmpi", "MPIRUN=mpiexec.mpich"} {
-		wantAll(t, output(t, dryRun(t, "", launcher)), "-bind-to none")
-		got := output(t, dryRun(t, "", launcher, "--mpi-arg", "--bind-to", "--mpi-arg=numa"))
-		if strings.Count(got, "-bind-to") != 1 || !strings.Contains(got, "--bind-to numa") {
-			t.Errorf("want only the binding asked for in: %s", got)
+		got := output(t, dryRun(t, "", launcher))
+		wantText(t, got, "-bind-to none")
+
+		got = output(t, dryRun(t, "", launcher, "--mpi-arg", "--bind-to", "--mpi-arg=numa"))
+		wantText(t, got, "--bind-to numa")
+		if count := strings.Count(got, "-bind-to"); count != 1 {
+			t.Errorf("got %d bindings, want only the one asked for: %s", count, got)
 		}
 	}
 }
 
-// awkwardArguments are those that a shell would split, expand or drop.
-var awkwardArguments = []string{"--json", "my results.json", "", "it's", `"$HOME"`, "*", "a;b", `back\slash`, "é"}
-
 func TestDryRunCanBePasted(t *testing.T) {
 	t.Parallel()
-	line := output(t, dryRun(t, "", append([]string{"--"}, awkwardArguments...)...))
-	words := strings.Split(output(t, command(t, "bash", "-c", `printf '%s\n' `+line)), "\n")
-	if diff := cmp.Diff(awkwardArguments, words[slices.Index(words, "/bin/true")+1:len(words)-1]); diff != "" {
-		t.Errorf("%s%s", line, diff)
+	line := output(t, dryRun(t, "", append([]string{"--"}, awkwardArguments()...)...))
+
+	// This prints the words that a shell makes of the line, one to a line.
+	printed := output(t, command(t, "bash", "-c", `printf '%s\n' `+line))
+	words := strings.Split(strings.TrimSuffix(printed, "\n"), "\n")
+	arguments := words[slices.Index(words, "/bin/true")+1:]
+	if diff := cmp.Diff(awkwardArguments(), arguments); diff != "" {
+		t.Errorf("the arguments in %s(-want +got):\n%s", line, diff)
 	}
 }

@@ -4,6 +4,7 @@
 # which also happens when the test dies. Then it ends whatever still runs on the host.
 set -eu
 state=${0%/bin/*}
+
 echo "$1" >/proc/sys/kernel/hostname
 cat /proc/sys/kernel/random/uuid >"$state/etc/$1.boot_id"
 mount --bind "$state/etc/$1.boot_id" /proc/sys/kernel/random/boot_id
@@ -15,6 +16,8 @@ echo $$ >"$state/etc/$1.pid"
 echo ready
 
 read -r || true
+
+# A process may start another before it is killed, so this repeats until it finds none.
 again=true
 while $again; do
 	again=false

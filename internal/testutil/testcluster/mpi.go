@@ -15,7 +15,7 @@ import (
 type MPI struct {
 	Launcher string
 	env      []string // what ranks need to load its library
-	hydra    bool
+	hydra    bool     // whether the launcher is MPICH's, which has flags of its own
 }
 
 // OpenMPI is the machine's Open MPI, which the project is built against: version 4 on Debian 12 and Ubuntu 24.04.
@@ -29,7 +29,10 @@ func OpenMPI(t testing.TB) MPI {
 func OpenMPI5(t testing.TB) MPI {
 	t.Helper()
 	prefix := testenv.Tool(t, "openmpi5")
-	return MPI{Launcher: filepath.Join(prefix, "bin/mpirun"), env: []string{"LD_LIBRARY_PATH=" + filepath.Join(prefix, "lib")}}
+	return MPI{
+		Launcher: filepath.Join(prefix, "bin/mpirun"),
+		env:      []string{"LD_LIBRARY_PATH=" + filepath.Join(prefix, "lib")},
+	}
 }
 
 // MPICH is the machine's MPICH. It needs a program built for it.
@@ -41,9 +44,13 @@ func MPICH(t testing.TB) MPI {
 
 // WrapperEnv is the environment in which scripts/mpirun.sh uses that MPI on the cluster.
 func (c *Cluster) WrapperEnv(mpi MPI) []string {
-	return append([]string{
-		"MPIRUN=" + mpi.Launcher, "HYDRA_LAUNCHER_EXEC=" + c.path("bin/ssh"), "OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_pml=ob1",
-	}, mpi.env...)
+	env := []string{
+		"MPIRUN=" + mpi.Launcher,
+		"HYDRA_LAUNCHER_EXEC=" + c.path("bin/ssh"),
+		"OMPI_MCA_mpi_yield_when_idle=1",
+		"OMPI_MCA_pml=ob1",
+	}
+	return append(env, mpi.env...)
 }
 
 // Job says where ranks run. The zero value is one rank on every host.
@@ -62,15 +69,18 @@ func (c *Cluster) MPIRun(mpi MPI, job Job, argv ...string) *exec.Cmd {
 	placement := c.Placement(job)
 	args := []string{mpi.Launcher, "-n", fmt.Sprint(len(placement))}
 	if mpi.hydra {
-		args = append(args, "-hosts", strings.Join(placement, ","), "-launcher", "ssh", "-launcher-exec", c.path("bin/ssh"))
+		args = append(args, "-hosts", strings.Join(placement, ","))
+		args = append(args, "-launcher", "ssh", "-launcher-exec", c.path("bin/ssh"))
 	} else {
 		args = append(args, c.openMPIArgs(job, slices.Concat(mpi.env, job.Env))...)
 	}
+
 	cmd := c.Head.Command(slices.Concat(args, job.Flags, argv)...)
 	cmd.Env = slices.Concat(cmd.Env, mpi.env, job.Env)
 	return cmd
 }
 
+// openMPIArgs returns the flags that place the job's ranks, and pass on the variables that env sets.
 func (c *Cluster) openMPIArgs(job Job, env []string) []string {
 	var hosts []string
 	for i, slots := range job.Slots {
@@ -82,10 +92,11 @@ func (c *Cluster) openMPIArgs(job Job, env []string) []string {
 	if job.RoundRobin {
 		policy = "node"
 	}
+
 	args := []string{
 		"--allow-run-as-root", "--host", strings.Join(hosts, ","), "--map-by", policy, "--bind-to", "none",
-		"--mca", "mpi_yield_when_idle", "1", // all hosts share the machine's cores
-		"--mca", "pml", "ob1", // plain TCP between hosts, and no time spent probing for fabrics
+		"--mca", "mpi_yield_when_idle", "1", // All hosts share the machine's cores.
+		"--mca", "pml", "ob1", // This uses plain TCP between hosts, and does not probe for fabrics.
 	}
 	for _, setting := range env {
 		name, _, _ := strings.Cut(setting, "=")
@@ -100,7 +111,8 @@ func (c *Cluster) Placement(job Job) []string {
 		return c.Names()
 	}
 	var names []string
-	for left := slices.Clone(job.Slots); slices.Max(left) > 0; {
+	left := slices.Clone(job.Slots)
+	for slices.Max(left) > 0 {
 		for i := range left {
 			take := left[i]
 			if job.RoundRobin {

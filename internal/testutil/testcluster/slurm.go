@@ -7,12 +7,11 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
-// slurmConf takes the state folder, the hosts and the GPUs of each.
+// slurmConf is a format. Its arguments are the state folder, the list of hosts, and the number of GPUs on each.
 const slurmConf = `ClusterName=test
 SlurmctldHost=head
 SlurmUser=root
@@ -43,17 +42,7 @@ func (c *Cluster) StartSlurm(gpus int) {
 	c.t.Helper()
 	testenv.NeedCommand(c.t, "munged", "slurmctld", "slurmd", "sinfo")
 	dir := c.path("slurm")
-	c.write("slurm/slurm.conf", fmt.Sprintf(slurmConf, dir, strings.Join(c.Names(), ","), gpus), 0o644)
-	c.write("slurm/cgroup.conf", "CgroupPlugin=cgroup/v1\n", 0o644)
-	c.write("slurm/munge.key", rand.Text()+rand.Text(), 0o600)
-	var gres strings.Builder
-	for i := range gpus {
-		const null = 1<<8 | 3 // SLURM wants a device file for each
-		c.must(syscall.Mknod(fmt.Sprint(dir, "/gpu", i), syscall.S_IFCHR|0o600, null))
-		fmt.Fprintf(&gres, "Name=gpu File=%s/gpu%d\n", dir, i)
-	}
-	c.write("slurm/gres.conf", gres.String(), 0o644)
-	c.env = append(c.env, "SLURM_CONF="+dir+"/slurm.conf")
+	c.configureSlurm(dir, gpus)
 
 	c.Head.daemon("munged", "--foreground", "--force", "--socket="+dir+"/munge", "--key-file="+dir+"/munge.key",
 		"--pid-file="+dir+"/munged.pid", "--seed-file="+dir+"/munged.seed")
@@ -61,14 +50,33 @@ func (c *Cluster) StartSlurm(gpus int) {
 		_, err := os.Stat(dir + "/munge")
 		return err == nil
 	})
+
 	c.Head.daemon("slurmctld", "-D")
 	for _, h := range c.Hosts {
 		h.daemon("slurmd", "-D")
 	}
 	c.await("idle nodes", func() bool {
-		out, _ := c.Head.Command("sinfo", "--noheader", "--Node", "--format=%t").Output()
-		return string(out) == strings.Repeat("idle\n", len(c.Hosts))
+		states, err := c.Head.Command("sinfo", "--noheader", "--Node", "--format=%t").Output()
+		return err == nil && string(states) == strings.Repeat("idle\n", len(c.Hosts))
 	})
+}
+
+// configureSlurm writes SLURM's files into dir, and makes every later command use them.
+func (c *Cluster) configureSlurm(dir string, gpus int) {
+	c.write("slurm/slurm.conf", fmt.Sprintf(slurmConf, dir, strings.Join(c.Names(), ","), gpus), 0o644)
+	c.write("slurm/cgroup.conf", "CgroupPlugin=cgroup/v1\n", 0o644)
+	c.write("slurm/munge.key", rand.Text()+rand.Text(), 0o600)
+	c.env = append(c.env, "SLURM_CONF="+dir+"/slurm.conf")
+
+	// SLURM wants a device file for each GPU. These have the device number of /dev/null.
+	const nullDevice = 1<<8 | 3
+	var gres strings.Builder
+	for i := range gpus {
+		device := fmt.Sprint(dir, "/gpu", i)
+		c.must(syscall.Mknod(device, syscall.S_IFCHR|0o600, nullDevice))
+		fmt.Fprintf(&gres, "Name=gpu File=%s\n", device)
+	}
+	c.write("slurm/gres.conf", gres.String(), 0o644)
 }
 
 // daemon starts a server that lasts as long as the host. Its log is shown if the test fails.
@@ -77,23 +85,23 @@ func (h *Host) daemon(argv ...string) {
 	log, err := os.Create(c.path(fmt.Sprintf("slurm/%s.%s.log", argv[0], h.Name)))
 	c.must(err)
 	defer log.Close()
+
 	cmd := h.Command(argv...)
-	cmd.Cancel, cmd.WaitDelay = nil, 0
-	cmd.Stdout, cmd.Stderr = log, log
+	// A server is exempt from commandLimit.
+	cmd.Cancel = nil
+	cmd.WaitDelay = 0
+	cmd.Stdout = log
+	cmd.Stderr = log
 	c.must(cmd.Start())
 	go cmd.Wait() //nolint:errcheck // it is killed with the host
-	c.t.Cleanup(func() {
-		if text, err := os.ReadFile(log.Name()); err == nil && c.t.Failed() {
-			c.t.Logf("end of %s:\n%s", filepath.Base(log.Name()), text[max(0, len(text)-600):])
-		}
-	})
-}
 
-func (c *Cluster) await(what string, ready func() bool) {
-	c.t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !ready(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			c.t.Fatalf("test cluster: gave up waiting for %s", what)
+	c.t.Cleanup(func() {
+		if !c.t.Failed() {
+			return
 		}
-	}
+		text, err := os.ReadFile(log.Name())
+		c.must(err)
+		const shown = 600
+		c.t.Logf("end of %s:\n%s", filepath.Base(log.Name()), text[max(0, len(text)-shown):])
+	})
 }

@@ -10,4 +10,5 @@ if [[ ! -e $bin/../etc/$host.pid ]]; then
 	exit 255
 fi
 cd / || exit 255
-exec env -i HOME="$HOME" PATH="$bin:/usr/sbin:/usr/bin:/sbin:/bin" TMPDIR="${bin%/bin}/tmp" "$bin/enter" "$host" sh -c "$*"
+environment=(HOME="$HOME" PATH="$bin:/usr/sbin:/usr/bin:/sbin:/bin" TMPDIR="${bin%/bin}/tmp")
+exec env -i "${environment[@]}" "$bin/enter" "$host" sh -c "$*"

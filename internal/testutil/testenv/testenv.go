@@ -13,7 +13,7 @@ import (
 // NoGPU begins the reason of the one skip that CI allows.
 const NoGPU = "needs a GPU"
 
-// Missing skips the test for want of what. CI installs everything, so there it fails.
+// Missing skips a test because this machine lacks what it needs. CI installs everything, so there the test fails.
 func Missing(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {
@@ -33,11 +33,14 @@ func NeedGPU(t testing.TB) {
 	}
 }
 
-// Root is the top of the checkout.
+// Root returns the top folder of the checkout.
 func Root(t testing.TB) string {
 	t.Helper()
 	dir, err := os.Getwd()
-	for ; err == nil && dir != "/"; dir = filepath.Dir(dir) {
+	if err != nil {
+		t.Fatal(err)
+	}
+	for ; dir != "/"; dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
 			return dir
 		}
@@ -46,8 +49,8 @@ func Root(t testing.TB) string {
 	return ""
 }
 
-// Tool is the prefix of something that scripts/setup.sh installs: "cuda" (nvcc, CUDA's headers, and the newest NCCL
-// with its headers), "nccl-2.22.3" and other old releases, or "openmpi5".
+// Tool returns the folder of something that scripts/setup.sh installs, such as "cuda" (nvcc, CUDA's headers, and the
+// newest NCCL with its headers), "nccl-2.22.3" or "openmpi5". A tool that is not there is Missing.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
 	prefix := filepath.Join(cmp.Or(os.Getenv("NCCLRUN_TOOLS"), filepath.Join(Root(t), ".tools")), name)
@@ -71,9 +74,13 @@ func NeedCommand(t testing.TB, names ...string) {
 // test's child could inherit the open file, and executing it would fail with "text file busy".
 func WriteFile(t testing.TB, path, text string, mode os.FileMode) {
 	t.Helper()
+	// No process can be started while this lock is held.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), mode)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(text), mode); err != nil {
 		t.Fatal(err)
 	}
 }

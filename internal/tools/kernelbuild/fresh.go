@@ -17,7 +17,8 @@ var (
 	localInclude = regexp.MustCompile(`(?m)^\s*#\s*include\s*"([^"]+)"`)
 )
 
-// CheckFresh fails unless each fatbin that goFile generates was made from today's sources and flags. It needs no nvcc.
+// CheckFresh fails unless each fatbin that goFile generates was made from the present sources and flags.
+// It needs no nvcc.
 func CheckFresh(goFile string) error {
 	text, err := os.ReadFile(goFile)
 	if err != nil {
@@ -28,34 +29,40 @@ func CheckFresh(goFile string) error {
 		return fmt.Errorf("%s generates no fatbin", goFile)
 	}
 	for _, line := range lines {
-		j, err := parse(strings.Fields(line[1]))
+		t, err := parse(strings.Fields(line[1]))
 		if err != nil {
 			return err
 		}
-		if err := j.checkFresh(); err != nil {
+		if err := t.checkFresh(); err != nil {
 			return fmt.Errorf("%w: run go generate", err)
 		}
 	}
 	return nil
 }
 
-func (j job) checkFresh() error {
-	recorded, err := os.ReadFile(j.sumFile())
+// checkFresh compares the digests that were saved with the fatbin to the present ones.
+func (t target) checkFresh() error {
+	recorded, err := os.ReadFile(t.sumFile())
 	if err != nil {
 		return err
 	}
-	sum, err := j.sum()
-	if err == nil && sum != string(recorded) {
-		return fmt.Errorf("%s is stale", j.output())
+	sum, err := t.sum()
+	if err != nil {
+		return err
 	}
-	return err
+	if sum != string(recorded) {
+		return fmt.Errorf("%s is stale", t.output())
+	}
+	return nil
 }
 
 // sum lists digests of the flags, the fatbin, its source, and every header included in quotes by a relative path.
-func (j job) sum() (string, error) {
+func (t target) sum() (string, error) {
 	var sum strings.Builder
-	fmt.Fprintf(&sum, "%x  (flags)\n", sha256.Sum256([]byte(strings.Join(j.flags, " ")+j.nccl)))
-	files := []string{j.output(), j.source}
+	fmt.Fprintf(&sum, "%x  (flags)\n", sha256.Sum256([]byte(strings.Join(t.flags, " ")+t.nccl)))
+
+	// The list grows as headers are found.
+	files := []string{t.output(), t.source}
 	for i := 0; i < len(files); i++ {
 		content, err := os.ReadFile(files[i])
 		if err != nil {
@@ -64,7 +71,9 @@ func (j job) sum() (string, error) {
 		fmt.Fprintf(&sum, "%x  %s\n", sha256.Sum256(content), files[i])
 		for _, include := range localInclude.FindAllSubmatch(content, -1) {
 			header := filepath.Join(filepath.Dir(files[i]), string(include[1]))
-			if _, err := os.Stat(header); !errors.Is(err, fs.ErrNotExist) && !slices.Contains(files, header) {
+			_, err := os.Stat(header)
+			isExternal := errors.Is(err, fs.ErrNotExist) // nvcc finds it on the include path, as it does nccl.h.
+			if !isExternal && !slices.Contains(files, header) {
 				files = append(files, header)
 			}
 		}

@@ -1,9 +1,10 @@
 // Package kernelbuild compiles CUDA sources into fatbins for embedding, and tells when one is out of date.
-// A package with kernels has a line such as
+// A package with kernels has a go:generate line that runs the command in the folder fatbin, with these arguments:
 //
-//	//go:generate go run github.com/ncclrun/ncclrun/internal/tools/kernelbuild/fatbin [--nccl TOOL] [--archs 80,90] name.cu [nvcc flags]
+//	[--nccl TOOL] [--archs 80,90] name.cu [nvcc flags]
 //
-// which writes name.fatbin and name.fatbin.sum, and a test that calls CheckFresh.
+// That writes name.fatbin, and name.fatbin.sum with digests of what it was made from. The package also has a test that
+// calls CheckFresh.
 package kernelbuild
 
 import (
@@ -19,60 +20,80 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// job is one fatbin to make. Its paths are relative to the working directory, where go generate and go test both run.
-type job struct {
+// target is one fatbin to make. Its paths are relative to the package's folder, where go generate and go test both run.
+type target struct {
 	source string
-	flags  []string // for nvcc, less those that name this machine's paths
-	nccl   string
+	flags  []string // nvcc's flags, without those that name this machine's paths
+	nccl   string   // the tool whose NCCL headers it needs, if any
 }
 
-func parse(args []string) (job, error) {
+// parse reads the arguments of the fatbin command.
+func parse(args []string) (target, error) {
 	set := pflag.NewFlagSet("fatbin", pflag.ContinueOnError)
 	set.SetInterspersed(false)
 	nccl := set.String("nccl", "", "use the headers of this NCCL under NCCLRUN_TOOLS, unless NCCL_HOME names another")
-	archs := set.IntSlice("archs", []int{60, 70, 80, 90, 100, 120}, "compute capabilities to make machine code for; the lowest also gets PTX")
+	archs := set.IntSlice("archs", []int{60, 70, 80, 90, 100, 120},
+		"compute capabilities to make machine code for; the lowest also gets PTX")
 	if err := set.Parse(args); err != nil {
-		return job{}, err
+		return target{}, err
 	}
-	if filepath.Ext(set.Arg(0)) != ".cu" {
-		return job{}, errors.New("usage: fatbin [--nccl TOOL] [--archs 80,90] name.cu [nvcc flags]")
+	source := set.Arg(0)
+	if filepath.Ext(source) != ".cu" {
+		return target{}, errors.New("usage: fatbin [--nccl TOOL] [--archs 80,90] name.cu [nvcc flags]")
 	}
-	// Drivers before 12.4 can unpack no other compression mode.
-	flags := []string{"--fatbin", "-std=c++17", "-Wno-deprecated-gpu-targets", "--compress-mode=speed", "-Xfatbin=-compress-all"}
+
+	flags := []string{
+		"--fatbin", "-std=c++17", "-Wno-deprecated-gpu-targets",
+		"--compress-mode=speed", // Drivers before 12.4 can unpack no other mode.
+		"-Xfatbin=-compress-all",
+	}
 	for _, arch := range *archs {
 		flags = append(flags, fmt.Sprintf("-gencode=arch=compute_%d,code=sm_%[1]d", arch))
 	}
 	flags = append(flags, fmt.Sprintf("-gencode=arch=compute_%d,code=compute_%[1]d", slices.Min(*archs)))
-	return job{source: set.Arg(0), flags: append(flags, set.Args()[1:]...), nccl: *nccl}, nil
+	flags = append(flags, set.Args()[1:]...)
+	return target{source: source, flags: flags, nccl: *nccl}, nil
 }
 
-func (j job) output() string  { return strings.TrimSuffix(j.source, ".cu") + ".fatbin" }
-func (j job) sumFile() string { return j.output() + ".sum" }
+func (t target) output() string  { return strings.TrimSuffix(t.source, ".cu") + ".fatbin" }
+func (t target) sumFile() string { return t.output() + ".sum" }
 
-// Build runs nvcc, from CUDA_HOME or else PATH, as args ask. It does nothing if the fatbin is fresh,
-// unless NCCL_HOME asks for other headers.
+// Build makes the fatbin that args describe. It does nothing if the fatbin is fresh, unless NCCL_HOME asks for other
+// headers.
 func Build(args []string) error {
-	j, err := parse(args)
-	ownHeaders := os.Getenv("NCCL_HOME")
-	if err != nil || j.checkFresh() == nil && (j.nccl == "" || ownHeaders == "") {
-		return err
-	}
-	nvcc := "nvcc"
-	if home := os.Getenv("CUDA_HOME"); home != "" {
-		nvcc = filepath.Join(home, "bin", "nvcc")
-	}
-	cmd := exec.Command(nvcc, slices.Concat(j.flags, []string{"-o", j.output(), j.source})...)
-	if j.nccl != "" {
-		home := cmp.Or(ownHeaders, filepath.Join(os.Getenv("NCCLRUN_TOOLS"), j.nccl))
-		cmd.Args = append(cmd.Args, "-I"+filepath.Join(home, "include"))
-	}
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("compiling %s (this takes CUDA 12.8 or 12.9, in CUDA_HOME or on PATH): %w", j.source, err)
-	}
-	sum, err := j.sum()
+	t, err := parse(args)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(j.sumFile(), []byte(sum), 0o644)
+	wantsOtherHeaders := t.nccl != "" && os.Getenv("NCCL_HOME") != ""
+	if !wantsOtherHeaders && t.checkFresh() == nil {
+		return nil
+	}
+
+	if err := t.nvcc().Run(); err != nil {
+		return fmt.Errorf("compiling %s (this takes CUDA 12.8 or 12.9, in CUDA_HOME or on PATH): %w", t.source, err)
+	}
+	sum, err := t.sum()
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(t.sumFile(), []byte(sum), 0o644)
+}
+
+// nvcc prepares the compiler's command. The compiler comes from CUDA_HOME, or else from PATH.
+func (t target) nvcc() *exec.Cmd {
+	program := "nvcc"
+	if home := os.Getenv("CUDA_HOME"); home != "" {
+		program = filepath.Join(home, "bin", "nvcc")
+	}
+	args := slices.Concat(t.flags, []string{"-o", t.output(), t.source})
+	if t.nccl != "" {
+		home := cmp.Or(os.Getenv("NCCL_HOME"), filepath.Join(os.Getenv("NCCLRUN_TOOLS"), t.nccl))
+		args = append(args, "-I"+filepath.Join(home, "include"))
+	}
+
+	cmd := exec.Command(program, args...)
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
+	return cmd
 }

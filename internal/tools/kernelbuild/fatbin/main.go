@@ -1,4 +1,4 @@
-// Command fatbin is go generate's way into package kernelbuild.
+// Command fatbin compiles a CUDA source for go generate. Package kernelbuild describes its arguments.
 package main
 
 import (
