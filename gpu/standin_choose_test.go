@@ -4,6 +4,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/ncclrun/ncclrun/bootstrap"
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/testutil/standin"
 )
@@ -16,7 +17,7 @@ type standInChoice struct {
 
 func standInChoose(t *testing.T, host *standin.Host, processes int, choice gpu.Choice) []standInChoice {
 	choices := make([]standInChoice, processes)
-	standin.Processes(processes, func(world *standin.World) {
+	standin.Processes(t, processes, func(world *bootstrap.World) {
 		mine := &choices[world.Rank()]
 		var devices []*gpu.Device
 		devices, mine.err = gpu.ChooseN(t.Context(), world, choice)
@@ -68,7 +69,7 @@ func TestStandInEachProcessGetsItsOwnGPUs(t *testing.T) {
 
 func TestStandInChooseOpensOnlyTheChosenGPU(t *testing.T) {
 	standin.Run(t, standin.EightGPUs(), func(host *standin.Host) {
-		standin.Processes(2, func(world *standin.World) {
+		standin.Processes(t, 2, func(world *bootstrap.World) {
 			dev := standin.Must(gpu.Choose(t.Context(), world))
 			defer dev.Close()
 			standin.WantEqual(t, "the GPU's index", dev.Info().Index, world.Rank())

@@ -116,17 +116,17 @@ func TestStandInAFailedCallGivesItsNameAndCode(t *testing.T) {
 	standin.Run(t, standin.EightGPUs(), func(host *standin.Host) {
 		dev := standin.Must(gpu.Open(1))
 		defer dev.Close()
-		open := func() error { return standInErrorOf(gpu.Open(0)) }
+		open := func() error { return standin.ErrorOf(gpu.Open(0)) }
 
 		for call, do := range map[string]func() error{
 			"cuDeviceGetUuid_v2":       open,
 			"cuDeviceGetAttribute":     open,
 			"cuDevicePrimaryCtxRetain": open,
-			"cuMemGetInfo_v2":          func() error { return standInErrorOf(dev.FreeBytes()) },
-			"cuMemAlloc_v2":            func() error { return standInErrorOf(gpu.Alloc[int32](dev, 1)) },
-			"cuStreamCreate":           func() error { return standInErrorOf(dev.NewStream()) },
-			"cuEventCreate":            func() error { return standInErrorOf(dev.NewEvent()) },
-			"cuModuleLoadData":         func() error { return standInErrorOf(dev.Load([]byte("image"))) },
+			"cuMemGetInfo_v2":          func() error { return standin.ErrorOf(dev.FreeBytes()) },
+			"cuMemAlloc_v2":            func() error { return standin.ErrorOf(gpu.Alloc[int32](dev, 1)) },
+			"cuStreamCreate":           func() error { return standin.ErrorOf(dev.NewStream()) },
+			"cuEventCreate":            func() error { return standin.ErrorOf(dev.NewEvent()) },
+			"cuModuleLoadData":         func() error { return standin.ErrorOf(dev.Load([]byte("image"))) },
 			"cuStreamQuery":            func() error { return dev.NullStream().Wait(t.Context()) },
 		} {
 			host.Inject(standin.Fault{Call: call, Code: 214})
@@ -139,8 +139,6 @@ func TestStandInAFailedCallGivesItsNameAndCode(t *testing.T) {
 		}
 	})
 }
-
-func standInErrorOf[T any](_ T, err error) error { return err }
 
 func TestStandInClosingADeviceClosesAllThatWasMadeOnIt(t *testing.T) {
 	machine := standin.EightGPUs()
@@ -160,8 +158,8 @@ func TestStandInClosingADeviceClosesAllThatWasMadeOnIt(t *testing.T) {
 
 		for _, err := range []error{
 			stream.Wait(t.Context()), event.Record(stream), buffer.Zero(stream), graph.Launch(stream),
-			kernel.Launch(stream, gpu.Shape{Blocks: 1, Threads: 1}), standInErrorOf(stream.Handle()),
-			standInErrorOf(dev.NewStream()),
+			kernel.Launch(stream, gpu.Shape{Blocks: 1, Threads: 1}), standin.ErrorOf(stream.Handle()),
+			standin.ErrorOf(dev.NewStream()),
 		} {
 			standin.WantError(t, err, gpu.ErrClosed)
 		}

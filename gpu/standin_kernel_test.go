@@ -103,8 +103,8 @@ func TestStandInAModulesSymbolsEndWithIt(t *testing.T) {
 		kernel := standin.Must(module.Kernel("scale"))
 		limits := gpu.Typed[int32](standin.Must(module.Global("limits")))
 		standin.WantEqual(t, "the variable", standInRead(limits), []int32{3, 70000})
-		standin.WantError(t, standInErrorOf(module.Kernel("limits")), nil, `no kernel "limits"`)
-		standin.WantError(t, standInErrorOf(module.Global("scale")), nil, `no variable "scale"`)
+		standin.WantError(t, standin.ErrorOf(module.Kernel("limits")), nil, `no kernel "limits"`)
+		standin.WantError(t, standin.ErrorOf(module.Global("scale")), nil, `no variable "scale"`)
 
 		standin.WantOK(t, module.Close())
 		standin.WantError(t, limits.Zero(stream), gpu.ErrClosed)

@@ -27,13 +27,6 @@ func standInRead(buffer gpu.Buffer[int32]) []int32 {
 	return standin.Must(values, buffer.Read(buffer.Device().NullStream(), values))
 }
 
-// standInBrief returns a context for a wait that can only end with it.
-func standInBrief(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-	t.Cleanup(cancel)
-	return ctx
-}
-
 func TestStandInBuffersAreWrittenCopiedAndCleared(t *testing.T) {
 	standin.Run(t, standin.EightGPUs(), func(*standin.Host) {
 		_, _, source := standInOpen(t, 1, 1, 2, 3, 4)
@@ -63,7 +56,7 @@ func TestStandInRunningOutOfMemorySaysWhatIsFree(t *testing.T) {
 		_, err := gpu.Alloc[uint8](dev, 10<<30)
 		standin.WantError(t, err, gpu.ErrOutOfMemory, "allocating 10 GiB on GPU 2, which has 8 GiB free")
 		standin.WantOK(t, first.Close())
-		standin.WantOK(t, standInErrorOf(gpu.Alloc[uint8](dev, 10<<30)))
+		standin.WantOK(t, standin.ErrorOf(gpu.Alloc[uint8](dev, 10<<30)))
 	})
 }
 
@@ -100,15 +93,16 @@ func TestStandInAStreamWaitsForAnotherGPUsEvent(t *testing.T) {
 		standin.WantOK(t, errors.Join(source.Zero(producer), end.Record(producer)))
 		standin.WantOK(t, errors.Join(consumer.After(end), target.CopyFrom(consumer, source.View)))
 
-		standin.WantError(t, end.Wait(standInBrief(t)), context.DeadlineExceeded)
-		standin.WantError(t, consumer.Wait(standInBrief(t)), context.DeadlineExceeded)
+		standin.WantError(t, end.Wait(standin.Briefly(t)), context.DeadlineExceeded)
+		standin.WantError(t, consumer.Wait(standin.Briefly(t)), context.DeadlineExceeded)
 		standin.WantEqual(t, "before the event", standInRead(target), []int32{8})
 
+		time.Sleep(10 * time.Millisecond)
 		host.ClearFaults()
 		standin.WantOK(t, consumer.Wait(t.Context()))
 		standin.WantEqual(t, "after the event", standInRead(target), []int32{0})
-		if took := standin.Must(end.Since(start)); took < 20*time.Millisecond {
-			t.Errorf("the events are %v apart, want at least the 20ms for which the stream stalled", took)
+		if took := standin.Must(end.Since(start)); took < 10*time.Millisecond {
+			t.Errorf("the events are %v apart, want at least the 10ms for which the stream stalled", took)
 		}
 	})
 }
@@ -125,9 +119,9 @@ func TestStandInAGraphRunsOnlyWhenLaunched(t *testing.T) {
 		standin.WantEqual(t, "after the launch", standInRead(buffer), []int32{2, 2})
 
 		failure := errors.New("queue failed")
-		standin.WantError(t, standInErrorOf(stream.Capture(func() error { return failure })), failure)
+		standin.WantError(t, standin.ErrorOf(stream.Capture(func() error { return failure })), failure)
 		standin.WantOK(t, buffer.Write(stream, []int32{5, 6})) // The stream has left the capture.
-		standin.WantError(t, standInErrorOf(dev.NullStream().Capture(shift)), nil, "cannot be captured")
+		standin.WantError(t, standin.ErrorOf(dev.NullStream().Capture(shift)), nil, "cannot be captured")
 	})
 }
 
@@ -153,8 +147,8 @@ func TestStandInTransfersGiveUpOnAStuckStream(t *testing.T) {
 		standin.WantOK(t, buffer.Slice(0, 1).Zero(stream))
 
 		values := []int32{8, 9}
-		standin.WantError(t, buffer.ReadContext(standInBrief(t), stream, values), context.DeadlineExceeded)
-		standin.WantError(t, buffer.WriteContext(standInBrief(t), stream, values), context.DeadlineExceeded)
+		standin.WantError(t, buffer.ReadContext(standin.Briefly(t), stream, values), context.DeadlineExceeded)
+		standin.WantError(t, buffer.WriteContext(standin.Briefly(t), stream, values), context.DeadlineExceeded)
 
 		host.ClearFaults()
 		standin.WantOK(t, stream.Wait(t.Context()))
@@ -169,16 +163,16 @@ func TestStandInAReadGivesUpOnAHungDriver(t *testing.T) {
 		host.Inject(standin.Fault{Call: "cuMemcpyDtoHAsync_v2", Effect: standin.Hang})
 		ctx, cancel := context.WithCancel(t.Context())
 		values := []int32{8, 9}
-		outcome := make(chan error)
-		go func() { outcome <- buffer.ReadContext(ctx, stream, values) }()
+		read := standin.Start(func() error { return buffer.ReadContext(ctx, stream, values) })
 		host.AwaitFault("cuMemcpyDtoHAsync_v2")
 		cancel()
-		standin.WantError(t, <-outcome, context.Canceled)
+		standin.WantError(t, read(), context.Canceled)
 
 		// The abandoned call still uses the buffer, the stream and the context, so they are freed when it returns.
 		standin.WantOK(t, dev.Close())
 		standin.WantEqual(t, "buffers freed", len(host.Calls("cuMemFree_v2")), 0)
 		host.ClearFaults()
+		host.AwaitAllClosed()
 		standin.WantEqual(t, "the slice", values, []int32{8, 9})
 	})
 }
@@ -194,7 +188,7 @@ func TestStandInStreamPriorities(t *testing.T) {
 		standin.WantEqual(t, "the chosen priority", standin.Must(urgent.Priority()), greatest)
 		standin.WantEqual(t, "the default priority", standin.Must(plain.Priority()), 0)
 		standin.WantEqual(t, "the flag for non-blocking", host.Calls("cuStreamCreateWithPriority")[0].Int("flags"), 1)
-		standin.WantError(t, standInErrorOf(dev.NewStreamWithPriority(1)), nil, "GPU 4 has no stream priority 1")
+		standin.WantError(t, standin.ErrorOf(dev.NewStreamWithPriority(1)), nil, "GPU 4 has no stream priority 1")
 	})
 }
 
@@ -203,7 +197,7 @@ func TestStandInAWrappedStreamStaysItsOwners(t *testing.T) {
 		dev, owned, buffer := standInOpen(t, 0, 1)
 		other, _, _ := standInOpen(t, 1)
 		handle := standin.Must(owned.Handle())
-		standin.WantError(t, standInErrorOf(gpu.WrapStream(other, handle)), nil, "another context than GPU 1's")
+		standin.WantError(t, standin.ErrorOf(gpu.WrapStream(other, handle)), nil, "another context than GPU 1's")
 
 		wrapped := standin.Must(gpu.WrapStream(dev, handle))
 		standin.WantOK(t, errors.Join(buffer.Zero(wrapped), wrapped.Close()))

@@ -18,7 +18,6 @@ type Host struct {
 	folder string
 
 	misusesSeen int
-	leaksOK     bool
 }
 
 // Install sets up machine for processes that the test starts with [Host.Environ]. When the test ends, it fails if any

@@ -64,6 +64,14 @@ func (h *Host) parseCall(line string) Call {
 	return call
 }
 
+// AwaitCall returns once the named function has been called.
+func (h *Host) AwaitCall(name string) {
+	h.t.Helper()
+	if !eventually(func() bool { return len(h.Calls(name)) > 0 }) {
+		h.t.Fatalf("%s was never called", name)
+	}
+}
+
 // Open lists what has been made and not destroyed, sorted, with entries such as "stream on GPU 3".
 func (h *Host) Open() []string {
 	h.t.Helper()
@@ -79,15 +87,11 @@ func (h *Host) Open() []string {
 	return slices.Sorted(maps.Values(open))
 }
 
-// AllowLeaks lets a test of Run pass though it leaves something open.
-func (h *Host) AllowLeaks() { h.leaksOK = true }
-
-// reportLeaks waits first, since a call that was cancelled cleans up in the background.
-func (h *Host) reportLeaks() {
-	if h.leaksOK || h.t.Failed() {
-		return
-	}
-	if !eventually(func() bool { return len(h.Open()) == 0 }) {
+// AwaitAllClosed fails the test unless nothing is left open. It waits, since a call that was cancelled cleans up in the
+// background. Run calls it when the test ends.
+func (h *Host) AwaitAllClosed() {
+	h.t.Helper()
+	if !h.t.Failed() && !eventually(func() bool { return len(h.Open()) == 0 }) {
 		h.t.Errorf("never closed: %s", strings.Join(h.Open(), ", "))
 	}
 }

@@ -22,7 +22,7 @@ func Run(t *testing.T, machine Machine, body func(host *Host)) {
 	if folder := os.Getenv(folderVariable); folder != "" {
 		h := &Host{Machine: machine, t: t, folder: folder}
 		t.Cleanup(h.reportMisuses)
-		t.Cleanup(h.reportLeaks)
+		t.Cleanup(h.AwaitAllClosed)
 		body(h)
 		return
 	}
@@ -45,7 +45,8 @@ func (h *Host) childCommand() *exec.Cmd {
 	}
 	program, err := os.Executable()
 	check(h.t, err)
-	args := []string{program, "-test.v", "-test.run=" + strings.Join(patterns, "/"), "-test.timeout=" + timeLimit.String()}
+	pattern := strings.Join(patterns, "/")
+	args := []string{program, "-test.v", "-test.run=" + pattern, "-test.timeout=" + timeLimit.String()}
 
 	// The parent adds up the coverage counters of all processes that write to this folder.
 	if folder := flag.Lookup("test.gocoverdir").Value.String(); folder != "" {

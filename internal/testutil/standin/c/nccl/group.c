@@ -17,7 +17,9 @@ size_t stackBytes(void) {
   return bytes;
 }
 
-bool isInProgress(const Comm *comm) { return comm->threads > 0 || comm->pollsLeft > 0 || hasEffect(comm->stall, STALL); }
+bool isInProgress(const Comm *comm) {
+  return comm->threads > 0 || comm->pollsLeft > 0 || hasEffect(comm->stall, STALL);
+}
 
 static void *runSetup(void *argument) {
   Call *call = argument;

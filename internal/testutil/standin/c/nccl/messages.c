@@ -8,7 +8,8 @@
 enum { PATH_BYTES = 4096 };
 
 static void messagePath(char *path, const Comm *comm, Channel channel, int from, int to, unsigned number) {
-  snprintf(path, PATH_BYTES, "%s/messages/%" PRIx64 ".%d.%d.%d.%u", machine.folder, comm->id, channel, from, to, number);
+  snprintf(path, PATH_BYTES, "%s/messages/%" PRIx64 ".%d.%d.%d.%u", machine.folder, comm->id, channel, from, to,
+           number);
 }
 
 void sendMessage(Comm *comm, Channel channel, int peer, const void *data, size_t bytes) {

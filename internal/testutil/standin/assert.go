@@ -1,9 +1,11 @@
 package standin
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -47,4 +49,21 @@ func WantEqual[T any](t testing.TB, what string, got, want T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
+}
+
+// ErrorOf returns the error of a call whose value the test does not need.
+func ErrorOf[T any](_ T, err error) error { return err }
+
+// Briefly returns a context that soon ends, for a wait that nothing else can end.
+func Briefly(t testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// Start calls f on a goroutine, and returns a function that waits for its error.
+func Start(f func() error) (wait func() error) {
+	outcome := make(chan error, 1)
+	go func() { outcome <- f() }()
+	return func() error { return <-outcome }
 }
