@@ -7,6 +7,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
 type caseID struct {
@@ -29,7 +30,7 @@ func cases(file, other runfile.File) []measured {
 	apart := mixesJobSizes(file) || mixesJobSizes(other)
 	for _, run := range file.Runs {
 		for _, row := range rowsOf(run) {
-			if only && row.Collective == runfile.UnknownCollective {
+			if only && row.Collective == nccltests.UnknownCollective {
 				row.Collective = name
 			}
 			if apart {

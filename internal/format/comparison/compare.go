@@ -9,6 +9,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
 // Verdict is what a change amounts to.
@@ -115,7 +116,7 @@ func (c *Comparison) findTrouble(file runfile.File, judged, incomplete bool) {
 	for i, run := range file.Runs {
 		name := file.RunName(i)
 		for _, note := range run.Notes {
-			if run.Command == runfile.Peer {
+			if run.Command == nccltests.Command {
 				c.Notes = append(c.Notes, name+": "+note)
 			}
 		}

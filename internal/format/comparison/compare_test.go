@@ -12,6 +12,7 @@ import (
 
 	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
 func row(size int, us float64) result.Row {
@@ -160,7 +161,7 @@ func TestDifferencesAreThoseThatBothFilesRecord(t *testing.T) {
 		Ranks: []result.Rank{{Host: "n1"}, {Host: "n2"}}, Settings: &result.Settings{}}
 	*b.Runs[0] = result.Report{Software: result.Software{NCCL: "2.32.3", MPI: "Open MPI"}, Environment: map[string]string{},
 		Ranks: []result.Rank{{Host: "n1"}, {Host: "n3"}}, Settings: &result.Settings{}}
-	*text.Runs[0] = result.Report{Command: runfile.Peer, Settings: &result.Settings{}}
+	*text.Runs[0] = result.Report{Command: nccltests.Command, Settings: &result.Settings{}}
 	a.Runs[0].Settings.Register = 2
 	if got, want := fmt.Sprint(Differences(a, b)), "[{NCCL 2.28.3 2.32.3} {NCCL_ALGO Ring unset} {hosts 2 with n2 2 with n3} {register 2 0}]"; got != want {
 		t.Errorf("got %s", got)
@@ -215,7 +216,7 @@ func TestSharingShowsInEveryLayout(t *testing.T) {
 	differInGPU := func(a, b runfile.File) bool {
 		return slices.ContainsFunc(Differences(a, b), func(d Difference) bool { return d.What == "GPU" })
 	}
-	alone, dropIn, own := on(runfile.Peer, "H100", false), on(runfile.Peer, "H100 (shared)", true), on("benchmark", "H100", true)
+	alone, dropIn, own := on(nccltests.Command, "H100", false), on(nccltests.Command, "H100 (shared)", true), on("benchmark", "H100", true)
 	if !differInGPU(alone, dropIn) || !differInGPU(alone, own) || differInGPU(dropIn, own) {
 		t.Error(Differences(alone, dropIn), Differences(alone, own), Differences(dropIn, own))
 	}

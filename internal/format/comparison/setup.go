@@ -10,6 +10,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
 // Difference is a part of the set-up that two files both record, and differ in.
@@ -50,8 +51,8 @@ func setUp(run *result.Report) map[string]string {
 		"program": "ncclrun " + run.Version, "back end": run.Backend, "shared GPU": fmt.Sprint(run.SharedGPU),
 		"NCCL": run.Software.NCCL, "CUDA driver": run.Software.CUDADriver, "MPI": run.Software.MPI,
 	}
-	if run.Command == runfile.Peer && run.Version == "" {
-		facts["program"], facts["shared GPU"] = runfile.Peer, ""
+	if run.Command == nccltests.Command && run.Version == "" {
+		facts["program"], facts["shared GPU"] = nccltests.Command, ""
 	}
 	var models []string
 	for _, rank := range run.Ranks {
@@ -69,7 +70,7 @@ func setUp(run *result.Report) map[string]string {
 	text, _ := json.Marshal(run.Settings) // plain data
 	_ = json.Unmarshal(text, &settings)
 	for name, value := range settings {
-		if run.Command != runfile.Peer || slices.Contains(peerSettings, name) {
+		if run.Command != nccltests.Command || slices.Contains(peerSettings, name) {
 			facts[name] = string(value)
 		}
 	}

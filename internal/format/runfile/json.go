@@ -8,17 +8,18 @@ import (
 	"io"
 
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
 // parseJSON reads one document after another, so that joined files are repeats of a run.
 func parseJSON(data []byte, name string) ([]*result.Report, error) {
-	if bytes.Count(data, []byte("{")) > maxRecords {
-		return nil, errTooMany
+	if bytes.Count(data, []byte("{")) > nccltests.MaxRecords {
+		return nil, nccltests.ErrTooMany
 	}
 	var runs []*result.Report
 	for rest := bytes.TrimSpace(data); len(rest) > 0; {
-		if len(runs) == maxRuns {
-			return nil, errTooMany
+		if len(runs) == nccltests.MaxRuns {
+			return nil, nccltests.ErrTooMany
 		}
 		var document json.RawMessage
 		err := json.NewDecoder(bytes.NewReader(rest)).Decode(&document)
@@ -56,7 +57,7 @@ func parseDocument(document []byte, name string) (*result.Report, error) {
 	case err == nil && marks.Schema != nil:
 		return nil, fmt.Errorf("its schema is not %d, the one that this ncclrun reads; use the ncclrun that wrote it", result.Schema)
 	case err == nil && marks.Config != nil && marks.Args != nil:
-		return parsePeerJSON(document, name)
+		return nccltests.ParseJSON(document, name)
 	}
 	return nil, errors.New("it is JSON, but from neither ncclrun --json nor nccl-tests -J")
 }
@@ -80,22 +81,10 @@ func salvage(partial []byte, name string) (*result.Report, error) {
 		}
 	}
 	run, err := parseDocument(append(bytes.Clone(partial[:lastRowEnd]), "]}"...), name)
-	if err != nil || run.Command != Peer {
+	if err != nil || run.Command != nccltests.Command {
 		return nil, errors.New("its JSON is cut short, and no results can be saved from it")
 	}
 	return run, nil
-}
-
-// largest is far beyond any real figure, and keeps sums and logarithms of figures finite.
-const largest = 1e15
-
-func plausible(figures ...float64) bool {
-	for _, figure := range figures {
-		if figure != 0 && !(figure >= 1/largest && figure <= largest) {
-			return false
-		}
-	}
-	return true
 }
 
 func validate(run *result.Report) error {
@@ -103,7 +92,7 @@ func validate(run *result.Report) error {
 		return errors.New("it is not as ncclrun wrote it: its status is not ok, failed or interrupted")
 	}
 	for i, row := range run.Results {
-		if !plausible(float64(row.Bytes), row.TimeUS, row.AlgBW, row.BusBW) || !plausible(row.SamplesUS...) {
+		if !nccltests.Plausible(row) {
 			return fmt.Errorf("result %d has a size, time or bandwidth that is negative or absurd", i+1)
 		}
 	}

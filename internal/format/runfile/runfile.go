@@ -15,19 +15,11 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
-// Limits on one file. A record is a row, a run or a JSON object, each far larger in memory than its shortest spelling.
-const (
-	MaxBytes   = 256 << 20
-	maxRecords = 2_000_000
-	maxRuns    = 10_000
-)
-
-// Peer is the Command of a run that nccl-tests made.
-const Peer = "nccl-tests"
-
-var errTooMany = fmt.Errorf("it holds more than %d runs or %d records; split it", maxRuns, maxRecords)
+// MaxBytes is the size of the largest file that Load reads.
+const MaxBytes = 256 << 20
 
 // File is the runs that one file holds, in order.
 type File struct {
@@ -75,7 +67,7 @@ func parse(data []byte, name string) ([]*result.Report, error) {
 		}
 		jsonErr = err // unless it is a log that starts with a line of JSON
 	}
-	runs, err := parseText(string(data), name)
+	runs, err := nccltests.ParseText(string(data), name)
 	switch {
 	case len(runs) > 0:
 		return runs, nil

@@ -13,10 +13,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
 func sample(t testing.TB, name string) string {
-	data, err := os.ReadFile(filepath.Join("testdata", name))
+	data, err := os.ReadFile(filepath.Join("../../nccltests/testdata", name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -176,11 +177,11 @@ func TestOtherFilesAreRefusedByNameAndCause(t *testing.T) {
 		`{"schema": 1}`:               "its status",
 		"{\n\"schema\": 1,\n}":        "line 3",
 		`{"schema": 1, "results": 3}`: "not as ncclrun wrote it",
-		`{"schema": 1, "status": "ok", "results": [{"bytes": 8}, {"by`:  "cut short",
-		`{"schema": 1, "status": "ok", "results": [{"time_us": -1}]}`:   "result 1",
-		`{"a":` + strings.Repeat("[", 20000):                            "depth",
-		`{"results": [` + strings.Repeat("{},", maxRecords) + "{}]}":    "split it",
-		strings.Repeat("# Collective test starting: x\n", maxRuns+1000): "split it",
+		`{"schema": 1, "status": "ok", "results": [{"bytes": 8}, {"by`:            "cut short",
+		`{"schema": 1, "status": "ok", "results": [{"time_us": -1}]}`:             "result 1",
+		`{"a":` + strings.Repeat("[", 20000):                                      "depth",
+		`{"results": [` + strings.Repeat("{},", nccltests.MaxRecords) + "{}]}":    "split it",
+		strings.Repeat("# Collective test starting: x\n", nccltests.MaxRuns+1000): "split it",
 	} {
 		if _, err := load(t, "some.file", content); err == nil || !strings.Contains(err.Error(), "some.file") || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%.40q: got %v, want %q", content, err, cause)

@@ -1,4 +1,4 @@
-package runfile
+package nccltests
 
 import (
 	"encoding/json"
@@ -62,7 +62,7 @@ func (n *number) UnmarshalJSON(text []byte) error {
 // Each thread and GPU of a process multiplies the ranks, so their numbers are held to what a machine can have.
 const maxPerProcess = 64
 
-func parsePeerJSON(document []byte, name string) (*result.Report, error) {
+func ParseJSON(document []byte, name string) (*result.Report, error) {
 	var d peerDocument
 	if err := json.Unmarshal(document, &d); err != nil {
 		return nil, fmt.Errorf("it is not as nccl-tests wrote it: %w", err)
@@ -86,8 +86,8 @@ func parsePeerJSON(document []byte, name string) (*result.Report, error) {
 	}
 	// The document lists only the first GPU of each process.
 	perProcess := min(max(config.NThreads*config.NGPUs, 1), maxPerProcess)
-	if len(config.Devices)*perProcess > maxRecords {
-		return nil, errTooMany
+	if len(config.Devices)*perProcess > MaxRecords {
+		return nil, ErrTooMany
 	}
 	for _, device := range config.Devices {
 		for range perProcess {

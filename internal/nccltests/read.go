@@ -1,4 +1,4 @@
-package runfile
+package nccltests
 
 import (
 	"cmp"
@@ -22,7 +22,7 @@ type peerRun struct {
 }
 
 func newPeerRun() *peerRun {
-	return &peerRun{Report: result.Report{Schema: result.Schema, Command: Peer, Backend: plan.NCCL}}
+	return &peerRun{Report: result.Report{Schema: result.Schema, Command: Command, Backend: plan.NCCL}}
 }
 
 func (run *peerRun) setNCCL(code int) {
@@ -138,4 +138,33 @@ func shapedLike(rows []result.Row) []plan.Collective {
 		return c.Rooted() != rooted || c != plan.SendRecv && c.Reduces() != reduces ||
 			(probe.Count != 1024) != chunked || checked(false) && probe.Races() == checked(true)
 	})
+}
+
+// Command is the Command of a run that nccl-tests made.
+const Command = "nccl-tests"
+
+// Limits on one file.
+const (
+	MaxRecords = 2_000_000
+	MaxRuns    = 10_000
+)
+
+// ErrTooMany says that a file is past those limits.
+var ErrTooMany = fmt.Errorf("it holds more than %d runs or %d records; split it", MaxRuns, MaxRecords)
+
+// Plausible reports whether a row's figures could be real.
+func Plausible(row result.Row) bool {
+	return plausible(float64(row.Bytes), row.TimeUS, row.AlgBW, row.BusBW) && plausible(row.SamplesUS...)
+}
+
+// largest is far beyond any real figure, and keeps sums and logarithms of figures finite.
+const largest = 1e15
+
+func plausible(figures ...float64) bool {
+	for _, figure := range figures {
+		if figure != 0 && !(figure >= 1/largest && figure <= largest) {
+			return false
+		}
+	}
+	return true
 }

@@ -1,4 +1,4 @@
-package runfile
+package nccltests
 
 import (
 	"cmp"
@@ -45,12 +45,12 @@ type textReader struct {
 	command, launched string
 }
 
-func parseText(text, name string) ([]*result.Report, error) {
+func ParseText(text, name string) ([]*result.Report, error) {
 	r := &textReader{name: name, hosts: map[string]bool{}}
 	for line := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == '\n' || c == '\r' }) {
 		r.read(line)
-		if r.records > maxRecords || len(r.runs) >= maxRuns {
-			return nil, errTooMany
+		if r.records > MaxRecords || len(r.runs) >= MaxRuns {
+			return nil, ErrTooMany
 		}
 	}
 	r.endRun()
