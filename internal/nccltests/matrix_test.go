@@ -20,8 +20,10 @@ func TestMatrixAsPeopleSaveIt(t *testing.T) {
 		"\xff\xfe0\x00\t\x001\x000\x002\x004\x00\n\x001\x000\x000\x00\t\x008\x00",
 	} {
 		got, err := readMatrix(strings.NewReader(text), 2)
-		if diff := cmp.Diff(want, got); diff != "" || err != nil {
-			t.Errorf("%q: %v\n%s", text, err, diff)
+		if err != nil {
+			t.Errorf("%q: %v", text, err)
+		} else if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%q (-want +got):\n%s", text, diff)
 		}
 	}
 }

@@ -1,4 +1,9 @@
-// Package nccltests reads what users of nccl-tests give it: its program names, options, variables and matrix files.
+// Package nccltests holds all that makes ncclrun a drop-in replacement for NVIDIA's nccl-tests.
+//
+// It has three parts:
+//   - Input: the names of the programs, their options (Parse) and their variables (ReadVariables).
+//   - Output: Writer prints the text and writes the JSON, in layouts that scripts match byte for byte.
+//   - Saved runs: ParseText and ParseJSON read both layouts back, whichever program wrote them.
 package nccltests
 
 import (
@@ -11,10 +16,10 @@ import (
 // DefaultBytes is the size that nccl-tests runs when given none.
 const DefaultBytes = 32 << 20
 
-// Program is the name of the nccl-tests program that runs a collective.
+// Program returns the name of the nccl-tests program that runs a collective.
 func Program(c plan.Collective) string { return c.String() + "_perf" }
 
-// CollectiveOf gives the collective that the program at path stands for, if it has one of nccl-tests' names.
+// CollectiveOf returns the collective that the program at path stands for, if it has one of nccl-tests' names.
 // A build of nccl-tests may add any suffix to them; _mpi is the usual one.
 func CollectiveOf(path string) (plan.Collective, bool) {
 	for _, c := range plan.Standard() {

@@ -10,24 +10,42 @@ import (
 	"pgregory.net/rapid"
 )
 
-// parsed gives the flags that a command line sets, as name=value in order of name.
+// parsed returns the flags that a command line sets, as name=value in order of name.
 func parsed(line string) (set string, warnings []string, err error) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	for name, short := range map[string]string{
-		"minbytes": "b", "maxbytes": "e", "stepbytes": "i", "stepfactor": "f", "root": "r", "blocking": "z", "cudagraph": "G", "memory": "M",
-		"per_iter_timing": "I", "per_iter_skip": "K", "device_cta_count": "V", "op": "o", "check": "c", "max-regression": "",
+		"minbytes": "b", "maxbytes": "e", "stepbytes": "i", "stepfactor": "f", "root": "r",
+		"blocking": "z", "cudagraph": "G", "memory": "M", "per_iter_timing": "I", "per_iter_skip": "K",
+		"device_cta_count": "V", "op": "o", "check": "c", "max-regression": "",
 	} {
 		flags.StringP(name, short, "0", "")
 	}
 	flags.IntP("iters", "n", 20, "")
+
 	warnings, err = Parse(flags, strings.Fields(line))
 	var pairs []string
 	flags.Visit(func(f *pflag.Flag) { pairs = append(pairs, f.Name+"="+f.Value.String()) })
 	return strings.Join(pairs, " "), warnings, err
 }
 
-func TestHabitsOfGetopt(t *testing.T) {
+// checkParse checks the flags that a command line sets, and the number of its warnings.
+func checkParse(t *testing.T, line, want string, wantWarnings int) {
+	t.Helper()
+	got, warnings, err := parsed(line)
+	if err != nil {
+		t.Errorf("%s: %v", line, err)
+		return
+	}
+	if got != want {
+		t.Errorf("%s: sets %q, want %q", line, got, want)
+	}
+	if len(warnings) != wantWarnings {
+		t.Errorf("%s: got the warnings %q, want %d", line, warnings, wantWarnings)
+	}
+}
+
+func TestOptionsAreReadAsGetoptAndCReadThem(t *testing.T) {
 	for line, want := range map[string]string{
 		"-f2 -b8":                        "minbytes=8 stepfactor=2",
 		"--min=1k --max 2G --stepf 0x10": "maxbytes=2147483648 minbytes=1024 stepfactor=16",
@@ -41,9 +59,7 @@ func TestHabitsOfGetopt(t *testing.T) {
 		"-r -1 -- --min":                 "root=-1",
 		"-I 1 -K 19 -V 128":              "device_cta_count=128 per_iter_skip=19 per_iter_timing=1",
 	} {
-		if got, warnings, err := parsed(line); got != want || warnings != nil || err != nil {
-			t.Errorf("%s: got %q, %q, %v; want %q", line, got, warnings, err, want)
-		}
+		checkParse(t, line, want, 0)
 	}
 }
 
@@ -52,20 +68,18 @@ func TestConflictsAreDroppedWithAWarning(t *testing.T) {
 		line, want string
 		warnings   int
 	}{
-		{"-I 1 -G 2", "cudagraph=2", 1},
-		{"-I 2", "", 1},
-		{"-z 3 -G 1", "cudagraph=1", 1},
-		{"-z 2 -G 1", "blocking=2 cudagraph=1", 0},
-		{"-K 2", "", 1},
-		{"-I 1 -K 20", "per_iter_timing=1", 1},
-		{"-I 1 -K 3 -n 3", "iters=3 per_iter_timing=1", 1},
-		{"-I 1 -K 2 -G 1", "cudagraph=1", 2},
-		{"-V 0", "", 1},
-		{"-V 129", "", 1},
+		{line: "-I 1 -G 2", want: "cudagraph=2", warnings: 1},
+		{line: "-I 2", want: "", warnings: 1},
+		{line: "-z 3 -G 1", want: "cudagraph=1", warnings: 1},
+		{line: "-z 2 -G 1", want: "blocking=2 cudagraph=1", warnings: 0},
+		{line: "-K 2", want: "", warnings: 1},
+		{line: "-I 1 -K 20", want: "per_iter_timing=1", warnings: 1},
+		{line: "-I 1 -K 3 -n 3", want: "iters=3 per_iter_timing=1", warnings: 1},
+		{line: "-I 1 -K 2 -G 1", want: "cudagraph=1", warnings: 2},
+		{line: "-V 0", want: "", warnings: 1},
+		{line: "-V 129", want: "", warnings: 1},
 	} {
-		if got, warnings, err := parsed(c.line); got != c.want || len(warnings) != c.warnings || err != nil {
-			t.Errorf("%s: got %q, %q, %v; want %q and %d warnings", c.line, got, warnings, err, c.want, c.warnings)
-		}
+		checkParse(t, c.line, c.want, c.warnings)
 	}
 }
 
@@ -92,18 +106,26 @@ func TestIntegersInAnyBaseSurviveTrailingJunk(t *testing.T) {
 		form := rapid.SampledFrom([]string{"%d", " %+d", "%#x", "%#X", "%#o", "%#b"}).Draw(t, "form")
 		text := fmt.Sprintf(form, want) + rapid.StringMatching(`([g-w.,_ ].*)?`).Draw(t, "junk")
 		if got, found := leadingInteger(text); got != want || !found {
-			t.Fatalf("%q reads as %d", text, got)
+			t.Fatalf("%q reads as %d, %t; want %d, true", text, got, found, want)
 		}
 	})
 }
 
 func TestProgramNames(t *testing.T) {
 	for path, want := range map[string]string{
-		"/opt/bin/all_reduce_perf": "all_reduce", "reduce_perf_mpi": "reduce", "./alltoallv_perf": "alltoallv",
-		"reduce_scatter_perf": "reduce_scatter", "ncclrun": "", "/gather_perf/ncclrun": "",
+		"/opt/bin/all_reduce_perf": "all_reduce",
+		"reduce_perf_mpi":          "reduce",
+		"./alltoallv_perf":         "alltoallv",
+		"reduce_scatter_perf":      "reduce_scatter",
+		"ncclrun":                  "none",
+		"/gather_perf/ncclrun":     "none",
 	} {
-		if got, found := CollectiveOf(path); found != (want != "") || found && got.String() != want {
-			t.Errorf("%s: got %v, %v; want %q", path, got, found, want)
+		got := "none"
+		if collective, found := CollectiveOf(path); found {
+			got = collective.String()
+		}
+		if got != want {
+			t.Errorf("%s stands for %s, want %s", path, got, want)
 		}
 	}
 }

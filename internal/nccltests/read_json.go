@@ -1,6 +1,7 @@
 package nccltests
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -11,117 +12,206 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-type peerDocument struct {
-	Args, Env   []string
-	NCCLVersion int `json:"nccl_version"`
-	Config      struct {
-		NThreads, NGPUs, Iterations, Validation, Graph int
+const (
+	// jsonResolution is the value of the last digit of a bandwidth in the JSON, in GB/s.
+	jsonResolution = 1e-6
+	// maxRanksPerProcess is as many GPUs as a machine can have.
+	// Without this limit, a small file could claim any number of ranks.
+	maxRanksPerProcess = 64
+)
 
-		Min       int64 `json:"minimum_bytes"`
-		Max       int64 `json:"maximum_bytes"`
-		Warmup    int   `json:"warmup_iters"`
-		Aggregate int   `json:"aggregated_iterations"`
-		Skip      int   `json:"per_iter_skip"`
-		Devices   []struct {
-			Hostname string
-			Name     string `json:"device_info"`
-		}
-	}
-	Results []struct {
-		Size, Count       int64
-		Type, Redop, Root string
-
-		OutOfPlace        *peerPlacement `json:"out_of_place"`
-		InPlace           *peerPlacement `json:"in_place"`
-		OutOfPlaceSamples peerSamples    `json:"out_of_place_per_iter"`
-		InPlaceSamples    peerSamples    `json:"in_place_per_iter"`
-	}
-	OutOfBounds *struct{ Count int } `json:"out_of_bounds"`
+// jsonDocument is the part of nccl-tests' JSON that a report can hold.
+type jsonDocument struct {
+	Args        []string   `json:"args"`
+	Env         []string   `json:"env"`
+	NCCLVersion int        `json:"nccl_version"`
+	Config      jsonConfig `json:"config"`
+	Results     []jsonRow  `json:"results"`
+	// OutOfBounds is missing if the run did not reach its end.
+	OutOfBounds *struct {
+		Count int `json:"count"`
+	} `json:"out_of_bounds"`
 }
 
-type peerPlacement struct {
-	Time   *number // absent with -C
-	AlgBW  number  `json:"alg_bw"`
-	BusBW  number  `json:"bus_bw"`
-	NWrong *number
+type jsonConfig struct {
+	Threads       int   `json:"nthreads"`
+	GPUs          int   `json:"ngpus"`
+	MinBytes      int64 `json:"minimum_bytes"`
+	MaxBytes      int64 `json:"maximum_bytes"`
+	Warmup        int   `json:"warmup_iters"`
+	Iters         int   `json:"iterations"`
+	Aggregate     int   `json:"aggregated_iterations"`
+	Checks        int   `json:"validation"`
+	GraphLaunches int   `json:"graph"`
+	Skip          int   `json:"per_iter_skip"`
+	// Devices has only the first GPU of each process.
+	Devices []struct {
+		Host string `json:"hostname"`
+		Name string `json:"device_info"`
+	} `json:"devices"`
 }
 
-type peerSamples struct {
-	Times []float64 `json:"times_us"`
+type jsonRow struct {
+	Size  int64  `json:"size"`
+	Count int64  `json:"count"`
+	Type  string `json:"type"`
+	Op    string `json:"redop"`
+	Root  string `json:"root"`
+
+	OutOfPlace        *jsonPlacement `json:"out_of_place"`
+	InPlace           *jsonPlacement `json:"in_place"`
+	OutOfPlaceSamples jsonSamples    `json:"out_of_place_per_iter"`
+	InPlaceSamples    jsonSamples    `json:"in_place_per_iter"`
 }
 
-// number may be quoted, as "nan" is.
-type number float64
+type jsonPlacement struct {
+	Time  *jsonNumber `json:"time"` // missing with -C
+	AlgBW jsonNumber  `json:"alg_bw"`
+	BusBW jsonNumber  `json:"bus_bw"`
+	Wrong *jsonNumber `json:"nwrong"`
+}
 
-func (n *number) UnmarshalJSON(text []byte) error {
+type jsonSamples struct {
+	TimesUS []float64 `json:"times_us"`
+}
+
+// jsonNumber is a number that may be in quotes, as nccl-tests writes "nan".
+type jsonNumber float64
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (n *jsonNumber) UnmarshalJSON(text []byte) error {
 	value, err := strconv.ParseFloat(strings.Trim(string(text), `"`), 64)
-	*n = number(value)
+	*n = jsonNumber(value)
 	return err
 }
 
-// Each thread and GPU of a process multiplies the ranks, so their numbers are held to what a machine can have.
-const maxPerProcess = 64
-
-func ParseJSON(document []byte, name string) (*result.Report, error) {
-	var d peerDocument
-	if err := json.Unmarshal(document, &d); err != nil {
+// ParseJSON reads one JSON document that nccl-tests wrote with -J.
+// The file's name can tell which collective ran, where the document does not.
+func ParseJSON(data []byte, fileName string) (*result.Report, error) {
+	var document jsonDocument
+	if err := json.Unmarshal(data, &document); err != nil {
 		return nil, fmt.Errorf("it is not as nccl-tests wrote it: %w", err)
 	}
-	run, config := newPeerRun(), d.Config
-	run.setNCCL(d.NCCLVersion)
-	run.Settings = &result.Settings{
-		Sweep: plan.Sweep{Min: config.Min, Max: config.Max},
-		Timing: plan.Timing{Iters: config.Iterations, Warmup: config.Warmup, Aggregate: config.Aggregate,
-			Checks: config.Validation, GraphLaunches: config.Graph, Skip: config.Skip},
-		Devices: plan.Devices{Threads: config.NThreads, PerThread: config.NGPUs},
+
+	run := newParsedRun()
+	run.setNCCLVersion(document.NCCLVersion)
+	run.Settings = document.Config.settings()
+	run.Environment = ncclVariables(document.Env)
+	if len(document.Args) > 0 {
+		run.program = document.Args[0]
 	}
-	if len(d.Args) > 0 {
-		run.program = d.Args[0]
+	if err := run.addJSONRanks(document.Config); err != nil {
+		return nil, err
 	}
-	run.Environment = map[string]string{}
-	for _, variable := range d.Env {
-		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "NCCL_") {
-			run.Environment[name] = ncclenv.Shown(name, value)
+
+	for _, row := range document.Results {
+		run.addJSONRow(row)
+	}
+	if document.OutOfBounds != nil {
+		run.concluded = true
+		run.failedChecks = document.OutOfBounds.Count
+	}
+	return run.finish(fileName), nil
+}
+
+func (c jsonConfig) settings() *result.Settings {
+	return &result.Settings{
+		Sweep:   plan.Sweep{Min: c.MinBytes, Max: c.MaxBytes},
+		Devices: plan.Devices{Threads: c.Threads, PerThread: c.GPUs},
+		Timing: plan.Timing{
+			Iters:         c.Iters,
+			Warmup:        c.Warmup,
+			Aggregate:     c.Aggregate,
+			Checks:        c.Checks,
+			GraphLaunches: c.GraphLaunches,
+			Skip:          c.Skip,
+		},
+	}
+}
+
+// ncclVariables picks NCCL's variables from NAME=value pairs. nccl-tests saves the whole environment, secrets included.
+func ncclVariables(env []string) map[string]string {
+	variables := map[string]string{}
+	for _, pair := range env {
+		name, value, _ := strings.Cut(pair, "=")
+		if strings.HasPrefix(name, "NCCL_") {
+			variables[name] = ncclenv.Shown(name, value)
 		}
 	}
-	// The document lists only the first GPU of each process.
-	perProcess := min(max(config.NThreads*config.NGPUs, 1), maxPerProcess)
+	return variables
+}
+
+func (run *parsedRun) addJSONRanks(config jsonConfig) error {
+	perProcess := min(max(config.Threads*config.GPUs, 1), maxRanksPerProcess)
 	if len(config.Devices)*perProcess > MaxRecords {
-		return nil, ErrTooMany
+		return ErrTooMany
 	}
 	for _, device := range config.Devices {
 		for range perProcess {
-			run.addRank(device.Hostname, device.Name)
+			run.addRank(device.Host, device.Name)
 		}
 	}
-	for _, r := range d.Results {
-		root, err := strconv.Atoi(strings.TrimSpace(r.Root))
-		if err != nil {
-			root = result.NoRoot
-		}
-		row := result.Row{Bytes: r.Size, Count: r.Count, Type: r.Type, Op: r.Redop, Root: root}
-		run.addPlacement(row, r.OutOfPlace, r.OutOfPlaceSamples)
-		row.InPlace = true
-		run.addPlacement(row, r.InPlace, r.InPlaceSamples)
-	}
-	if d.OutOfBounds != nil {
-		run.concluded, run.failedChecks = true, d.OutOfBounds.Count
-	}
-	return run.finish(name), nil
+	return nil
 }
 
-func (run *peerRun) addPlacement(row result.Row, p *peerPlacement, samples peerSamples) {
-	if p == nil {
+func (run *parsedRun) addJSONRow(r jsonRow) {
+	root, err := strconv.Atoi(strings.TrimSpace(r.Root))
+	if err != nil {
+		root = result.NoRoot
+	}
+
+	row := result.Row{Bytes: r.Size, Count: r.Count, Type: r.Type, Op: r.Op, Root: root}
+	run.addJSONPlacement(row, r.OutOfPlace, r.OutOfPlaceSamples)
+	row.InPlace = true
+	run.addJSONPlacement(row, r.InPlace, r.InPlaceSamples)
+}
+
+func (run *parsedRun) addJSONPlacement(row result.Row, placement *jsonPlacement, samples jsonSamples) {
+	if placement == nil {
 		return
 	}
-	row.AlgBW, row.BusBW, row.SamplesUS = float64(p.AlgBW), float64(p.BusBW), samples.Times
-	if p.NWrong != nil {
-		row.Wrong = new(int64(*p.NWrong))
+	row.AlgBW = float64(placement.AlgBW)
+	row.BusBW = float64(placement.BusBW)
+	row.SamplesUS = samples.TimesUS
+	if placement.Wrong != nil {
+		row.Wrong = new(int64(*placement.Wrong))
 	}
-	if p.Time == nil {
-		run.addWithoutTime(row, 1e-6)
+
+	if placement.Time == nil {
+		run.addRowWithoutTime(row, jsonResolution)
 		return
 	}
-	row.TimeUS = float64(*p.Time)
-	run.add(row)
+	row.TimeUS = float64(*placement.Time)
+	run.addRow(row)
+}
+
+// CloseJSON completes the JSON that nccl-tests had written when it was killed, by ending it after its last whole row.
+// If there is no whole row, the result is not valid JSON.
+func CloseJSON(partial []byte) []byte {
+	// The document's own keys are at depth 1, and the rows of "results" at depth 2.
+	var depth int
+	var inResults bool
+	var lastRowEnd int64
+
+	decoder := json.NewDecoder(bytes.NewReader(partial))
+	for {
+		token, err := decoder.Token()
+		if err != nil {
+			return append(bytes.Clone(partial[:lastRowEnd]), "]}"...)
+		}
+
+		switch token {
+		case json.Delim('{'), json.Delim('['):
+			depth++
+		case json.Delim('}'), json.Delim(']'):
+			depth--
+			if depth == 2 && inResults {
+				lastRowEnd = decoder.InputOffset()
+			}
+		default:
+			if depth == 1 {
+				inResults = token == "results"
+			}
+		}
+	}
 }

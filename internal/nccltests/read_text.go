@@ -10,147 +10,204 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// The parts of a run's output, in order. Any may be missing. One that comes out of order starts another run.
-type part int
+// section is a part of a run's text. Any may be missing, but one that comes out of order starts another run.
+type section int
 
+// The sections, in the order that they are printed.
 const (
-	nothing part = iota
-	versionLine
+	versionLine section = iota + 1
 	startingLine
 	settingsLine
 	deviceLines
-	columnLine
+	headingLine
 	rowLines
-	footer
+	footerLines
 )
+
+// repeats reports whether a run may have several lines of the section.
+func (s section) repeats() bool { return s == deviceLines || s == rowLines || s == footerLines }
 
 var (
-	libraryVersion = regexp.MustCompile(`nccl-library=(\d+)|NCCL version (\d+)\.(\d+)\.(\d+)`)
-	deviceLine     = regexp.MustCompile(`^Rank \d+ .*? on (\S+) device -?\d+ \[[^\]]*\] ?(.*)`)
-	setting        = regexp.MustCompile(`(nThread|nGpus|minBytes|maxBytes|warmup iters:|agg iters:|iters:|validation:|graph:|unalign:) (\d+)`)
-	programName    = regexp.MustCompile(`\w+_perf`)
+	// versionPattern matches NCCL's version as nccl-tests prints it, and as NCCL itself does.
+	versionPattern = regexp.MustCompile(`nccl-library=(\d+)|NCCL version (\d+)\.(\d+)\.(\d+)`)
+	// devicePattern captures a rank's host and the name of its device.
+	devicePattern  = regexp.MustCompile(`^Rank \d+ .*? on (\S+) device -?\d+ \[[^\]]*\] ?(.*)`)
+	settingPattern = regexp.MustCompile(
+		`(nThread|nGpus|minBytes|maxBytes|warmup iters:|agg iters:|iters:|validation:|graph:|unalign:) (\d+)`)
+	programPattern = regexp.MustCompile(`\w+_perf`)
+	// failurePattern matches a line that reports a failure, from the end of the host's name on.
+	failurePattern = regexp.MustCompile(`(: Test (NCCL failure|CUDA failure|timeout)| pid \d+: Test failure).*`)
 )
 
-type textReader struct {
-	name    string
-	runs    []*result.Report
-	records int
+// textParser reads a log line by line.
+type textParser struct {
+	fileName    string
+	runs        []*result.Report
+	records     int
+	hosts       map[string]bool // those that device lines have named
+	lastProgram string          // the last program that the log mentioned since the current run began
 
-	run     *peerRun
-	reached part
-	hosts   map[string]bool
-	columns columns
-	pending []string // the fields of a row that is not yet whole
-	// command is the last program that the log named outside a run, and launched the one that it named before this run.
-	command, launched string
+	// These fields describe the current run.
+	run        *parsedRun
+	reached    section
+	launchedAs string // the last program that the log mentioned before the run began
+	columns    columns
+	pending    []string // the fields of a row that is not yet whole
 }
 
-func ParseText(text, name string) ([]*result.Report, error) {
-	r := &textReader{name: name, hosts: map[string]bool{}}
-	for line := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == '\n' || c == '\r' }) {
-		r.read(line)
-		if r.records > MaxRecords || len(r.runs) >= MaxRuns {
+// ParseText returns the runs of nccl-tests in a log, which may hold other lines too, and may hold no run at all.
+// The file's name can tell which collective ran, where the text does not.
+func ParseText(text, fileName string) ([]*result.Report, error) {
+	p := &textParser{fileName: fileName, hosts: map[string]bool{}}
+	endsLine := func(c rune) bool { return c == '\n' || c == '\r' }
+	for line := range strings.FieldsFuncSeq(text, endsLine) {
+		p.readLine(line)
+		if p.records > MaxRecords || len(p.runs) >= MaxRuns {
 			return nil, ErrTooMany
 		}
 	}
-	r.endRun()
-	return r.runs, nil
+	p.endRun()
+	return p.runs, nil
 }
 
-func (r *textReader) read(raw string) {
-	if strings.Contains(raw, "Test ") && r.run != nil {
-		if at := failure.FindStringIndex(raw); at != nil {
-			host := raw[strings.LastIndexAny(raw[:at[0]], " :]")+1 : at[0]]
-			r.run.failure = cmp.Or(r.run.failure, host+raw[at[0]:min(at[1], at[0]+longestLine)])
-			return
-		}
-	}
-	line := undecorate(raw)
-	if before, _, found := strings.Cut(line, "NCCL version "); found {
-		r.readVersion(line)
-		line = withoutLog(before, r.hosts)
-	}
-	row, comment, _ := strings.Cut(withoutLog(line, r.hosts), "#")
-	r.readRow(strings.Fields(row))
-	if comment != "" {
-		r.readComment(strings.Join(strings.Fields(comment), " "))
-	}
-	if strings.Contains(row, "_perf") {
-		r.command = cmp.Or(programName.FindString(row), r.command)
-	}
-}
-
-// enter notes that a part of the output has come.
-func (r *textReader) enter(p part) {
-	if repeats := p == deviceLines || p >= rowLines; r.run == nil || p < r.reached || p == r.reached && !repeats {
-		r.endRun()
-		r.run, r.columns, r.launched, r.command = newPeerRun(), columns{}, r.command, ""
-	}
-	r.reached = p
-}
-
-func (r *textReader) endRun() {
-	if r.run != nil {
-		r.dropPending()
-		r.runs, r.run = append(r.runs, r.run.finish(r.launched, r.name)), nil
-	}
-}
-
-func (r *textReader) readComment(text string) {
-	_, value, _ := strings.Cut(text, ": ")
-	ownVersion, isOwn := strings.CutPrefix(text, "ncclrun version ")
-	switch {
-	case strings.HasPrefix(text, "nccl-tests version"), isOwn:
-		r.enter(versionLine)
-		r.readVersion(text)
-		if isOwn {
-			r.run.Version, _, _ = strings.Cut(ownVersion, " ")
-		}
-	case strings.HasPrefix(text, "Collective test starting"):
-		r.enter(startingLine)
-		r.run.program = value
-	case strings.HasPrefix(text, "nThread "):
-		r.enter(settingsLine)
-		r.run.Settings = readSettings(text)
-	case strings.HasPrefix(text, "Rank "):
-		if device := deviceLine.FindStringSubmatch(text); device != nil {
-			r.enter(deviceLines)
-			r.run.addRank(device[1], device[2])
-			r.hosts[device[1]] = true
-			r.records++
-		}
-	case strings.HasPrefix(text, "size count type"):
-		r.enter(columnLine)
-		r.columns = readColumns(text)
-	case strings.HasPrefix(text, "Out of bounds values") && r.run != nil:
-		r.enter(footer)
-		count, _, _ := strings.Cut(value, " ")
-		r.run.concluded = true
-		r.run.failedChecks, _ = strconv.Atoi(count) // the rows show wrong data too
-	}
-}
-
-func (r *textReader) readVersion(text string) {
-	found := libraryVersion.FindStringSubmatch(text)
-	if found == nil || r.run == nil {
+func (p *textParser) readLine(raw string) {
+	// A failure is looked for first, because the host's name before it looks like a launcher's prefix.
+	if failure, found := findFailure(raw); found && p.run != nil {
+		p.run.failure = cmp.Or(p.run.failure, failure)
 		return
 	}
-	var n [5]int
-	for i := range n {
-		n[i], _ = strconv.Atoi(found[i]) // 0 for the form that did not match
+
+	line := stripLauncher(raw)
+	if before, _, found := strings.Cut(line, "NCCL version "); found {
+		p.readVersion(line)
+		line = stripNCCLLog(before, p.hosts)
 	}
-	r.run.setNCCL(n[1] + n[2]*10000 + n[3]*100 + n[4])
+	line = stripNCCLLog(line, p.hosts)
+
+	row, comment, _ := strings.Cut(line, "#")
+	p.readRow(strings.Fields(row))
+	if comment != "" {
+		p.readComment(strings.Join(strings.Fields(comment), " "))
+	}
+	if strings.Contains(row, "_perf") {
+		p.lastProgram = cmp.Or(programPattern.FindString(row), p.lastProgram)
+	}
 }
 
-func readSettings(text string) *result.Settings {
-	n := map[string]int{"agg iters:": 1}
-	for _, found := range setting.FindAllStringSubmatch(text, -1) {
-		n[found[1]], _ = strconv.Atoi(found[2]) // digits alone
+// findFailure returns the failure that a line reports, starting with the host's name.
+func findFailure(line string) (failure string, found bool) {
+	if !strings.Contains(line, "Test ") { // This is much faster than the pattern, and rules out nearly every line.
+		return "", false
 	}
+	match := failurePattern.FindStringIndex(line)
+	if match == nil {
+		return "", false
+	}
+
+	start := strings.LastIndexAny(line[:match[0]], " :]") + 1
+	end := min(match[1], match[0]+longestLine)
+	return line[start:end], true
+}
+
+// enter records that a line of a section has come, and starts a new run if the line cannot belong to the current one.
+func (p *textParser) enter(s section) {
+	inOrder := s > p.reached || (s == p.reached && s.repeats())
+	if p.run == nil || !inOrder {
+		p.endRun()
+		p.run = newParsedRun()
+		p.columns = columns{}
+		p.launchedAs = p.lastProgram
+		p.lastProgram = ""
+	}
+	p.reached = s
+}
+
+func (p *textParser) endRun() {
+	if p.run == nil {
+		return
+	}
+	p.dropPendingRow()
+	p.runs = append(p.runs, p.run.finish(p.launchedAs, p.fileName))
+	p.run = nil
+}
+
+// readComment reads what follows the # of a line. Its words are separated by single spaces.
+func (p *textParser) readComment(text string) {
+	_, value, _ := strings.Cut(text, ": ")
+	switch {
+	case strings.HasPrefix(text, "nccl-tests version"):
+		p.enter(versionLine)
+		p.readVersion(text)
+	case strings.HasPrefix(text, "ncclrun version "):
+		p.enter(versionLine)
+		p.readVersion(text)
+		p.run.Version, _, _ = strings.Cut(strings.TrimPrefix(text, "ncclrun version "), " ")
+	case strings.HasPrefix(text, "Collective test starting"):
+		p.enter(startingLine)
+		p.run.program = value
+	case strings.HasPrefix(text, "nThread "):
+		p.enter(settingsLine)
+		p.run.Settings = parseSettings(text)
+	case strings.HasPrefix(text, "Rank "):
+		p.readDevice(text)
+	case strings.HasPrefix(text, "size count type"):
+		p.enter(headingLine)
+		p.columns = parseColumns(text)
+	case strings.HasPrefix(text, "Out of bounds values") && p.run != nil:
+		p.enter(footerLines)
+		p.run.concluded = true
+		count, _, _ := strings.Cut(value, " ")
+		p.run.failedChecks, _ = strconv.Atoi(count) // If the count is garbled, the rows still show wrong data.
+	}
+}
+
+func (p *textParser) readDevice(text string) {
+	match := devicePattern.FindStringSubmatch(text)
+	if match == nil {
+		return
+	}
+	host, deviceName := match[1], match[2]
+	p.enter(deviceLines)
+	p.run.addRank(host, deviceName)
+	p.hosts[host] = true
+	p.records++
+}
+
+func (p *textParser) readVersion(text string) {
+	match := versionPattern.FindStringSubmatch(text)
+	if match == nil || p.run == nil {
+		return
+	}
+	if code := match[1]; code != "" {
+		p.run.setNCCLVersion(atoi(code))
+		return
+	}
+	major, minor, patch := atoi(match[2]), atoi(match[3]), atoi(match[4])
+	p.run.setNCCLVersion(major*10000 + minor*100 + patch)
+}
+
+func parseSettings(text string) *result.Settings {
+	values := map[string]int{"agg iters:": 1} // Older releases do not print this one.
+	for _, match := range settingPattern.FindAllStringSubmatch(text, -1) {
+		values[match[1]] = atoi(match[2])
+	}
+
 	return &result.Settings{
-		Sweep: plan.Sweep{Min: int64(n["minBytes"]), Max: int64(n["maxBytes"])},
-		Timing: plan.Timing{Iters: n["iters:"], Warmup: n["warmup iters:"], Aggregate: n["agg iters:"],
-			Checks: n["validation:"], GraphLaunches: n["graph:"], Unalign: n["unalign:"]},
-		Devices: plan.Devices{Threads: n["nThread"], PerThread: n["nGpus"]},
+		Sweep:   plan.Sweep{Min: int64(values["minBytes"]), Max: int64(values["maxBytes"])},
+		Devices: plan.Devices{Threads: values["nThread"], PerThread: values["nGpus"]},
+		Timing: plan.Timing{
+			Iters:         values["iters:"],
+			Warmup:        values["warmup iters:"],
+			Aggregate:     values["agg iters:"],
+			Checks:        values["validation:"],
+			GraphLaunches: values["graph:"],
+			Unalign:       values["unalign:"],
+		},
 	}
+}
+
+// atoi converts text that is already known to be an integer.
+func atoi(digits string) int {
+	n, _ := strconv.Atoi(digits)
+	return n
 }

@@ -12,109 +12,159 @@ import (
 
 const variablePrefix = "NCCL_TESTS_"
 
-// Variables is what the NCCL_TESTS_ variables ask for beyond the plan.
+// Variables holds what the NCCL_TESTS_ variables ask for, apart from what they change in the plan.
 type Variables struct {
 	MinBW        *float64 // GB/s that the mean bus bandwidth should reach
-	PrintSummary bool     // each rank's traffic in alltoallv
-	MatrixScale  float64
-	// Overlooked describes values that mean nothing. They were taken as nccl-tests takes them, which runs regardless.
+	PrintSummary bool     // print each rank's traffic in alltoallv
+	MatrixScale  float64  // the factor that the alltoallv matrix was multiplied by
+	// Overlooked has a warning for each value that means nothing.
+	// Such a value is treated as nccl-tests treats it, which runs regardless.
 	Overlooked []string
 }
 
-// ReadVariables applies the NCCL_TESTS_ variables to p. lookup is os.LookupEnv, or stands in for it.
+// ReadVariables applies the NCCL_TESTS_ variables to p. Lookup is os.LookupEnv, or a test's replacement for it.
 func ReadVariables(p *plan.Plan, lookup func(string) (string, bool)) (Variables, error) {
-	e := environment{lookup: lookup, Variables: Variables{MatrixScale: 1}}
-	if text, set := e.get("DEVICE"); set {
-		first := e.leadingNumber("DEVICE", text)
-		if first < plan.ByLocalRank || first > 1<<20 {
-			return e.Variables, exit.Errorf(exit.Usage, "%sDEVICE=%s is no GPU's index: give the first GPU of this process, from 0", variablePrefix, text)
-		}
-		p.Devices.First = int(first)
+	r := variableReader{lookup: lookup, variables: Variables{MatrixScale: 1}}
+	err := r.read(p)
+	return r.variables, err
+}
+
+// variableReader reads the variables. Its methods take their names without variablePrefix.
+type variableReader struct {
+	lookup    func(string) (string, bool)
+	variables Variables
+}
+
+func (r *variableReader) read(p *plan.Plan) error {
+	if err := r.readDevice(&p.Devices); err != nil {
+		return err
 	}
-	if text, set := e.get("MIN_BW"); set {
-		if least := e.leadingNumber("MIN_BW", text); least != -1 {
-			e.MinBW = &least
-		}
+	r.readMinBW()
+
+	split, err := r.readSplit()
+	if err != nil {
+		return err
+	}
+	p.Split = split
+
+	if slices.Contains(p.Collectives, plan.AllToAllV) {
+		return r.readTraffic(&p.Traffic)
+	}
+	return nil
+}
+
+func (r *variableReader) readDevice(devices *plan.Devices) error {
+	text, set := r.get("DEVICE")
+	if !set {
+		return nil
+	}
+	first := r.leadingNumber("DEVICE")
+	if first < plan.ByLocalRank || first > 1<<20 {
+		return exit.Errorf(exit.Usage, "%sDEVICE=%s is no GPU's index: give the first GPU of this process, from 0",
+			variablePrefix, text)
+	}
+	devices.First = int(first)
+	return nil
+}
+
+func (r *variableReader) readMinBW() {
+	if _, set := r.get("MIN_BW"); !set {
+		return
+	}
+	const noMinimum = -1
+	if minimum := r.leadingNumber("MIN_BW"); minimum != noMinimum {
+		r.variables.MinBW = &minimum
+	}
+}
+
+func (r *variableReader) readTraffic(traffic *plan.Traffic) error {
+	spread := r.numberOr("ALLTOALLV_SPREAD", traffic.Spread)
+	traffic.Spread = min(max(spread, 0), 1)
+	r.variables.MatrixScale = max(r.numberOr("ALLTOALLV_MATRIX_SCALE", 1), 0)
+	r.variables.PrintSummary = int(r.leadingNumber("ALLTOALLV_PRINT_SUMMARY")) != 0
+
+	path, _ := r.get("ALLTOALLV_MATRIX_FILE")
+	if path == "" {
+		return nil
 	}
 	var err error
-	if p.Split, err = e.split(); err != nil || !slices.Contains(p.Collectives, plan.AllToAllV) {
-		return e.Variables, err
-	}
-	err = e.traffic(&p.Traffic)
-	return e.Variables, err
-}
-
-type environment struct {
-	Variables
-	lookup func(string) (string, bool)
-}
-
-func (e *environment) get(name string) (string, bool) { return e.lookup(variablePrefix + name) }
-
-// overlook notes a meaningless value. An empty one is how scripts leave a variable unset, so it passes.
-func (e *environment) overlook(name, text, want string) {
-	if strings.TrimSpace(text) != "" {
-		e.Overlooked = append(e.Overlooked, fmt.Sprintf("%s%s=%q is not %s", variablePrefix, name, text, want))
-	}
-}
-
-func (e *environment) leadingNumber(name, text string) float64 {
-	x, _, found := leadingReal(text)
-	if !found {
-		e.overlook(name, text, "a number")
-	}
-	return x
-}
-
-func (e *environment) number(name string, otherwise float64) float64 {
-	text, _ := e.get(name)
-	x, found := wholeReal(text)
-	if !found {
-		e.overlook(name, text, "a number")
-		return otherwise
-	}
-	return x
-}
-
-func (e *environment) traffic(t *plan.Traffic) (err error) {
-	t.Spread = min(max(e.number("ALLTOALLV_SPREAD", t.Spread), 0), 1)
-	e.MatrixScale = max(e.number("ALLTOALLV_MATRIX_SCALE", 1), 0)
-	summary, _ := e.get("ALLTOALLV_PRINT_SUMMARY")
-	on := e.leadingNumber("ALLTOALLV_PRINT_SUMMARY", summary)
-	e.PrintSummary = int(on) != 0
-	if path, _ := e.get("ALLTOALLV_MATRIX_FILE"); path != "" {
-		t.Matrix, err = readMatrixFile(path, e.MatrixScale)
-	}
+	traffic.Matrix, err = readMatrixFile(path, r.variables.MatrixScale)
 	return err
 }
 
 var (
-	splitForm      = regexp.MustCompile(`^(?i)\s*(AND|OR|MOD|DIV|[&|%/])(.*)`)
+	maskPattern    = regexp.MustCompile(`^(?i)\s*(?:0x)?([0-9a-f]+)`)
+	splitPattern   = regexp.MustCompile(`^(?i)\s*(AND|OR|MOD|DIV|[&|%/])(.*)`)
 	splitOperators = strings.NewReplacer("AND", "&", "OR", "|", "MOD", "%", "DIV", "/")
-	maskForm       = regexp.MustCompile(`^(?i)\s*(?:0x)?([0-9a-f]+)`)
 )
 
-func (e *environment) split() (plan.Split, error) {
-	if text, set := e.get("SPLIT_MASK"); set {
-		match := maskForm.FindStringSubmatch(text)
+// readSplit reads SPLIT_MASK if that is set, even to nothing, and otherwise SPLIT.
+func (r *variableReader) readSplit() (plan.Split, error) {
+	if text, set := r.get("SPLIT_MASK"); set {
+		match := maskPattern.FindStringSubmatch(text)
 		if match == nil {
-			e.overlook("SPLIT_MASK", text, "a hexadecimal mask, such as 0x7")
+			r.warn("SPLIT_MASK", "a hexadecimal mask, such as 0x7")
 			return plan.Split{}, nil
 		}
 		mask, _ := leadingInteger("0x" + match[1])
-		return plan.Split{Operator: '&', Operand: int(int32(mask))}, nil
+		return plan.Split{Operator: '&', Operand: int(int32(mask))}, nil // nccl-tests keeps the mask in a C int.
 	}
-	text, _ := e.get("SPLIT")
-	if match := splitForm.FindStringSubmatch(text); match != nil {
-		operator := splitOperators.Replace(strings.ToUpper(match[1]))[0]
-		operand, found := leadingInteger(match[2])
-		if found && operand <= 0 && (operator == '%' || operator == '/') {
-			return plan.Split{}, exit.Errorf(exit.Usage, "%sSPLIT=%q divides by %d: give a number from 1", variablePrefix, text, operand)
-		}
-		if found {
-			return plan.Split{Operator: operator, Operand: int(operand)}, nil
-		}
+
+	text, _ := r.get("SPLIT")
+	split, valid := parseSplit(text)
+	if !valid {
+		r.warn("SPLIT", `AND, OR, MOD or DIV and a number, such as "MOD 8"`)
+		return plan.Split{}, nil
 	}
-	e.overlook("SPLIT", text, `AND, OR, MOD or DIV and a number, such as "MOD 8"`)
-	return plan.Split{}, nil
+	if divides := split.Operator == '%' || split.Operator == '/'; divides && split.Operand <= 0 {
+		return plan.Split{}, exit.Errorf(exit.Usage, "%sSPLIT=%q divides by %d: give a number from 1",
+			variablePrefix, text, split.Operand)
+	}
+	return split, nil
+}
+
+// parseSplit reads an operator and a number, such as "MOD 8" or "&0x7".
+func parseSplit(text string) (split plan.Split, valid bool) {
+	match := splitPattern.FindStringSubmatch(text)
+	if match == nil {
+		return plan.Split{}, false
+	}
+	operator := splitOperators.Replace(strings.ToUpper(match[1]))
+	operand, valid := leadingInteger(match[2])
+	return plan.Split{Operator: operator[0], Operand: int(operand)}, valid
+}
+
+func (r *variableReader) get(name string) (text string, set bool) {
+	return r.lookup(variablePrefix + name)
+}
+
+// leadingNumber returns the number that a variable starts with, or 0 if there is none.
+func (r *variableReader) leadingNumber(name string) float64 {
+	text, _ := r.get(name)
+	x, _, found := leadingReal(text)
+	if !found {
+		r.warn(name, "a number")
+	}
+	return x
+}
+
+// numberOr returns a variable's value if that is a number and nothing else, and otherwise the fallback.
+func (r *variableReader) numberOr(name string, fallback float64) float64 {
+	text, _ := r.get(name)
+	x, found := wholeReal(text)
+	if !found {
+		r.warn(name, "a number")
+		return fallback
+	}
+	return x
+}
+
+// warn records that a variable's value is not what it should be.
+// An empty value gets no warning, since that is how scripts leave a variable unset.
+func (r *variableReader) warn(name, want string) {
+	text, _ := r.get(name)
+	if strings.TrimSpace(text) != "" {
+		warning := fmt.Sprintf("%s%s=%q is not %s", variablePrefix, name, text, want)
+		r.variables.Overlooked = append(r.variables.Overlooked, warning)
+	}
 }

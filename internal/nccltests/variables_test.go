@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
@@ -38,39 +40,89 @@ func TestSplit(t *testing.T) {
 		"SPLIT_MASK=;SPLIT=MOD 2": {0, 0, 0},
 	} {
 		p, v, err := withVariables(settings)
-		if got := []int{p.Split.Group(1), p.Split.Group(6), p.Split.Group(27)}; !slices.Equal(got, want) || v.Overlooked != nil || err != nil {
-			t.Errorf("%s: got %v, %q, %v; want %v", settings, got, v.Overlooked, err, want)
+		if err != nil {
+			t.Errorf("%s: %v", settings, err)
+			continue
+		}
+		if got := []int{p.Split.Group(1), p.Split.Group(6), p.Split.Group(27)}; !slices.Equal(got, want) {
+			t.Errorf("%s: the groups are %v, want %v", settings, got, want)
+		}
+		if v.Overlooked != nil {
+			t.Errorf("%s: got the warnings %q, want none", settings, v.Overlooked)
 		}
 	}
 }
 
 func TestNumericVariables(t *testing.T) {
-	p, v, err := withVariables("DEVICE=3;MIN_BW=12.5 GB/s;ALLTOALLV_SPREAD=-2;ALLTOALLV_MATRIX_SCALE=1e3;ALLTOALLV_PRINT_SUMMARY=1")
-	if err != nil || p.Devices.First != 3 || *v.MinBW != 12.5 || p.Traffic.Spread != 0 || v.MatrixScale != 1000 || !v.PrintSummary {
-		t.Errorf("got %+v, %+v, %v", p, v, err)
-	}
-	p, v, err = withVariables("DEVICE=-1;MIN_BW=-1;ALLTOALLV_SPREAD=7")
-	if err != nil || p.Devices.First != plan.ByLocalRank || v.MinBW != nil || p.Traffic.Spread != 1 {
-		t.Errorf("got %+v, %+v, %v", p, v, err)
+	for _, c := range []struct {
+		settings  string
+		device    int
+		spread    float64
+		variables Variables
+	}{
+		{
+			settings: "DEVICE=3;MIN_BW=12.5 GB/s;" +
+				"ALLTOALLV_SPREAD=-2;ALLTOALLV_MATRIX_SCALE=1e3;ALLTOALLV_PRINT_SUMMARY=1",
+			device:    3,
+			spread:    0,
+			variables: Variables{MinBW: new(12.5), MatrixScale: 1000, PrintSummary: true},
+		},
+		{
+			settings:  "DEVICE=-1;MIN_BW=-1;ALLTOALLV_SPREAD=7",
+			device:    plan.ByLocalRank,
+			spread:    1,
+			variables: Variables{MatrixScale: 1},
+		},
+	} {
+		p, v, err := withVariables(c.settings)
+		if err != nil {
+			t.Fatalf("%s: %v", c.settings, err)
+		}
+		if p.Devices.First != c.device {
+			t.Errorf("%s: the first device is %d, want %d", c.settings, p.Devices.First, c.device)
+		}
+		if p.Traffic.Spread != c.spread {
+			t.Errorf("%s: the spread is %g, want %g", c.settings, p.Traffic.Spread, c.spread)
+		}
+		if diff := cmp.Diff(c.variables, v); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", c.settings, diff)
+		}
 	}
 }
 
 func TestMeaninglessValuesAreReported(t *testing.T) {
-	for _, setting := range []string{"SPLIT=XOR 1", "SPLIT=MOD", "SPLIT_MASK=z", "MIN_BW=fast", "DEVICE=gpu1", "ALLTOALLV_SPREAD=0,5"} {
-		name, _, _ := strings.Cut(setting, "=")
+	for _, setting := range []string{
+		"SPLIT=XOR 1", "SPLIT=MOD", "SPLIT_MASK=z", "MIN_BW=fast", "DEVICE=gpu1", "ALLTOALLV_SPREAD=0,5",
+	} {
 		p, v, err := withVariables(setting)
-		if err != nil || len(v.Overlooked) != 1 || !strings.Contains(v.Overlooked[0], name) || p.Split != (plan.Split{}) || p.Traffic.Spread != 1 {
-			t.Errorf("%s: got %q, %v", setting, v.Overlooked, err)
+		if err != nil {
+			t.Errorf("%s: %v", setting, err)
+			continue
+		}
+
+		name, _, _ := strings.Cut(setting, "=")
+		if len(v.Overlooked) != 1 || !strings.Contains(v.Overlooked[0], name) {
+			t.Errorf("%s: got the warnings %q, want one that names %s", setting, v.Overlooked, name)
+		}
+		if p.Split != (plan.Split{}) {
+			t.Errorf("%s: the split is %+v, want none", setting, p.Split)
+		}
+		if p.Traffic.Spread != 1 {
+			t.Errorf("%s: the spread is %g, want the default of 1", setting, p.Traffic.Spread)
 		}
 	}
 }
 
 func TestImpossibleValuesAreRefused(t *testing.T) {
 	for setting, want := range map[string]exit.Code{
-		"SPLIT=MOD 0": exit.Usage, "SPLIT=/0": exit.Usage, "DEVICE=-2": exit.Usage, "ALLTOALLV_MATRIX_FILE=/no/such/file": exit.Internal,
+		"SPLIT=MOD 0":                         exit.Usage,
+		"SPLIT=/0":                            exit.Usage,
+		"DEVICE=-2":                           exit.Usage,
+		"ALLTOALLV_MATRIX_FILE=/no/such/file": exit.Internal,
 	} {
-		if _, _, err := withVariables(setting); exit.CodeOf(err) != want {
-			t.Errorf("%s: got %v, want exit %d", setting, err, want)
+		_, _, err := withVariables(setting)
+		if got := exit.CodeOf(err); got != want {
+			t.Errorf("%s: got exit code %d (%v), want %d", setting, got, err, want)
 		}
 	}
 }

@@ -1,4 +1,5 @@
-// Package runfile reads saved runs: ncclrun's JSON, and the text and JSON of nccl-tests.
+// Package runfile loads saved runs. It recognises a file's layout, reads ncclrun's own JSON, and leaves the text and
+// JSON of nccl-tests to package nccltests.
 package runfile
 
 import (
@@ -21,43 +22,49 @@ import (
 // MaxBytes is the size of the largest file that Load reads.
 const MaxBytes = 256 << 20
 
-// File is the runs that one file holds, in order.
+// File holds the runs of one file, in order.
 type File struct {
 	Name string
 	Runs []*result.Report
 }
 
-// Load reads a file or a pipe.
+// Load reads a file or a pipe. Its errors name the path, the cause and, where there is one, the fix.
 func Load(path string) (File, error) {
 	in, err := os.Open(path)
 	if err != nil {
 		return File{}, exit.Errorf(exit.Internal, "cannot read the results: %w", err)
 	}
 	defer in.Close()
-	var runs []*result.Report
-	data, err := readAll(in)
-	if err == nil {
-		runs, err = parse(data, filepath.Base(path))
-	}
+
+	runs, err := readRuns(in)
 	if err != nil {
 		return File{}, exit.Errorf(exit.Internal, "cannot use %s: %w", path, err)
 	}
-	return File{path, runs}, nil
+	return File{Name: path, Runs: runs}, nil
 }
 
-func readAll(in *os.File) ([]byte, error) {
-	tooLarge := fmt.Errorf("it is larger than %s; drop NCCL's log lines with grep -v 'NCCL INFO', or split it", human.Bytes(MaxBytes))
+var errTooLarge = fmt.Errorf("it is larger than %s; drop NCCL's log lines with grep -v 'NCCL INFO', or split it",
+	human.Bytes(MaxBytes))
+
+func readRuns(in *os.File) ([]*result.Report, error) {
 	if info, err := in.Stat(); err == nil && info.Size() > MaxBytes {
-		return nil, tooLarge
+		return nil, errTooLarge
 	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
+
+	// A pipe has no size, so the limit is applied while reading too.
+	decoded := transform.NewReader(in, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(decoded, MaxBytes+1))
 	if len(data) > MaxBytes {
-		return nil, tooLarge
+		return nil, errTooLarge
 	}
-	return data, err
+	if err != nil {
+		return nil, err
+	}
+	return parse(data, filepath.Base(in.Name()))
 }
 
-// parse takes the file's name too, since older nccl-tests does not say which collective it ran.
+// parse recognises the layout of a file's content, and reads it.
+// It takes the file's name too, since older releases of nccl-tests do not say which collective they ran.
 func parse(data []byte, name string) ([]*result.Report, error) {
 	var jsonErr error
 	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
@@ -65,8 +72,9 @@ func parse(data []byte, name string) ([]*result.Report, error) {
 		if err == nil {
 			return runs, nil
 		}
-		jsonErr = err // unless it is a log that starts with a line of JSON
+		jsonErr = err // It may yet be a log whose first line is JSON.
 	}
+
 	runs, err := nccltests.ParseText(string(data), name)
 	switch {
 	case len(runs) > 0:
@@ -83,7 +91,7 @@ func parse(data []byte, name string) ([]*result.Report, error) {
 	return nil, errors.New("it is neither ncclrun's JSON nor the output of nccl-tests; save a run with --json FILE")
 }
 
-// Rows gives the rows of all the runs.
+// Rows returns the rows of all the runs.
 func (f File) Rows() []result.Row {
 	var rows []result.Row
 	for _, run := range f.Runs {
@@ -92,7 +100,7 @@ func (f File) Rows() []result.Row {
 	return rows
 }
 
-// RunName tells one run of the file from the others.
+// RunName names the run at index i. It is the file's name, with the run's number if the file has several.
 func (f File) RunName(i int) string {
 	if len(f.Runs) == 1 {
 		return f.Name
