@@ -10,79 +10,142 @@ import (
 	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
+// caseID is what two files must agree in for their measurements to be compared.
 type caseID struct {
 	series string
 	bytes  int64
 }
 
-// measured is all that one file says of one case.
-type measured struct {
+// measuredCase is all that one file says of one case.
+type measuredCase struct {
 	caseID
-	repeats    []float64 // times, one for each cycle or run
-	iterations []float64 // times within those, where they were taken
+	repeats    []float64 // times in microseconds, one for each cycle or run
+	iterations []float64 // times of the single iterations within those, where they were measured
 	busBW      float64
 }
 
-// cases lists what a file measured. A collective that it does not name is taken to be the other file's only one.
-func cases(file, other runfile.File) []measured {
-	var rows []result.Row
-	name, only := onlyCollective(other)
-	apart := mixesJobSizes(file) || mixesJobSizes(other)
-	for _, run := range file.Runs {
-		for _, row := range rowsOf(run) {
-			if only && row.Collective == nccltests.UnknownCollective {
-				row.Collective = name
+// casePair is one case as both files measured it.
+type casePair struct {
+	before, after measuredCase
+}
+
+// pairCases returns the cases that both lists have, in the order of the earlier one.
+func pairCases(earlier, later []measuredCase) []casePair {
+	laterByID := map[caseID]measuredCase{}
+	for _, c := range later {
+		laterByID[c.caseID] = c
+	}
+
+	var pairs []casePair
+	for _, before := range earlier {
+		if after, shared := laterByID[before.caseID]; shared {
+			pairs = append(pairs, casePair{before: before, after: after})
+		}
+	}
+	return pairs
+}
+
+// casesOf lists what a file measured, under names that can be matched with those of the other file.
+func casesOf(file, other runfile.File) []measuredCase {
+	var cases []measuredCase
+	for _, curve := range result.Curves(namedRows(file, other)) {
+		for _, point := range curve.Points {
+			c := measuredCase{caseID: caseID{series: curve.String(), bytes: point.Bytes}, busBW: point.Typical().BusBW}
+			for _, row := range point.Rows {
+				c.repeats = append(c.repeats, row.TimeUS)
+				c.iterations = append(c.iterations, row.SamplesUS...)
 			}
-			if apart {
+			cases = append(cases, c)
+		}
+	}
+	return cases
+}
+
+// namedRows returns the comparable rows of all of a file's runs.
+// If the other file has only one collective, rows whose collective is unknown are taken to be of that one.
+// If either file mixes jobs of different sizes, each name includes the number of ranks, to keep them apart.
+func namedRows(file, other runfile.File) []result.Row {
+	otherCollective, otherHasOne := onlyCollective(other)
+	nameRanks := mixesJobSizes(file) || mixesJobSizes(other)
+
+	var rows []result.Row
+	for _, run := range file.Runs {
+		for _, row := range comparableRows(run) {
+			if otherHasOne && row.Collective == nccltests.UnknownCollective {
+				row.Collective = otherCollective
+			}
+			if nameRanks {
 				row.Collective = human.Count(len(run.Ranks), "rank") + ": " + row.Collective
 			}
 			rows = append(rows, row)
 		}
 	}
-	var all []measured
-	for _, curve := range result.Curves(rows) {
-		for _, point := range curve.Points {
-			m := measured{caseID: caseID{curve.String(), point.Bytes}, busBW: point.Typical().BusBW}
-			for _, row := range point.Rows {
-				m.repeats, m.iterations = append(m.repeats, row.TimeUS), append(m.iterations, row.SamplesUS...)
-			}
-			all = append(all, m)
-		}
-	}
-	return all
+	return rows
 }
 
-// rowsOf gives a run's rows, and more for the stages of a check and the cases of a soak. Rows that moved no data are left out.
-func rowsOf(run *result.Report) []result.Row {
-	rows := slices.Clone(run.Results)
-	for i := range rows {
-		if run.Settings != nil && run.Settings.Skip > 0 && run.Settings.Skip < len(rows[i].SamplesUS) {
-			rows[i].SamplesUS = rows[i].SamplesUS[run.Settings.Skip:]
-		}
-		rows[i].SamplesUS = slices.DeleteFunc(slices.Clone(rows[i].SamplesUS), func(us float64) bool { return us <= 0 })
+// comparableRows returns a run's rows, and a row for each stage of a check and each case of a soak.
+// It leaves out rows that moved no data or have no time.
+func comparableRows(run *result.Report) []result.Row {
+	var rows []result.Row
+	for _, row := range run.Results {
+		row.SamplesUS = usableSamples(row.SamplesUS, run.Settings)
+		rows = append(rows, row)
 	}
-	if check := run.Check; check != nil {
-		for _, stage := range check.Stages {
-			if stage.Median > 0 {
-				rows = append(rows, result.Row{Collective: "check: " + stage.Title(), Root: result.NoRoot, Bytes: check.Bytes,
-					TimeUS: float64(check.Bytes) / stage.Median / 1e3, BusBW: stage.Median})
-			}
-		}
+	if run.Check != nil {
+		rows = append(rows, checkRows(run.Check)...)
 	}
 	if run.Soak != nil {
-		for _, c := range run.Soak.Cases {
-			rows = append(rows, result.Row{Collective: "soak: " + c.Collective, Root: result.NoRoot, Bytes: c.Bytes, TimeUS: c.P50US})
-		}
+		rows = append(rows, soakRows(run.Soak)...)
 	}
 	return slices.DeleteFunc(rows, func(row result.Row) bool { return row.Bytes <= 0 || row.TimeUS <= 0 })
 }
 
-// mixesJobSizes reports whether a file has runs that cannot be repeats of each other, such as those of a scaling study.
-func mixesJobSizes(file runfile.File) bool {
-	measured := slices.DeleteFunc(slices.Clone(file.Runs), func(run *result.Report) bool { return len(run.Results) == 0 })
-	return slices.ContainsFunc(measured, func(run *result.Report) bool { return len(run.Ranks) != len(measured[0].Ranks) })
+// usableSamples returns a copy of samples without those that -K skips, and those that have no logarithm.
+func usableSamples(samples []float64, settings *result.Settings) []float64 {
+	if settings != nil && settings.Skip > 0 && settings.Skip < len(samples) {
+		samples = samples[settings.Skip:]
+	}
+	return slices.DeleteFunc(slices.Clone(samples), func(us float64) bool { return us <= 0 })
 }
 
+func checkRows(check *result.Check) []result.Row {
+	var rows []result.Row
+	for _, stage := range check.Stages {
+		if stage.Median > 0 {
+			rows = append(rows, result.Row{
+				Collective: "check: " + stage.Title(),
+				Root:       result.NoRoot,
+				Bytes:      check.Bytes,
+				TimeUS:     float64(check.Bytes) / stage.Median / 1e3,
+				BusBW:      stage.Median,
+			})
+		}
+	}
+	return rows
+}
+
+func soakRows(soak *result.Soak) []result.Row {
+	var rows []result.Row
+	for _, c := range soak.Cases {
+		row := result.Row{Collective: "soak: " + c.Collective, Root: result.NoRoot, Bytes: c.Bytes, TimeUS: c.P50US}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// mixesJobSizes reports whether a file's runs differ in their number of ranks, as those of a scaling study do.
+// Such runs are not repeats of each other.
+func mixesJobSizes(file runfile.File) bool {
+	sizes := map[int]bool{}
+	for _, run := range file.Runs {
+		if len(run.Results) > 0 {
+			sizes[len(run.Ranks)] = true
+		}
+	}
+	return len(sizes) > 1
+}
+
+// onlyCollective returns the collective of a file's rows, if they all have the same one.
 func onlyCollective(file runfile.File) (name string, only bool) {
 	for _, row := range file.Rows() {
 		if name != "" && name != row.Collective {
@@ -93,9 +156,11 @@ func onlyCollective(file runfile.File) (name string, only bool) {
 	return name, name != ""
 }
 
-func outline(all []measured) string {
-	if len(all) == 0 {
+// describeCases says enough of a file's cases to show why they match none of another's.
+func describeCases(cases []measuredCase) string {
+	if len(cases) == 0 {
 		return "no results"
 	}
-	return fmt.Sprintf("%s, starting with %s at %s", human.Count(len(all), "case"), all[0].series, human.Bytes(all[0].bytes))
+	count, first := human.Count(len(cases), "case"), cases[0]
+	return fmt.Sprintf("%s, starting with %s at %s", count, first.series, human.Bytes(first.bytes))
 }

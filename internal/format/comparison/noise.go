@@ -8,88 +8,138 @@ import (
 	"golang.org/x/perf/benchmath"
 )
 
+// The default tolerances, as fractions of speed.
 const (
-	// SingleTolerance and TestedTolerance are the defaults. A tested case has one too, since samples from one launch vary less than launches do.
+	// SingleTolerance applies to a case with too few samples to measure its noise.
 	SingleTolerance = 0.10
+	// TestedTolerance applies to a case that is tested against its noise.
+	// That needs a tolerance too, since samples from one launch vary less than launches do.
 	TestedTolerance = 0.05
-
-	// falseDiscoveries bounds the share of the changes reported that are only noise, however many cases there are.
-	falseDiscoveries = 0.05
-	// leastSamples is the fewest with which a test can see a large change in one case among many.
-	leastSamples = 4
 )
 
-// Side is what one file says of a case.
-type Side struct {
-	TimeUS  float64 `json:"time_us"` // the median of the repeats
-	BusBW   float64 `json:"busbw"`
-	Samples int     `json:"samples"`
-	Spread  float64 `json:"spread"` // half the range of the samples' middle half, as a fraction of their median
+const (
+	// falseDiscoveryRate limits the share of the reported changes that are only noise, however many cases there are.
+	falseDiscoveryRate = 0.05
+	// minSamples is the fewest samples with which a test can see a large change in one case among many.
+	minSamples = 4
+)
+
+// candidate is a tested case whose change is past its tolerance, but may be noise.
+type candidate struct {
+	line   *Line
+	pValue float64
 }
 
-func judge(pairs [][2]measured, tolerance float64) []Line {
+// judge returns a line with a verdict for each pair.
+func judge(pairs []casePair, tolerance float64) []Line {
 	lines := make([]Line, len(pairs))
-	var doubts []doubt
+	var candidates []candidate
 	tested := 0
 	for i, pair := range pairs {
-		before, after := samples(pair[0], pair[1])
-		l := &lines[i]
-		*l = Line{Series: pair[0].series, Bytes: pair[0].bytes, Before: side(pair[0], before), After: side(pair[1], after),
-			Tested: min(len(before), len(after)) >= leastSamples, Tolerance: cmp.Or(tolerance, SingleTolerance), Verdict: Same}
-		l.Change = l.Before.TimeUS/l.After.TimeUS - 1
-		if l.Tested {
+		lines[i] = newLine(pair, tolerance)
+		line := &lines[i]
+		if line.Tested {
 			tested++
-			l.Tolerance = cmp.Or(tolerance, TestedTolerance)
 		}
-		if l.Change >= -l.Tolerance && 1/(1+l.Change) >= 1-l.Tolerance {
+		if line.withinTolerance() {
 			continue
 		}
-		l.Verdict = Noisy
-		if l.Tested {
-			doubts = append(doubts, doubt{l, chance(before, after)})
-		} else if slices.Max(before) < slices.Min(after) || slices.Max(after) < slices.Min(before) {
-			l.confirm()
+
+		line.Verdict = Noisy
+		before, after := pair.samples()
+		if line.Tested {
+			candidates = append(candidates, candidate{line: line, pValue: pValue(before, after)})
+		} else if disjoint(before, after) {
+			line.confirmChange()
 		}
 	}
-	settle(doubts, tested)
+
+	for _, c := range significant(candidates, tested) {
+		c.line.confirmChange()
+	}
 	return lines
 }
 
-func (l *Line) confirm() {
+// newLine returns a pair's figures, with the verdict Same.
+func newLine(pair casePair, tolerance float64) Line {
+	before, after := pair.samples()
+	line := Line{
+		Series:    pair.before.series,
+		Bytes:     pair.before.bytes,
+		Before:    newSide(pair.before, before),
+		After:     newSide(pair.after, after),
+		Tested:    min(len(before), len(after)) >= minSamples,
+		Tolerance: cmp.Or(tolerance, SingleTolerance),
+		Verdict:   Same,
+	}
+	line.Change = line.Before.TimeUS/line.After.TimeUS - 1
+	if line.Tested {
+		line.Tolerance = cmp.Or(tolerance, TestedTolerance)
+	}
+	return line
+}
+
+func newSide(c measuredCase, samples []float64) Side {
+	sorted := slices.Sorted(slices.Values(samples))
+	quarter := len(sorted) / 4
+	interquartileRange := sorted[len(sorted)-1-quarter] - sorted[quarter]
+	return Side{
+		TimeUS:  median(c.repeats),
+		BusBW:   c.busBW,
+		Samples: len(sorted),
+		Spread:  interquartileRange / 2 / median(sorted),
+	}
+}
+
+// withinTolerance reports whether neither side is slower than the other by more than the tolerance.
+// It looks both ways so that swapping the files swaps the verdict.
+func (l *Line) withinTolerance() bool {
+	return l.Change >= -l.Tolerance && 1/(1+l.Change) >= 1-l.Tolerance
+}
+
+// confirmChange gives the line the verdict of a change that is not noise.
+func (l *Line) confirmChange() {
 	l.Verdict = Faster
 	if l.Change < 0 {
 		l.Verdict = Slower
 	}
 }
 
-// samples prefers whole repeats, which vary as reruns do, to the iterations within one.
-func samples(a, b measured) (before, after []float64) {
-	if min(len(a.repeats), len(b.repeats)) < leastSamples && min(len(a.iterations), len(b.iterations)) >= leastSamples {
-		return a.iterations, b.iterations
+// samples returns the times to test. It prefers whole repeats, which vary as reruns do, to the iterations within one.
+func (p casePair) samples() (before, after []float64) {
+	repeats := min(len(p.before.repeats), len(p.after.repeats))
+	iterations := min(len(p.before.iterations), len(p.after.iterations))
+	if repeats < minSamples && iterations >= minSamples {
+		return p.before.iterations, p.after.iterations
 	}
-	return a.repeats, b.repeats
+	return p.before.repeats, p.after.repeats
 }
 
-func side(m measured, samples []float64) Side {
-	sorted := slices.Sorted(slices.Values(samples))
-	quarter := len(sorted) / 4
-	return Side{TimeUS: median(m.repeats), BusBW: m.busBW, Samples: len(sorted),
-		Spread: (sorted[len(sorted)-1-quarter] - sorted[quarter]) / 2 / median(sorted)}
+// disjoint reports whether all of one set of samples lies below all of the other.
+func disjoint(a, b []float64) bool {
+	return slices.Max(a) < slices.Min(b) || slices.Max(b) < slices.Min(a)
 }
 
+// median differs from result.Median in taking the mean of the two values in the middle.
 func median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// chance is how likely noise is to part two sets of samples so far. A t-test needs few samples but one outlier blinds it,
-// and a rank test is the other way about. So it takes the surer of the two, and doubles that for having two tries.
-func chance(before, after []float64) float64 {
-	if slices.Min(before) == slices.Max(before) && slices.Min(after) == slices.Max(after) && before[0] != after[0] {
-		return 0 // there is no noise, for which the t-test has no answer
+// pValue returns the probability that noise alone would make two sets of samples differ this much.
+//
+// A t-test needs few samples, but one outlier hides a change from it. A rank test withstands outliers, but needs more
+// samples. So pValue takes the smaller of their two results, and doubles it to correct for making two tests.
+func pValue(before, after []float64) float64 {
+	constant := func(samples []float64) bool { return slices.Min(samples) == slices.Max(samples) }
+	if constant(before) && constant(after) && before[0] != after[0] {
+		return 0 // There is no noise at all, and the t-test has no answer for that.
 	}
+
 	a, b := logarithms(before), logarithms(after)
-	return 2 * min(benchmath.AssumeNormal.Compare(a, b).P, benchmath.AssumeNothing.Compare(a, b).P)
+	tTest := benchmath.AssumeNormal.Compare(a, b)
+	rankTest := benchmath.AssumeNothing.Compare(a, b)
+	return 2 * min(tTest.P, rankTest.P)
 }
 
 func logarithms(times []float64) *benchmath.Sample {
@@ -100,19 +150,13 @@ func logarithms(times []float64) *benchmath.Sample {
 	return benchmath.NewSample(logs, &benchmath.DefaultThresholds)
 }
 
-type doubt struct {
-	line   *Line
-	chance float64
-}
-
-// settle confirms changes by Benjamini and Hochberg's procedure. The tested cases within tolerance count as certain noise.
-func settle(doubts []doubt, tested int) {
-	slices.SortFunc(doubts, func(a, b doubt) int { return cmp.Compare(a.chance, b.chance) })
-	sure := len(doubts)
-	for sure > 0 && doubts[sure-1].chance > falseDiscoveries*float64(sure)/float64(tested) {
-		sure--
+// significant returns the candidates whose change is real, by the Benjamini-Hochberg procedure.
+// Tested is the number of all tested cases. Those that are not candidates count as having a p-value of 1.
+func significant(candidates []candidate, tested int) []candidate {
+	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.pValue, b.pValue) })
+	n := len(candidates)
+	for n > 0 && candidates[n-1].pValue > falseDiscoveryRate*float64(n)/float64(tested) {
+		n--
 	}
-	for _, d := range doubts[:sure] {
-		d.line.confirm()
-	}
+	return candidates[:n]
 }

@@ -1,10 +1,11 @@
 package comparison
 
 import (
+	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ncclrun/ncclrun/internal/format/runfile"
@@ -20,84 +21,115 @@ type Difference struct {
 	After  string `json:"after"`
 }
 
-const unset = "unset"
-
-// Differences goes by the first run of each file.
+// Differences compares the set-ups of the first run of each file. The result is sorted by What.
 func Differences(before, after runfile.File) []Difference {
-	a, b := before.Runs[0], after.Runs[0]
-	earlier, later := setUp(a), setUp(b)
-	if recordsEnvironment(a) && recordsEnvironment(b) {
-		for _, name := range slices.Concat(slices.Collect(maps.Keys(a.Environment)), slices.Collect(maps.Keys(b.Environment))) {
-			if a.Command == b.Command || strings.HasPrefix(name, "NCCL_") {
-				earlier[name], later[name] = variable(a, name), variable(b, name)
-			}
-		}
-	}
-	earlier["hosts"], later["hosts"] = hostsOnlyIn(a, b), hostsOnlyIn(b, a)
+	earlier := describeSetUp(before.Runs[0], after.Runs[0])
+	later := describeSetUp(after.Runs[0], before.Runs[0])
+
 	differences := []Difference{}
 	for _, what := range slices.Sorted(maps.Keys(earlier)) {
-		if earlier[what] != "" && later[what] != "" && earlier[what] != later[what] {
-			differences = append(differences, Difference{what, earlier[what], later[what]})
+		d := Difference{What: what, Before: earlier[what], After: later[what]}
+		if d.Before != "" && d.After != "" && d.Before != d.After {
+			differences = append(differences, d)
 		}
 	}
 	return differences
 }
 
-// peerSettings are the settings that nccl-tests' output always tells.
-var peerSettings = []string{"max_bytes", "iters", "warmup_iters", "agg_iters", "checks", "graph_launches", "threads", "gpus_per_thread"}
+// setUp holds the parts of a run's set-up by name. A part that the file does not record is missing or empty.
+type setUp map[string]string
 
-func setUp(run *result.Report) map[string]string {
-	facts := map[string]string{
-		"program": "ncclrun " + run.Version, "back end": run.Backend, "shared GPU": fmt.Sprint(run.SharedGPU),
-		"NCCL": run.Software.NCCL, "CUDA driver": run.Software.CUDADriver, "MPI": run.Software.MPI,
+// describeSetUp returns a run's set-up, in the form in which it is compared with the other run's.
+func describeSetUp(run, other *result.Report) setUp {
+	s := setUp{
+		"program":     "ncclrun " + run.Version,
+		"back end":    run.Backend,
+		"shared GPU":  strconv.FormatBool(run.SharedGPU),
+		"NCCL":        run.Software.NCCL,
+		"CUDA driver": run.Software.CUDADriver,
+		"MPI":         run.Software.MPI,
 	}
+	// A file in the layout of nccl-tests has a version only if ncclrun printed it.
 	if run.Command == nccltests.Command && run.Version == "" {
-		facts["program"], facts["shared GPU"] = nccltests.Command, ""
+		s["program"] = nccltests.Command
+		delete(s, "shared GPU")
 	}
+
+	if len(run.Ranks) > 0 {
+		s["ranks"] = strconv.Itoa(len(run.Ranks))
+		s["GPU"] = describeGPUs(run)
+	}
+	s.addSettings(run)
+	s.addVariables(run, other)
+	s["hosts"] = describeHosts(run, other)
+	return s
+}
+
+// describeGPUs lists the models of a run's GPUs. Their names show whether they were shared,
+// so that sharing is also noticed beside a file of nccl-tests, which has no field for it.
+func describeGPUs(run *result.Report) string {
 	var models []string
 	for _, rank := range run.Ranks {
-		// The name shows sharing also beside a file of nccl-tests, which cannot say whether there was any.
 		name := strings.TrimSuffix(rank.GPUName, result.SharedSuffix)
 		if run.SharedGPU {
 			name += result.SharedSuffix
 		}
 		models = append(models, name)
 	}
-	if slices.Sort(models); len(models) > 0 {
-		facts["ranks"], facts["GPU"] = fmt.Sprint(len(models)), human.List(slices.Compact(models))
-	}
+	slices.Sort(models)
+	return human.List(slices.Compact(models))
+}
+
+// nccltestsSettings are the settings that the output of nccl-tests always records.
+var nccltestsSettings = []string{
+	"max_bytes", "iters", "warmup_iters", "agg_iters", "checks", "graph_launches", "threads", "gpus_per_thread",
+}
+
+// addSettings adds a run's settings under their JSON keys.
+func (s setUp) addSettings(run *result.Report) {
+	// Settings are plain data, so neither step can fail.
 	var settings map[string]json.RawMessage
-	text, _ := json.Marshal(run.Settings) // plain data
+	text, _ := json.Marshal(run.Settings)
 	_ = json.Unmarshal(text, &settings)
+
 	for name, value := range settings {
-		if run.Command != nccltests.Command || slices.Contains(peerSettings, name) {
-			facts[name] = string(value)
+		if run.Command != nccltests.Command || slices.Contains(nccltestsSettings, name) {
+			s[name] = string(value)
 		}
 	}
-	return facts
 }
 
-// The text of nccl-tests has no environment.
-func recordsEnvironment(run *result.Report) bool { return run.Environment != nil }
-
-func variable(run *result.Report, name string) string {
-	if value := run.Environment[name]; value != "" {
-		return value
+// addVariables adds the run's value of each variable that is set in either run.
+func (s setUp) addVariables(run, other *result.Report) {
+	if run.Environment == nil || other.Environment == nil {
+		return // The text of nccl-tests records no environment.
 	}
-	return unset
+
+	for _, environment := range []map[string]string{run.Environment, other.Environment} {
+		for name := range environment {
+			// Only NCCL's variables are recorded by every command.
+			if run.Command == other.Command || strings.HasPrefix(name, "NCCL_") {
+				s[name] = cmp.Or(run.Environment[name], "unset")
+			}
+		}
+	}
 }
 
-func hostsOnlyIn(run, other *result.Report) string {
-	hosts, theirs := run.Hosts(), map[string]bool{}
+// describeHosts counts a run's hosts, and names those that the other run does not have.
+func describeHosts(run, other *result.Report) string {
+	hosts := run.Hosts()
 	if len(hosts) == 0 {
 		return ""
 	}
+	count := strconv.Itoa(len(hosts))
+
+	inOther := map[string]bool{}
 	for _, host := range other.Hosts() {
-		theirs[host] = true
+		inOther[host] = true
 	}
-	count := fmt.Sprint(len(hosts))
-	if hosts = slices.DeleteFunc(hosts, func(host string) bool { return theirs[host] }); len(hosts) == 0 {
+	onlyHere := slices.DeleteFunc(hosts, func(host string) bool { return inOther[host] })
+	if len(onlyHere) == 0 {
 		return count
 	}
-	return count + " with " + human.List(hosts)
+	return count + " with " + human.List(onlyHere)
 }

@@ -12,17 +12,22 @@ import (
 const (
 	// maxHostRows is the most hosts that get a row each. A larger fleet gets a tile each, and rows for the worst.
 	maxHostRows = 16
+	// tilesPerRow must match the grid in page.css.
 	tilesPerRow = 50
 )
 
-type heat struct {
-	Hosts         int
-	Columns       []result.Stage
-	Worst, Folded []heatRow
-	Tiles         []heatRow
-	MatrixHost    string
-	MatrixRanks   []int
-	Matrix        []heatRow
+// heatMap shows the scores of a check as coloured cells.
+type heatMap struct {
+	Hosts   int
+	Columns []result.Stage
+	Worst   []heatRow // a row for each of the worst hosts
+	Folded  []heatRow // the other hosts with a bad score, which are shown on a click
+	Tiles   []heatRow // in a large fleet, a cell for each host
+
+	// The matrix shows the pairs of ranks inside the host that has the worst pair.
+	MatrixHost  string
+	MatrixRanks []int
+	Matrix      []heatRow
 }
 
 type heatRow struct {
@@ -30,34 +35,18 @@ type heatRow struct {
 	Cells []cell
 }
 
-type cell struct{ Shade, Text, Tip string }
+type cell struct {
+	Shade string // the name of a class in page.css
+	Text  string
+	Tip   string
+}
 
-func drawHeat(check *result.Check) *heat {
+func drawHeatMap(check *result.Check) *heatMap {
 	stages, hosts := check.ByHost()
-	h := &heat{Hosts: len(hosts), Columns: stages}
-	for i, host := range result.WorstFirst(hosts) {
-		row := heatRow{Name: host.Host}
-		for column, score := range host.Stages {
-			c := shade(score, check.Tolerance)
-			c.Text = strings.Replace(c.Text, " "+unit(stages[column].Median), "", 1) // it heads the column
-			row.Cells = append(row.Cells, c)
-		}
-		if i < maxHostRows {
-			h.Worst = append(h.Worst, row)
-		} else if host.Worst.Grade != result.Good {
-			h.Folded = append(h.Folded, row)
-		}
-	}
+	h := &heatMap{Hosts: len(hosts), Columns: stages}
+	h.drawRows(hosts, check.Tolerance)
 	if len(hosts) > maxHostRows {
-		for some := range slices.Chunk(hosts, tilesPerRow) {
-			row := heatRow{Name: some[0].Host}
-			for _, host := range some {
-				tile := shade(host.Worst, check.Tolerance)
-				tile.Tip = fmt.Sprintf("%s, %s: %s", host.Host, h.Columns[slices.Index(host.Stages, host.Worst)].Title(), tile.Tip)
-				row.Cells = append(row.Cells, tile)
-			}
-			h.Tiles = append(h.Tiles, row)
-		}
+		h.drawTiles(hosts, check.Tolerance)
 	}
 	if m := check.WorstMatrix(); m != nil {
 		h.drawMatrix(m, check.Tolerance)
@@ -65,13 +54,47 @@ func drawHeat(check *result.Check) *heat {
 	return h
 }
 
-func (h *heat) drawMatrix(m *result.Matrix, tolerance float64) {
-	h.MatrixHost, h.MatrixRanks = m.Host, m.Ranks
+func (h *heatMap) drawRows(hosts []result.HostScores, tolerance float64) {
+	for i, host := range result.WorstFirst(hosts) {
+		row := heatRow{Name: host.Host}
+		for column, score := range host.Stages {
+			c := newCell(score, tolerance)
+			// A cell does not repeat the unit that heads its column.
+			c.Text = strings.Replace(c.Text, " "+bandwidthUnit(h.Columns[column].Median), "", 1)
+			row.Cells = append(row.Cells, c)
+		}
+
+		if i < maxHostRows {
+			h.Worst = append(h.Worst, row)
+		} else if host.Worst.Grade != result.Good {
+			h.Folded = append(h.Folded, row)
+		}
+	}
+}
+
+// drawTiles gives each host a tile in the shade of its worst score. A row of tiles is named after its first host.
+func (h *heatMap) drawTiles(hosts []result.HostScores, tolerance float64) {
+	for rowHosts := range slices.Chunk(hosts, tilesPerRow) {
+		row := heatRow{Name: rowHosts[0].Host}
+		for _, host := range rowHosts {
+			stage := h.Columns[slices.Index(host.Stages, host.Worst)]
+			tile := newCell(host.Worst, tolerance)
+			tile.Tip = fmt.Sprintf("%s, %s: %s", host.Host, stage.Title(), tile.Tip)
+			row.Cells = append(row.Cells, tile)
+		}
+		h.Tiles = append(h.Tiles, row)
+	}
+}
+
+// drawMatrix shows bandwidths above the diagonal, and latencies below it.
+func (h *heatMap) drawMatrix(m *result.Matrix, tolerance float64) {
+	h.MatrixHost = m.Host
+	h.MatrixRanks = m.Ranks
 	for _, from := range m.Ranks {
 		row := heatRow{Name: fmt.Sprint("rank ", from)}
 		for _, to := range m.Ranks {
 			score := m.Pairs[[2]int{from, to}]
-			c := shade(score, tolerance)
+			c := newCell(score, tolerance)
 			if score != nil && score.Bandwidth > 0 && from > to {
 				c.Text = human.Microseconds(score.LatencyUS)
 			}
@@ -81,17 +104,24 @@ func (h *heat) drawMatrix(m *result.Matrix, tolerance float64) {
 	}
 }
 
-// shade shows the grade, and warns of a good score that has used up half the tolerance.
-func shade(score *result.Score, tolerance float64) cell {
+// newCell shades a score by its grade. A good score that has used up half of the tolerance is shaded as low.
+func newCell(score *result.Score, tolerance float64) cell {
 	if score == nil {
 		return cell{Shade: "none"}
 	}
-	c := cell{"ok", human.Bandwidth(score.Bandwidth), fmt.Sprintf("%.0f%% of the median", 100*score.Share())}
+	if score.Grade == result.Broken {
+		return cell{Shade: "failed", Text: "failed", Tip: "failed"}
+	}
+
+	c := cell{
+		Shade: "ok",
+		Text:  human.Bandwidth(score.Bandwidth),
+		Tip:   fmt.Sprintf("%.0f%% of the median", 100*score.Share()),
+	}
 	switch {
-	case score.Grade == result.Broken:
-		c = cell{"failed", "failed", "failed"}
 	case score.Grade == result.Undecided:
-		c.Shade, c.Text = "undecided", c.Text+" ?"
+		c.Shade = "undecided"
+		c.Text += " ?"
 	case score.Grade != result.Good:
 		c.Shade = "slow"
 	case score.Share() < 1-tolerance/2:
@@ -100,7 +130,8 @@ func shade(score *result.Score, tolerance float64) cell {
 	return c
 }
 
-func unit(gbs float64) string {
-	_, name, _ := strings.Cut(human.Bandwidth(gbs), " ")
-	return name
+// bandwidthUnit returns the unit in which human.Bandwidth shows a rate.
+func bandwidthUnit(gbs float64) string {
+	_, unit, _ := strings.Cut(human.Bandwidth(gbs), " ")
+	return unit
 }

@@ -22,110 +22,179 @@ var layout string
 //go:embed page.css
 var style string
 
-// What a page shows of a long list before it folds or counts the rest.
 const (
-	maxRuns     = 24
+	// maxRuns is the most runs that a page describes.
+	maxRuns = 24
+	// maxFindings is the most findings of a run that are shown without a click.
 	maxFindings = 4
 )
 
+// tone says how well a run went. It is the name of a class in page.css.
+type tone string
+
+const (
+	bad   tone = "bad"
+	doubt tone = "doubt"
+	good  tone = "good"
+)
+
+var tonesWorstFirst = []tone{bad, doubt, good}
+
+var verdictOf = map[tone]string{bad: "Failed", doubt: "Cut short", good: "Passed"}
+
+// page is the data of page.html.
 type page struct {
 	Style       template.CSS
 	Verdict     string
-	Tone        string
-	Runs        []run
+	Tone        tone
+	Runs        []runView // worst first
 	Comparisons []*comparison.Comparison
 	Figures     []figure
-	Omitted     []string
+	Omitted     []string // sentences that say what did not fit
 }
 
-type run struct {
+// runView is what the page shows of one run.
+type runView struct {
 	*result.Report
-	Name, Facts, Tone string
-	Exclude           string
-	Shown, Folded     []result.Finding
-	Heat              *heat
-	SoakView          *soak
+	Name          string
+	Tone          tone
+	Facts         string
+	Exclude       string           // the hosts at fault, as sbatch --exclude takes them
+	Shown, Folded []result.Finding // Folded ones are shown on a click.
+	Heat          *heatMap
+	SoakView      *soakView
 }
 
-// Write draws the files. Each after the first is also compared with it.
+// Write draws the files, of which there must be at least one. Each later file is also compared with the first.
 func Write(out io.Writer, files []runfile.File) error {
-	p := &page{Style: template.CSS(style)}
-	for _, file := range files {
-		for i, report := range file.Runs {
-			p.Runs = append(p.Runs, run{Report: report, Name: file.RunName(i), Tone: tone(report)})
-		}
+	functions := template.FuncMap{
+		"bytes":   human.Bytes,
+		"time":    human.Microseconds,
+		"rate":    human.Bandwidth,
+		"percent": human.Percent,
+		"clock":   formatSeconds,
+		"unit":    bandwidthUnit,
 	}
-	p.drawCurves()
-	for _, file := range files[1:] {
-		// Files with nothing in common, such as a check and a soak, are just shown together.
-		if c, err := comparison.Files(files[0], file, 0); err == nil {
-			c.Findings = slices.DeleteFunc(c.Findings, func(f result.Finding) bool { return f.Kind != comparison.Regression })
-			p.Comparisons = append(p.Comparisons, c)
-		}
-	}
-	slices.SortStableFunc(p.Runs, func(a, b run) int { return slices.Index(tones, a.Tone) - slices.Index(tones, b.Tone) })
-	p.judge()
-	p.Runs = limit(p, p.Runs, maxRuns, "runs are described")
-	for i := range p.Runs {
-		p.Runs[i].describe()
-	}
-	t, err := template.New("page").Funcs(template.FuncMap{
-		"bytes": human.Bytes, "time": human.Microseconds, "rate": human.Bandwidth, "percent": human.Percent, "clock": clock, "unit": unit,
-	}).Parse(layout)
+	t, err := template.New("page").Funcs(functions).Parse(layout)
 	if err != nil {
 		return err
 	}
-	return t.Execute(out, p)
+	return t.Execute(out, newPage(files))
 }
 
-func limit[T any](p *page, all []T, most int, what string) []T {
-	if len(all) > most {
-		p.Omitted = append(p.Omitted, fmt.Sprintf("Only %d of %d %s.", most, len(all), what))
+func newPage(files []runfile.File) *page {
+	p := &page{Style: template.CSS(style), Comparisons: compareWithFirst(files)}
+	for _, file := range files {
+		for i, report := range file.Runs {
+			p.Runs = append(p.Runs, runView{Report: report, Name: file.RunName(i), Tone: toneOf(report)})
+		}
 	}
-	return all[:min(len(all), most)]
+
+	// The curves are drawn before the runs are sorted, so that their colours follow the order of the files.
+	p.drawCurves()
+	slices.SortStableFunc(p.Runs, func(a, b runView) int {
+		return slices.Index(tonesWorstFirst, a.Tone) - slices.Index(tonesWorstFirst, b.Tone)
+	})
+	p.setVerdict()
+
+	p.Runs = truncate(p, p.Runs, maxRuns, "runs are described")
+	for i := range p.Runs {
+		p.Runs[i].describe()
+	}
+	return p
 }
 
-var tones = []string{"bad", "doubt", "good"}
+// compareWithFirst compares each later file with the first. Of the findings, it keeps only regressions.
+func compareWithFirst(files []runfile.File) []*comparison.Comparison {
+	var comparisons []*comparison.Comparison
+	for _, file := range files[1:] {
+		c, err := comparison.Files(files[0], file, 0)
+		if err != nil {
+			continue // Files with nothing in common, such as a check and a soak, are just shown together.
+		}
+		c.Findings = slices.DeleteFunc(c.Findings, func(f result.Finding) bool {
+			return f.Kind != comparison.Regression
+		})
+		comparisons = append(comparisons, c)
+	}
+	return comparisons
+}
 
-func tone(r *result.Report) string {
+// truncate returns the first limit items, and makes the page say so if there are more.
+func truncate[T any](p *page, items []T, limit int, what string) []T {
+	if len(items) <= limit {
+		return items
+	}
+	p.Omitted = append(p.Omitted, fmt.Sprintf("Only %d of %d %s.", limit, len(items), what))
+	return items[:limit]
+}
+
+func toneOf(r *result.Report) tone {
 	switch {
 	case r.Status == result.Interrupted:
-		return "doubt"
+		return doubt
 	case r.Status != result.OK || r.HasErrors():
-		return "bad"
+		return bad
 	}
-	return "good"
+	return good
 }
 
-// judge goes by the worst run, which is the first.
-func (p *page) judge() {
-	var culprits []string
-	alike := 0
+// setVerdict sets the page's banner from its worst run. The runs must be sorted.
+func (p *page) setVerdict() {
 	p.Tone = p.Runs[0].Tone
-	for _, r := range p.Runs {
-		if culprits = append(culprits, r.Culprits()...); r.Tone == p.Tone {
-			alike++
+	p.Verdict = verdictOf[p.Tone]
+
+	var culprits []string
+	sameTone := 0
+	for _, run := range p.Runs {
+		culprits = append(culprits, run.Culprits()...)
+		if run.Tone == p.Tone {
+			sameTone++
 		}
 	}
 	slices.Sort(culprits)
 	culprits = slices.Compact(culprits)
-	p.Verdict = map[string]string{"bad": "Failed", "doubt": "Cut short", "good": "Passed"}[p.Tone]
 	if len(p.Runs) > 1 {
-		p.Verdict += fmt.Sprintf(" in %d of %d runs", alike, len(p.Runs))
+		p.Verdict += fmt.Sprintf(" in %d of %d runs", sameTone, len(p.Runs))
 	}
-	slower := slices.IndexFunc(p.Comparisons, func(c *comparison.Comparison) bool { return len(c.Findings) > 0 })
-	if len(culprits) > 0 {
+
+	regressed := slices.IndexFunc(p.Comparisons, func(c *comparison.Comparison) bool { return len(c.Findings) > 0 })
+	switch {
+	case len(culprits) > 0:
 		p.Verdict += fmt.Sprintf(": %s at fault (%s)", human.Count(len(culprits), "host"), human.List(culprits))
-	} else if slower >= 0 && p.Tone == "good" {
-		c := p.Comparisons[slower]
-		p.Tone, p.Verdict = "doubt", fmt.Sprintf("%s, but %s is slower than %s", p.Verdict, c.After, c.Before)
+	case regressed >= 0 && p.Tone == good:
+		c := p.Comparisons[regressed]
+		p.Tone = doubt
+		p.Verdict += fmt.Sprintf(", but %s is slower than %s", c.After, c.Before)
 	}
 }
 
-func (r *run) describe() {
+// describe fills in all that the page shows of the run, apart from its name and tone.
+func (r *runView) describe() {
+	r.Facts = factsOf(r.Report)
+	r.Exclude = strings.Join(r.Culprits(), ",")
+
+	// By name, errors sort before warnings.
+	findings := slices.SortedStableFunc(slices.Values(r.Findings), func(a, b result.Finding) int {
+		return cmp.Compare(a.Severity, b.Severity)
+	})
+	shown := min(len(findings), maxFindings)
+	r.Shown, r.Folded = findings[:shown], findings[shown:]
+
+	if r.Check != nil {
+		r.Heat = drawHeatMap(r.Check)
+	}
+	if r.Soak != nil {
+		r.SoakView = drawSoak(r.Soak)
+	}
+}
+
+// factsOf says in one line what ran, where and when.
+func factsOf(r *result.Report) string {
 	facts := []string{r.Command, r.Backend + " back end"}
 	if len(r.Ranks) > 0 {
-		facts = append(facts, human.Count(len(r.Ranks), "rank")+" on "+human.Count(len(r.Hosts()), "host"), r.Ranks[0].GPUName)
+		size := human.Count(len(r.Ranks), "rank") + " on " + human.Count(len(r.Hosts()), "host")
+		facts = append(facts, size, r.Ranks[0].GPUName)
 	}
 	if r.Software.NCCL != "" {
 		facts = append(facts, "NCCL "+r.Software.NCCL)
@@ -136,15 +205,7 @@ func (r *run) describe() {
 	if !r.Started.IsZero() {
 		facts = append(facts, r.Started.Format("2006-01-02 15:04 MST"))
 	}
-	r.Facts = strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), " · ")
-	r.Exclude = strings.Join(r.Culprits(), ",")
-	findings := slices.SortedStableFunc(slices.Values(r.Findings), func(a, b result.Finding) int { return cmp.Compare(a.Severity, b.Severity) })
-	shown := min(len(findings), maxFindings)
-	r.Shown, r.Folded = findings[:shown], findings[shown:]
-	if r.Check != nil {
-		r.Heat = drawHeat(r.Check)
-	}
-	if r.Soak != nil {
-		r.SoakView = drawSoak(r.Soak)
-	}
+
+	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+	return strings.Join(facts, " · ")
 }

@@ -7,76 +7,138 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-const giga, micro = 1e9, 1e-6
+// These factors turn GB/s and microseconds into base units.
+const (
+	giga  = 1e9
+	micro = 1e-6
+)
 
-func (g *gauges) outcome(run *result.Report) {
-	g.set(metric{"success", "Whether everything ran and passed."}, flag(run.Status == result.OK))
-	g.set(metric{"exit_code", "The run's exit code."}, float64(run.ExitCode))
-	g.set(metric{"finished_timestamp_seconds", "When the run ended."}, float64(run.Finished.Unix()))
-	g.set(metric{"duration_seconds", "How long the run took."}, run.Finished.Sub(run.Started).Seconds())
-	g.set(metric{"info", "What ran."}, 1, "version", run.Version, "nccl", run.Software.NCCL, "shared_gpu", run.SharedGPU)
-	g.set(metric{"ranks", "The number of ranks."}, float64(len(run.Ranks)))
-	for _, severity := range []result.Severity{result.Error, result.Warning} {
-		others := slices.DeleteFunc(slices.Clone(run.Findings), func(f result.Finding) bool { return f.Severity == severity })
-		g.set(metric{"findings", "The number of findings."}, float64(len(run.Findings)-len(others)), "severity", severity)
+var (
+	success     = metric{name: "success", help: "Whether everything ran and passed."}
+	exitCode    = metric{name: "exit_code", help: "The run's exit code."}
+	finished    = metric{name: "finished_timestamp_seconds", help: "When the run ended."}
+	duration    = metric{name: "duration_seconds", help: "How long the run took."}
+	info        = metric{name: "info", help: "What ran."}
+	ranks       = metric{name: "ranks", help: "The number of ranks."}
+	findings    = metric{name: "findings", help: "The number of findings."}
+	hostAtFault = metric{name: "host_at_fault", help: "Whether an error names the host."}
+
+	operationTime = metric{name: "time_seconds", help: "Time of one operation, the median over cycles."}
+	algBW         = metric{name: "algbw_bytes_per_second", help: "Algorithm bandwidth."}
+	busBW         = metric{name: "busbw_bytes_per_second", help: "Bus bandwidth."}
+	wrongElements = metric{name: "wrong_elements", help: "Wrong elements in all cycles. Absent if unchecked."}
+
+	checkMedian = metric{name: "check_median_bytes_per_second", help: "The fleet's median score in a stage."}
+	checkScore  = metric{
+		name: "check_score_bytes_per_second",
+		help: "The best that a GPU, host or link did in a stage.",
 	}
+
+	soakOperations = metric{name: "soak_operations", help: "Operations run and verified."}
+	soakWrong      = metric{name: "soak_wrong_operations", help: "Operations that gave wrong data."}
+	soakStalls     = metric{name: "soak_stalls", help: "Operations that stalled."}
+	soakRecoveries = metric{name: "soak_recoveries", help: "Faults that the soak went on from."}
+	soakDrift      = metric{name: "soak_drift_ratio", help: "Change of bus bandwidth from start to end."}
+	soakTime       = metric{name: "soak_time_seconds", help: "Time of one operation, by percentile."}
+)
+
+func (g *gauges) addOutcome(run *result.Report) {
+	g.set(success, oneIf(run.Status == result.OK))
+	g.set(exitCode, float64(run.ExitCode))
+	g.set(finished, float64(run.Finished.Unix()))
+	g.set(duration, run.Finished.Sub(run.Started).Seconds())
+	g.set(info, 1, "version", run.Version, "nccl", run.Software.NCCL, "shared_gpu", run.SharedGPU)
+	g.set(ranks, float64(len(run.Ranks)))
+}
+
+func (g *gauges) addFindings(run *result.Report) {
+	countOf := map[result.Severity]float64{}
+	for _, finding := range run.Findings {
+		countOf[finding.Severity]++
+	}
+	g.set(findings, countOf[result.Error], "severity", result.Error)
+	g.set(findings, countOf[result.Warning], "severity", result.Warning)
+
+	// An error may blame a host that has no rank in the report.
 	culprits := run.Culprits()
-	for _, host := range append(run.Hosts(), culprits...) {
+	for _, host := range slices.Concat(run.Hosts(), culprits) {
 		_, blamed := slices.BinarySearch(culprits, host)
-		g.set(metric{"host_at_fault", "Whether an error names the host."}, flag(blamed), "host", host)
+		g.set(hostAtFault, oneIf(blamed), "host", host)
 	}
 }
 
-func (g *gauges) results(rows []result.Row) {
+func (g *gauges) addRows(rows []result.Row) {
 	for _, curve := range result.Curves(rows) {
 		for _, point := range curve.Points {
-			labels := []any{"collective", curve.Collective, "bytes", point.Bytes, "type", curve.Type, "op", curve.Op,
-				"root", curve.Root, "group", curve.Group, "in_place", curve.InPlace}
-			row := point.Typical()
-			g.set(metric{"time_seconds", "Time of one operation, the median over cycles."}, row.TimeUS*micro, labels...)
-			g.set(metric{"algbw_bytes_per_second", "Algorithm bandwidth."}, row.AlgBW*giga, labels...)
-			g.set(metric{"busbw_bytes_per_second", "Bus bandwidth."}, row.BusBW*giga, labels...)
-			var wrong int64
-			for _, repeat := range point.Rows {
-				if repeat.Wrong != nil {
-					wrong += *repeat.Wrong
-				}
+			labels := []any{
+				"collective", curve.Collective,
+				"bytes", point.Bytes,
+				"type", curve.Type,
+				"op", curve.Op,
+				"root", curve.Root,
+				"group", curve.Group,
+				"in_place", curve.InPlace,
 			}
+			row := point.Typical()
+			g.set(operationTime, row.TimeUS*micro, labels...)
+			g.set(algBW, row.AlgBW*giga, labels...)
+			g.set(busBW, row.BusBW*giga, labels...)
 			if row.Wrong != nil {
-				g.set(metric{"wrong_elements", "Wrong elements in all cycles. Absent if unchecked."}, float64(wrong), labels...)
+				g.set(wrongElements, float64(sumWrong(point.Rows)), labels...)
 			}
 		}
 	}
 }
 
-func (g *gauges) check(check *result.Check) {
-	for _, stage := range check.Stages {
-		g.set(metric{"check_median_bytes_per_second", "The fleet's median score in a stage."}, stage.Median*giga, "stage", stage.Name, "rail", stage.Rail)
-		// A host's pairs grow with the square of its GPUs, and the findings cover them.
-		if stage.Name == result.StageGPUPairs {
-			continue
+func sumWrong(rows []result.Row) int64 {
+	var wrong int64
+	for _, row := range rows {
+		if row.Wrong != nil {
+			wrong += *row.Wrong
 		}
+	}
+	return wrong
+}
+
+func (g *gauges) addCheck(check *result.Check) {
+	for _, stage := range check.Stages {
+		g.set(checkMedian, stage.Median*giga, "stage", stage.Name, "rail", stage.Rail)
+		if stage.Name == result.StageGPUPairs {
+			continue // The number of pairs grows with the square of a host's GPUs, and the findings cover them.
+		}
+
 		for _, score := range stage.Scores {
 			if score.Host != "" {
-				g.set(metric{"check_score_bytes_per_second", "The best that a GPU, host or link did in a stage."}, score.Bandwidth*giga,
+				g.set(checkScore, score.Bandwidth*giga,
 					"stage", stage.Name, "rail", stage.Rail, "host", score.Host, "ranks", human.Ranges(score.Ranks))
 			}
 		}
 	}
 }
 
-func (g *gauges) soak(soak *result.Soak) {
-	g.set(metric{"soak_operations", "Operations run and verified."}, float64(soak.Operations))
-	g.set(metric{"soak_wrong_operations", "Operations that gave wrong data."}, float64(soak.Wrong))
-	g.set(metric{"soak_stalls", "Operations that stalled."}, float64(soak.Stalls))
-	g.set(metric{"soak_recoveries", "Faults that the soak went on from."}, float64(soak.Recoveries))
+func (g *gauges) addSoak(soak *result.Soak) {
+	g.set(soakOperations, float64(soak.Operations))
+	g.set(soakWrong, float64(soak.Wrong))
+	g.set(soakStalls, float64(soak.Stalls))
+	g.set(soakRecoveries, float64(soak.Recoveries))
 	if soak.DriftPercent != nil {
-		g.set(metric{"soak_drift_ratio", "Change of bus bandwidth from start to end."}, *soak.DriftPercent/100)
+		g.set(soakDrift, *soak.DriftPercent/100)
 	}
+
 	for _, c := range soak.Cases {
-		for i, us := range []float64{c.P50US, c.P99US, c.P999US, c.MaxUS} {
-			g.set(metric{"soak_time_seconds", "Time of one operation, by percentile."}, us*micro,
-				"collective", c.Collective, "bytes", c.Bytes, "percentile", []string{"50", "99", "99.9", "100"}[i])
+		setTime := func(percentile string, us float64) {
+			g.set(soakTime, us*micro, "collective", c.Collective, "bytes", c.Bytes, "percentile", percentile)
 		}
+		setTime("50", c.P50US)
+		setTime("99", c.P99US)
+		setTime("99.9", c.P999US)
+		setTime("100", c.MaxUS)
 	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

@@ -5,61 +5,77 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// Write gives gauges in base units. Each has the command and back end as labels, so that several files can sit in one folder.
+// Write writes a report as gauges in base units.
+// Each has the command and the back end as labels, so that the files of several runs can share one folder.
 func Write(out io.Writer, run *result.Report) error {
-	g := &gauges{common: []any{"command", run.Command, "backend", run.Backend}, samples: map[metric][]string{}, seen: map[string]bool{}}
-	g.outcome(run)
-	g.results(run.Results)
+	g := &gauges{
+		commonLabels: []any{"command", run.Command, "backend", run.Backend},
+		samples:      map[metric][]string{},
+		seen:         map[string]bool{},
+	}
+	g.addOutcome(run)
+	g.addFindings(run)
+	g.addRows(run.Results)
 	if run.Check != nil {
-		g.check(run.Check)
+		g.addCheck(run.Check)
 	}
 	if run.Soak != nil {
-		g.soak(run.Soak)
+		g.addSoak(run.Soak)
 	}
-	buffer := bufio.NewWriter(out)
-	for _, m := range g.order {
-		fmt.Fprintf(buffer, "# HELP ncclrun_%s %s\n# TYPE ncclrun_%[1]s gauge\n%[3]s\n", m.name, m.help, strings.Join(g.samples[m], "\n"))
-	}
-	return buffer.Flush()
+	return g.write(out)
 }
+
+// namePrefix starts the name of every metric.
+const namePrefix = "ncclrun_"
 
 type metric struct{ name, help string }
 
+// gauges collects samples by metric, since the format needs all the lines of a metric together.
 type gauges struct {
-	common  []any
-	order   []metric
-	samples map[metric][]string
-	seen    map[string]bool
+	commonLabels []any
+	metrics      []metric            // in the order of their first samples
+	samples      map[metric][]string // each is a line of the file
+	seen         map[string]bool     // the series, which are names with labels, that have a sample
 }
 
-var escape = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-
-// set takes labels as names and values in turn. The first value of a series stands, since a second would fail the scrape.
+// set adds a sample. Labels are alternating names and values.
+// Only the first sample of a series is kept, since a second one would fail the whole scrape.
 func (g *gauges) set(m metric, value float64, labels ...any) {
-	labels = append(labels, g.common...)
 	var pairs []string
-	for i := 0; i < len(labels); i += 2 {
-		pairs = append(pairs, labels[i].(string)+`="`+escape.Replace(strings.ToValidUTF8(fmt.Sprint(labels[i+1]), "\uFFFD"))+`"`)
+	for label := range slices.Chunk(slices.Concat(labels, g.commonLabels), 2) {
+		pairs = append(pairs, fmt.Sprintf(`%s="%s"`, label[0], escapeLabel(label[1])))
 	}
-	series := fmt.Sprintf("ncclrun_%s{%s}", m.name, strings.Join(pairs, ","))
+	series := fmt.Sprintf("%s%s{%s}", namePrefix, m.name, strings.Join(pairs, ","))
 	if g.seen[series] {
 		return
 	}
+	g.seen[series] = true
+
 	if g.samples[m] == nil {
-		g.order = append(g.order, m)
+		g.metrics = append(g.metrics, m)
 	}
-	g.seen[series], g.samples[m] = true, append(g.samples[m], series+" "+strconv.FormatFloat(value, 'g', -1, 64))
+	g.samples[m] = append(g.samples[m], series+" "+strconv.FormatFloat(value, 'g', -1, 64))
 }
 
-func flag(set bool) float64 {
-	if set {
-		return 1
+var labelEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+func escapeLabel(value any) string {
+	return labelEscaper.Replace(strings.ToValidUTF8(fmt.Sprint(value), "\uFFFD"))
+}
+
+func (g *gauges) write(out io.Writer) error {
+	buffer := bufio.NewWriter(out)
+	for _, m := range g.metrics {
+		fmt.Fprintf(buffer, "# HELP %s%s %s\n", namePrefix, m.name, m.help)
+		fmt.Fprintf(buffer, "# TYPE %s%s gauge\n", namePrefix, m.name)
+		fmt.Fprintln(buffer, strings.Join(g.samples[m], "\n"))
 	}
-	return 0
+	return buffer.Flush()
 }

@@ -1,0 +1,129 @@
+package comparison
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ncclrun/ncclrun/internal/format/runfile"
+	"github.com/ncclrun/ncclrun/internal/model/human"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/nccltests"
+)
+
+const checkAdvice = "look for a slow host with ncclrun check"
+
+// speedFindings returns an error if some cases are slower, and a warning if some may be.
+func (c *Comparison) speedFindings() []result.Finding {
+	var findings []result.Finding
+	if slower := c.With(Slower); len(slower) > 0 {
+		findings = append(findings, c.regression(slower))
+	}
+
+	maybeSlower := slices.DeleteFunc(c.With(Noisy), func(l Line) bool { return l.Change > 0 })
+	if len(maybeSlower) > 0 {
+		f := newFinding(result.Warning, "noisy", "%s may be slower in %s, but the samples vary too much to tell",
+			c.After, human.Count(len(maybeSlower), "case"))
+		f.Fix = "repeat both runs more often, with -N"
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func (c *Comparison) regression(slower []Line) result.Finding {
+	worst := slices.MinFunc(slower, func(a, b Line) int { return cmp.Compare(a.Change, b.Change) })
+	detail := fmt.Sprintf("%s at %s: %s, from %s (%s, tolerance %s)",
+		worst.Series, human.Bytes(worst.Bytes),
+		human.Microseconds(worst.After.TimeUS), human.Microseconds(worst.Before.TimeUS),
+		formatChange(worst.Change), human.Percent(worst.Tolerance))
+
+	f := newFinding(result.Error, Regression, "%s is slower than %s in %d of %s; the worst is %s",
+		c.After, c.Before, len(slower), human.Count(len(c.Lines), "case"), detail)
+	f.Fix = c.advice(worst)
+	return f
+}
+
+// advice says what to look at first: the set-up, then noise, and then the hosts.
+func (c *Comparison) advice(worst Line) string {
+	switch {
+	case len(c.Differences) > 0:
+		var names []string
+		for _, d := range c.Differences {
+			names = append(names, d.What)
+		}
+		return "the set-up differs in " + human.List(names)
+	case !worst.Tested:
+		return "repeat both runs with -N 5 to rule out noise, then " + checkAdvice
+	}
+	return checkAdvice
+}
+
+// baselineFailures returns a warning for each run of the earlier file that did not end well.
+func baselineFailures(file runfile.File) []result.Finding {
+	var findings []result.Finding
+	for i, run := range file.Runs {
+		if f, failed := failureOf(run, file.RunName(i)); failed {
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
+// judgedFailures returns a finding for each run of the later file that did not end well.
+// It is an error if the run had wrong data or blames a host, or if the file lacks cases that the earlier one has:
+// the rows that a hang or a crash left out must not pass unseen.
+func judgedFailures(file runfile.File, lacksCases bool) []result.Finding {
+	var findings []result.Finding
+	for i, run := range file.Runs {
+		f, failed := failureOf(run, file.RunName(i))
+		if !failed {
+			continue
+		}
+		if lacksCases || hasWrongData(run) || len(run.Culprits()) > 0 {
+			f.Severity = result.Error
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// failureOf returns a warning that says what went wrong in a run, if anything did.
+func failureOf(run *result.Report, name string) (warning result.Finding, failed bool) {
+	firstError := slices.IndexFunc(run.Findings, func(f result.Finding) bool { return f.Severity == result.Error })
+	switch {
+	case hasWrongData(run):
+		return newFinding(result.Warning, "wrong_data", "%s had wrong data", name), true
+	case run.Status == result.Interrupted:
+		return newFinding(result.Warning, "cut_short", "%s was cut short", name), true
+	case firstError >= 0:
+		return newFinding(result.Warning, "failed_run", "%s failed: %s", name, run.Findings[firstError].Message), true
+	case run.Status == result.Failed:
+		return newFinding(result.Warning, "failed_run", "%s failed", name), true
+	}
+	return result.Finding{}, false
+}
+
+func hasWrongData(run *result.Report) bool {
+	return slices.ContainsFunc(run.Results, result.Row.IsWrong) ||
+		slices.ContainsFunc(run.Findings, func(f result.Finding) bool { return f.Kind == "wrong_data" })
+}
+
+// readerNotes returns the notes of a file's runs of nccl-tests, which say what could not be read from it.
+func readerNotes(file runfile.File) []string {
+	var notes []string
+	for i, run := range file.Runs {
+		if run.Command != nccltests.Command {
+			continue
+		}
+		for _, note := range run.Notes {
+			notes = append(notes, file.RunName(i)+": "+note)
+		}
+	}
+	return notes
+}
+
+// newFinding makes a finding that blames no host or rank.
+func newFinding(severity result.Severity, kind, format string, args ...any) result.Finding {
+	message := fmt.Sprintf(format, args...)
+	return result.Finding{Severity: severity, Kind: kind, Message: message, Hosts: []string{}, Ranks: []int{}}
+}
