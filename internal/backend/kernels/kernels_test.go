@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,25 +21,42 @@ func TestTheKernelsAreFresh(t *testing.T) {
 	}
 }
 
-// This is all that multimem and GIN get without their hardware. It also shows that make kernels works with other headers.
+// compile gives the machine code of a source file, built against newer headers than the embedded kernels were.
+func compile(t *testing.T, source string) string {
+	t.Helper()
+	nvcc := filepath.Join(testenv.Tool(t, "cuda"), "bin", "nvcc")
+	headers := filepath.Join(testenv.Tool(t, "nccl-2.30.7"), "include")
+	cubin := filepath.Join(t.TempDir(), "cubin")
+
+	args := []string{"-std=c++17", "--extended-lambda", "-arch=sm_90", "--cubin", "-I" + headers, "-o", cubin, source}
+	if out, err := exec.Command(nvcc, args...).CombinedOutput(); err != nil {
+		t.Fatalf("compiling %s: %v\n%s", source, err, out)
+	}
+	code, err := os.ReadFile(cubin)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(code)
+}
+
+// Without their hardware, this is the only test of the multimem and GIN kernels. It also shows that the sources compile
+// against other headers, as make kernels needs.
 func TestEveryKernelThatIsOfferedCompiles(t *testing.T) {
-	cuda, headers, dir := testenv.Tool(t, "cuda"), testenv.Tool(t, "nccl-2.30.7"), t.TempDir()
-	code := map[*string]string{}
-	for image, name := range map[*string]string{&lsaImage: "lsa", &blocksImage: "blocks", &ginImage: "gin"} {
-		cubin := filepath.Join(dir, name)
-		nvcc := exec.Command(cuda+"/bin/nvcc", "-std=c++17", "--extended-lambda", "-arch=sm_90", "--cubin", "-I"+headers+"/include", "-o", cubin, name+".cu")
-		if out, err := nvcc.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
-		}
-		text, _ := os.ReadFile(cubin)
-		code[image] = string(text)
+	code := map[*string]string{
+		&lsaImage:    compile(t, "lsa.cu"),
+		&blocksImage: compile(t, "blocks.cu"),
+		&ginImage:    compile(t, "gin.cu"),
 	}
 	for collective, numbered := range kinds {
-		for number := range numbered {
+		for i := range numbered {
 			for _, dataType := range element.Types() {
 				series := plan.Series{Collective: collective, Type: dataType}
-				if k, err := Find(series, number+1, 23007); err == nil && !strings.Contains(code[k.image], ".text."+k.function(series)+"\x00") {
-					t.Errorf("there is no %s", k.function(series))
+				k, err := Find(series, i+1, 23007)
+				if err != nil { // It is not offered for this type.
+					continue
+				}
+				if name := k.function(series); !strings.Contains(code[k.image], ".text."+name+"\x00") {
+					t.Errorf("there is no function %s", name)
 				}
 			}
 		}
@@ -46,20 +64,24 @@ func TestEveryKernelThatIsOfferedCompiles(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	for _, c := range []struct {
+	for _, test := range []struct {
 		series plan.Series
 		number int
 		code   exit.Code
 		says   string
 	}{
-		{plan.Series{}, 6, exit.Unsupported, "no device kernel 6"},
-		{plan.Series{Op: element.Max}, 1, exit.Unsupported, "only sum"},
-		{plan.Series{Type: element.Float16}, 3, exit.Unsupported, "does not sum half"},
-		{plan.Series{Collective: plan.AllToAll}, 3, exit.DeviceAPI, "2.28.7"},
-		{plan.Series{Collective: plan.AllGather}, 1, exit.DeviceAPI, "2.29.7"},
+		{series: plan.Series{}, number: 6, code: exit.Unsupported, says: "no device kernel 6"},
+		{series: plan.Series{Op: element.Max}, number: 1, code: exit.Unsupported, says: "only sum"},
+		{series: plan.Series{Type: element.Float16}, number: 3, code: exit.Unsupported, says: "does not sum half"},
+		{series: plan.Series{Collective: plan.AllToAll}, number: 3, code: exit.DeviceAPI, says: "2.28.7"},
+		{series: plan.Series{Collective: plan.AllGather}, number: 1, code: exit.DeviceAPI, says: "2.29.7"},
 	} {
-		if _, err := Find(c.series, c.number, 22803); exit.CodeOf(err) != c.code || !strings.Contains(err.Error(), c.says) {
-			t.Errorf("-D %d for %s: %v", c.number, c.series, err)
+		_, err := Find(test.series, test.number, 22803)
+		if got := exit.CodeOf(err); got != test.code {
+			t.Errorf("-D %d for %s: the code is %d, want %d", test.number, test.series, got, test.code)
+		}
+		if !strings.Contains(fmt.Sprint(err), test.says) {
+			t.Errorf("-D %d for %s: got %v, want an error with %q", test.number, test.series, err, test.says)
 		}
 	}
 }

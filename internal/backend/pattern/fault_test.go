@@ -11,11 +11,12 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/element"
 )
 
-// forEachOutput tries a property on what each type and operator reduces to and, now and then, on data that is only moved.
+// forEachOutput tries a property on the result of each type and operator. One try in four takes moved data instead.
 func forEachOutput(t *testing.T, property func(*rapid.T, pattern.Spec)) {
 	forEachReduction(t, largestJob, func(t *rapid.T, s pattern.Spec) {
 		if rapid.IntRange(0, 3).Draw(t, "moved") == 3 {
-			s.Kind, s.Rank = pattern.Moved, rapid.IntRange(0, s.Ranks-1).Draw(t, "rank")
+			s.Kind = pattern.Moved
+			s.Rank = rapid.IntRange(0, s.Ranks-1).Draw(t, "rank")
 			s.Chunk = int64(rapid.IntRange(0, 4).Draw(t, "vectors in a chunk") * 16 / s.Type.Size())
 		}
 		property(t, s)
@@ -26,9 +27,11 @@ func TestAFlippedBitIsFoundAndDescribed(t *testing.T) {
 	forEachOutput(t, func(t *rapid.T, s pattern.Spec) {
 		count := rapid.IntRange(1, 100).Draw(t, "count")
 		data := filled(s, count)
-		index, bit := rapid.IntRange(0, count-1).Draw(t, "index"), rapid.IntRange(0, 8*s.Type.Size()-1).Draw(t, "bit")
+		index := rapid.IntRange(0, count-1).Draw(t, "index")
+		bit := rapid.IntRange(0, 8*s.Type.Size()-1).Draw(t, "bit")
 		right := elementAt(s.Type, data, index)
 		setElement(s.Type, data, index, right^1<<bit)
+
 		want := pattern.Mismatch{Count: 1, Index: int64(index), Want: right, Got: right ^ 1<<bit}
 		if 1<<bit <= tolerance(s) {
 			want = pattern.Mismatch{}
@@ -51,18 +54,24 @@ func TestEveryElementIsJudgedOnItsOwn(t *testing.T) {
 				wrong = append(wrong, int64(i))
 			}
 		}
-		if m := pattern.Check(data, s); m.Count != int64(len(wrong)) || wrong != nil && m.Index != wrong[0] {
-			t.Fatalf("got %+v, but elements %v are wrong", m, wrong)
+
+		m := pattern.Check(data, s)
+		if m.Count != int64(len(wrong)) {
+			t.Fatalf("%d elements are counted as wrong, want those at %v", m.Count, wrong)
+		}
+		if wrong != nil && m.Index != wrong[0] {
+			t.Fatalf("the first wrong element is given as %d, want %d", m.Index, wrong[0])
 		}
 	})
 }
 
 func TestEveryUnwrittenElementIsWrong(t *testing.T) {
 	forEachOutput(t, func(t *rapid.T, s pattern.Spec) {
-		unwritten, count := s, rapid.IntRange(1, 2000).Draw(t, "count")
+		count := rapid.IntRange(1, 2000).Draw(t, "count")
+		unwritten := s
 		unwritten.Inverted = true
 		if m := pattern.Check(filled(unwritten, count), s); m.Count != int64(count) {
-			t.Fatalf("%+v of %d", m, count)
+			t.Fatalf("%d elements are wrong, want all %d", m.Count, count)
 		}
 	})
 }
@@ -76,8 +85,10 @@ func TestStaleAndMisplacedDataIsCaught(t *testing.T) {
 		misplaced.First += rapid.Int64Range(1, 3).Draw(t, "steps") << rapid.IntRange(0, 40).Draw(t, "log2 of a step")
 		both := filled(s, 2*count)
 		for fault, data := range map[string][]byte{
-			"stale": filled(stale, count), "misplaced": filled(misplaced, count),
-			"swapped": slices.Concat(both[256:], both[:256]), "zeroed": make([]byte, 256),
+			"stale":     filled(stale, count),
+			"misplaced": filled(misplaced, count),
+			"swapped":   slices.Concat(both[256:], both[:256]),
+			"zeroed":    make([]byte, 256),
 		} {
 			if pattern.Check(data, s).Count == 0 {
 				t.Errorf("%s data passed", fault)
@@ -102,11 +113,14 @@ func TestAPartOfARunIsThatPartOfTheWholeAndNoMore(t *testing.T) {
 		s.Rank = rapid.IntRange(0, s.Ranks-1).Draw(t, "rank")
 		const count = 80
 		from := rapid.IntRange(0, count).Draw(t, "from")
-		to, size := rapid.IntRange(from, count).Draw(t, "to"), s.Type.Size()
+		to := rapid.IntRange(from, count).Draw(t, "to")
+		size := s.Type.Size()
+
 		got, want := make([]byte, count*size), make([]byte, count*size)
 		copy(want[from*size:to*size], filled(s, count)[from*size:])
 		s.First += int64(from)
-		if pattern.Fill(got[from*size:to*size], s); !bytes.Equal(got, want) {
+		pattern.Fill(got[from*size:to*size], s)
+		if !bytes.Equal(got, want) {
 			t.Fatalf("got  %x\nwant %x", got, want)
 		}
 	})

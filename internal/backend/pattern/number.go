@@ -7,23 +7,25 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/element"
 )
 
-// layout describes a floating-point type.
-type layout struct {
+// floatFormat describes a floating-point type.
+type floatFormat struct {
 	fraction       int    // stored bits of the significand
 	minExp, maxExp int    // of the least and greatest normal powers of two
 	largest        uint64 // bits of the greatest finite value
 }
 
-var layouts = [...]layout{
-	element.Float16:    {10, -14, 15, 0x7bff},
-	element.Float32:    {23, -126, 127, 0x7f7fffff},
-	element.Float64:    {52, -1022, 1023, 0x7fefffffffffffff},
-	element.BFloat16:   {7, -126, 127, 0x7f7f},
-	element.Float8E4M3: {3, -6, 8, 0x7e},
-	element.Float8E5M2: {2, -14, 15, 0x7b},
+var floatFormats = [...]floatFormat{
+	element.Float16:    {fraction: 10, minExp: -14, maxExp: 15, largest: 0x7bff},
+	element.Float32:    {fraction: 23, minExp: -126, maxExp: 127, largest: 0x7f7fffff},
+	element.Float64:    {fraction: 52, minExp: -1022, maxExp: 1023, largest: 0x7fefffffffffffff},
+	element.BFloat16:   {fraction: 7, minExp: -126, maxExp: 127, largest: 0x7f7f},
+	element.Float8E4M3: {fraction: 3, minExp: -6, maxExp: 8, largest: 0x7e},
+	element.Float8E5M2: {fraction: 2, minExp: -14, maxExp: 15, largest: 0x7b},
 }
 
+// allBits has every bit of an element set.
 func allBits(t element.Type) uint64 { return math.MaxUint64 >> (64 - 8*t.Size()) }
+
 func signBit(t element.Type) uint64 { return 1 << (8*t.Size() - 1) }
 
 func isSignedInt(t element.Type) bool {
@@ -56,17 +58,22 @@ func Encode(t element.Type, v float64) uint64 {
 	case math.IsNaN(v):
 		return signBit(t) - 1
 	}
-	l := layouts[t]
-	abs := min(math.Abs(v), pow2(l.maxExp+1))
-	exp := max(int(math.Float64bits(abs)>>52)-1023, l.minExp)
+
+	f := floatFormats[t]
+	abs := min(math.Abs(v), pow2(f.maxExp+1))
+	exp := max(int(math.Float64bits(abs)>>52)-1023, f.minExp)
 	// The significand's leading 1, and any carry from rounding, land in the exponent field.
-	bits := uint64(exp-l.minExp)<<l.fraction + uint64(math.RoundToEven(abs*pow2(l.fraction-exp)))
+	bits := uint64(exp-f.minExp)<<f.fraction + uint64(math.RoundToEven(abs*pow2(f.fraction-exp)))
 	if t.Size() == 1 {
-		bits = min(bits, l.largest)
+		bits = min(bits, f.largest)
 	}
-	return bits | math.Float64bits(v)>>63*signBit(t)
+	if math.Signbit(v) {
+		bits |= signBit(t)
+	}
+	return bits
 }
 
+// encodeInt saturates a whole number to an integer type. NaN gives 0.
 func encodeInt(t element.Type, v float64) uint64 {
 	switch {
 	case v >= float64(largestInt(t)):
@@ -89,13 +96,19 @@ func Decode(t element.Type, bits uint64) float64 {
 	case !t.IsFloat():
 		return float64(bits)
 	}
-	l := layouts[t]
+
+	f := floatFormats[t]
 	abs := bits &^ signBit(t)
-	binade := max(abs>>l.fraction, 1) - 1
-	v := float64(abs-binade<<l.fraction) * pow2(int(binade)+l.minExp-l.fraction)
-	if abs == l.largest+1 && t != element.Float8E4M3 {
+	var v float64
+	switch {
+	case abs <= f.largest:
+		// Subnormals have the same scale as the least normal numbers, and no leading 1.
+		aboveMinExp := max(abs>>f.fraction, 1) - 1
+		significand := abs - aboveMinExp<<f.fraction
+		v = float64(significand) * pow2(int(aboveMinExp)+f.minExp-f.fraction)
+	case abs == f.largest+1 && t != element.Float8E4M3: // That type has no infinity.
 		v = math.Inf(1)
-	} else if abs > l.largest {
+	default:
 		return math.NaN()
 	}
 	if abs != bits {

@@ -14,12 +14,12 @@ func TestNarrowFloatsMatchTheReference(t *testing.T) {
 		for bits, v := range values {
 			texts[pattern.Format(typ, uint64(bits))] = true
 			if got := pattern.Decode(typ, uint64(bits)); got != v {
-				t.Fatalf("%v: %#x is %g, not %g", typ, bits, v, got)
+				t.Fatalf("%v: %#x decodes as %g, want %g", typ, bits, got, v)
 			}
 			tie := (v + values[max(bits-1, 0)]) / 2
 			for _, x := range []float64{v, -v, tie, math.Nextafter(tie, 0), math.Nextafter(tie, v)} {
 				if got, want := pattern.Encode(typ, x), fromFloat(typ, x); got != want {
-					t.Fatalf("%v: %g is %#x, not %#x", typ, x, want, got)
+					t.Fatalf("%v: %g encodes as %#x, want %#x", typ, x, got, want)
 				}
 			}
 		}
@@ -35,8 +35,12 @@ func TestFormat(t *testing.T) {
 		bits uint64
 		want string
 	}{
-		{element.Int8, 0xff, "-1"}, {element.Uint64, math.MaxUint64, "18446744073709551615"}, {element.Float32, 0x3dcccccd, "0.1"},
-		{element.Float16, 0xfc00, "-Inf"}, {element.Float8E4M3, 0x7e, "448"}, {element.Float8E4M3, 0x7f, "NaN"},
+		{typ: element.Int8, bits: 0xff, want: "-1"},
+		{typ: element.Uint64, bits: math.MaxUint64, want: "18446744073709551615"},
+		{typ: element.Float32, bits: 0x3dcccccd, want: "0.1"},
+		{typ: element.Float16, bits: 0xfc00, want: "-Inf"},
+		{typ: element.Float8E4M3, bits: 0x7e, want: "448"},
+		{typ: element.Float8E4M3, bits: 0x7f, want: "NaN"},
 	} {
 		if got := pattern.Format(c.typ, c.bits); got != c.want {
 			t.Errorf("%v %#x reads %s, want %s", c.typ, c.bits, got, c.want)

@@ -13,11 +13,11 @@ const tableBytes = 4 * C.TABLE_WORDS
 // Recipe is a run in the form that sequence.h reads. It holds no pointers, so a kernel takes it by value.
 type Recipe struct{ c C.Recipe }
 
-// Recipe does all the arithmetic of type and operator for a run of count elements.
+// Recipe describes a run of count elements. All that depends on the type and operator is worked out here.
 func (s Spec) Recipe(count int64) *Recipe {
 	size := int64(s.Type.Size())
 	seed := mix(s.Round, uint64(s.Kind.family()))
-	r := &Recipe{C.Recipe{
+	r := &Recipe{c: C.Recipe{
 		first:  C.uint64_t(s.First * size),
 		length: C.uint64_t(count * size),
 		piece:  C.uint64_t(count * size),
@@ -28,9 +28,11 @@ func (s Spec) Recipe(count int64) *Recipe {
 	if s.Inverted {
 		r.c.invert = math.MaxUint32
 	}
+
 	switch s.Kind {
 	case Moved:
-		r.c.moved, r.c.rank = 1, C.uint32_t(s.Rank)
+		r.c.moved = 1
+		r.c.rank = C.uint32_t(s.Rank)
 		if s.Chunk != 0 {
 			r.c.piece = C.uint64_t(s.Chunk * size)
 		}
@@ -45,9 +47,10 @@ func (s Spec) Recipe(count int64) *Recipe {
 // PieceBytes is the length of each piece but the last. A run that is not cut up is one piece.
 func (r *Recipe) PieceBytes() int { return int(min(r.c.piece, r.c.length)) }
 
-// family is the same for the kinds that must pick the same table entries.
+// family is the same for Input and Reduced, which must pick the same table entries.
 func (k Kind) family() Kind { return min(k, Input) }
 
+// setResults fills the table with what the reduction must give.
 func (r *Recipe) setResults(s Spec, seed uint64) {
 	rule := ruleFor(s.Type, s.Op, s.Ranks)
 	r.setTable(&r.c.tables.onTurn, seed, rule.result)
@@ -56,17 +59,20 @@ func (r *Recipe) setResults(s Spec, seed uint64) {
 	}
 }
 
-// setInputs makes element i the turn of team (i+Round) mod teams.
+// setInputs fills the tables with what a rank sends. For element i, team (i+Round) mod teams is on turn.
 func (r *Recipe) setInputs(s Spec, seed uint64) {
 	rule := ruleFor(s.Type, s.Op, s.Ranks)
-	who, team, teams := deal(rule, s.Rank, s.Ranks)
+	who, team, teams := assignTeam(rule, s.Rank, s.Ranks)
 	r.setTable(&r.c.tables.onTurn, seed, func(entry uint64) uint64 { return rule.onTurn(entry, who) })
 	if teams == 1 {
 		return
 	}
+
 	r.setTable(&r.c.tables.offTurn, seed, func(entry uint64) uint64 { return rule.offTurn(entry, who) })
 	r.c.period = C.uint32_t(teams) * r.c.size
 	r.c.turn = C.uint32_t((team+teams-s.Round%teams)%teams) * r.c.size
+
+	// comb marks the bytes that are on turn in a vector whose first element is.
 	for b := range C.uint32_t(C.VECTOR) {
 		if b%r.c.period < r.c.size {
 			r.c.comb |= 1 << b
@@ -74,7 +80,7 @@ func (r *Recipe) setInputs(s Spec, seed uint64) {
 	}
 }
 
-// setTable hands value the same random bits for an entry on every rank.
+// setTable fills a table with what value makes of each entry's random bits. Those are the same on every rank.
 func (r *Recipe) setTable(table *[C.TABLE_WORDS]C.uint32_t, seed uint64, value func(entry uint64) uint64) {
 	bytes := (*[tableBytes]byte)(unsafe.Pointer(table))
 	size := int(r.c.size)

@@ -14,10 +14,13 @@ import (
 func forEachReduction(t *testing.T, mostRanks int, property func(*rapid.T, pattern.Spec)) {
 	for _, typ := range element.Types() {
 		for _, op := range element.Ops() {
+			checkable := func(ranks int) bool { return pattern.Checkable(typ, op, ranks) }
 			t.Run(typ.String()+"/"+op.String(), rapid.MakeCheck(func(t *rapid.T) {
 				property(t, pattern.Spec{
-					Kind: pattern.Reduced, Type: typ, Op: op,
-					Ranks: rapid.IntRange(1, mostRanks).Filter(func(n int) bool { return pattern.Checkable(typ, op, n) }).Draw(t, "ranks"),
+					Kind:  pattern.Reduced,
+					Type:  typ,
+					Op:    op,
+					Ranks: rapid.IntRange(1, mostRanks).Filter(checkable).Draw(t, "ranks"),
 					Round: rapid.Uint64().Draw(t, "round"),
 					First: rapid.Int64Range(0, 1<<45).Draw(t, "first"),
 				})
@@ -31,7 +34,7 @@ func TestRightResultsPassInAnyOrder(t *testing.T) {
 		shares := inputs(s, rapid.IntRange(1, 40).Draw(t, "count"))
 		got := reduceAll(s, rapid.Make[method]().Draw(t, "method"), shares)
 		if m := pattern.Check(got, s); m != (pattern.Mismatch{}) {
-			t.Fatalf("%+v from %x", m, shares[m.Index])
+			t.Fatalf("a right result fails: %+v, from the shares %x", m, shares[m.Index])
 		}
 	})
 }
@@ -48,6 +51,7 @@ func TestARankLeftOutOrCountedTwiceIsCaught(t *testing.T) {
 			without = append(without, slices.Delete(slices.Clone(shares), rank, rank+1))
 			twice = append(twice, append(shares, shares[rank]))
 		}
+
 		if pattern.Check(reduceAll(s, m, without), s).Count == 0 {
 			t.Error("passed with the rank left out")
 		}

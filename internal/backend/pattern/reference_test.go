@@ -20,10 +20,12 @@ var minifloats = map[element.Type][]float64{
 	element.Float8E5M2: listFloats(2, 15, 31<<2),
 }
 
+// listFloats lists the first count values of a format with so many fraction bits and that exponent bias.
 func listFloats(fraction, bias, count int) []float64 {
 	values := make([]float64, count)
 	for bits := range values {
-		exp, frac := bits>>fraction, float64(bits%(1<<fraction))/float64(int(1)<<fraction)
+		exp := bits >> fraction
+		frac := float64(bits%(1<<fraction)) / float64(int(1)<<fraction)
 		values[bits] = math.Ldexp(1+frac, exp-bias)
 		if exp == 0 {
 			values[bits] = math.Ldexp(frac, 1-bias)
@@ -55,20 +57,28 @@ func fromFloat(t element.Type, v float64) uint64 {
 	case math.Signbit(v):
 		return 1<<(8*t.Size()-1) | fromFloat(t, -v)
 	}
+
 	values := minifloats[t]
 	i, exact := slices.BinarySearch(values, v)
-	if !exact && (i == len(values) || v-values[i-1] < values[i]-v || v-values[i-1] == values[i]-v && i%2 == 1) {
-		i--
+	if exact {
+		return uint64(i)
+	}
+	if i == len(values) {
+		return uint64(i - 1)
+	}
+	down, up := v-values[i-1], values[i]-v
+	if down < up || down == up && i%2 == 1 {
+		return uint64(i - 1)
 	}
 	return uint64(i)
 }
 
 // method is one of the ways in which a right implementation may reduce.
 type method struct {
-	Tree        bool // pairs up partial results, instead of going down a chain
-	Wide        bool // rounds once, at the end
-	DivideAfter bool // for floating-point avg
-	Shuffle     uint64
+	Tree        bool   // pairs up partial results, instead of going down a chain
+	Wide        bool   // rounds once, at the end
+	DivideAfter bool   // for floating-point avg
+	Shuffle     uint64 // seeds the order of the ranks
 }
 
 // share is what one rank sends for one element.
@@ -77,9 +87,12 @@ type share struct {
 	bits uint64
 }
 
+// reduce gives the bits of one element's result.
 func reduce(s pattern.Spec, m method, shares []share) uint64 {
 	shares = slices.Clone(shares)
-	rand.New(rand.NewPCG(m.Shuffle, 0)).Shuffle(len(shares), func(i, j int) { shares[i], shares[j] = shares[j], shares[i] })
+	random := rand.New(rand.NewPCG(m.Shuffle, 0))
+	random.Shuffle(len(shares), func(i, j int) { shares[i], shares[j] = shares[j], shares[i] })
+
 	switch s.Type {
 	case element.Int8:
 		return uint64(uint8(reduceInts[int8](s, m, shares)))
@@ -122,11 +135,13 @@ func reduceFloats(s pattern.Spec, m method, shares []share) uint64 {
 	if m.Wide {
 		round = func(v float64) float64 { return v }
 	}
+
 	reciprocal := 1 / float64(s.Ranks)
 	if s.Type != element.Float64 {
 		// NCCL goes by way of float, which shows in half at 55,831 ranks.
 		reciprocal = narrow(float64(float32(reciprocal)))
 	}
+
 	values := make([]float64, len(shares))
 	for i, share := range shares {
 		values[i] = toFloat(s.Type, share.bits)
@@ -136,6 +151,7 @@ func reduceFloats(s pattern.Spec, m method, shares []share) uint64 {
 			values[i] = round(values[i] * reciprocal)
 		}
 	}
+
 	total := fold(s.Op, m, values, round)
 	if s.Op == element.Avg && m.DivideAfter {
 		total /= float64(s.Ranks)
@@ -143,6 +159,7 @@ func reduceFloats(s pattern.Spec, m method, shares []share) uint64 {
 	return fromFloat(s.Type, total)
 }
 
+// fold combines the values in a chain or a tree, and rounds after each sum or product.
 func fold[T integer | float64](op element.Op, m method, values []T, round func(T) T) T {
 	combine := func(a, b T) T {
 		switch op {
@@ -165,6 +182,7 @@ func fold[T integer | float64](op element.Op, m method, values []T, round func(T
 	return total
 }
 
+// filled gives the first count elements of a run.
 func filled(s pattern.Spec, count int) []byte {
 	buf := make([]byte, count*s.Type.Size())
 	pattern.Fill(buf, s)
@@ -188,12 +206,13 @@ func inputs(s pattern.Spec, count int) [][]share {
 	for s.Rank = range s.Ranks {
 		buf := filled(s, count)
 		for i := range shares {
-			shares[i] = append(shares[i], share{s.Rank, elementAt(s.Type, buf, i)})
+			shares[i] = append(shares[i], share{rank: s.Rank, bits: elementAt(s.Type, buf, i)})
 		}
 	}
 	return shares
 }
 
+// reduceAll gives the buffer that reducing each element's shares makes.
 func reduceAll(s pattern.Spec, m method, shares [][]share) []byte {
 	buf := make([]byte, len(shares)*s.Type.Size())
 	for i := range shares {

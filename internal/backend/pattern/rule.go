@@ -2,37 +2,41 @@ package pattern
 
 import "github.com/ncclrun/ncclrun/internal/model/element"
 
-// A rule makes the values of one table entry from that entry's random bits. Whichever team has the turn,
-// reducing its members' onTurn values with everyone else's offTurn values gives result, in any order,
-// and no member can be left out without changing it.
+// A rule makes the values of one table entry, as an element's bits, from that entry's random bits.
+//
+// Reducing one team's onTurn values with every other rank's offTurn value gives result, for any team and in any order.
+// No member of the team can be left out without changing it.
 type rule interface {
-	teamSize() uint64 // at most
+	maxTeamSize() uint64
 	result(entry uint64) uint64
 	onTurn(entry uint64, who member) uint64
 	offTurn(entry uint64, who member) uint64
 }
 
-// member is a rank, and its place in a team of some size.
+// member is a rank, and its place in its team.
 type member struct {
-	rank      int
-	place, of uint64
+	rank     int
+	place    uint64
+	teamSize uint64
 }
 
-// deal puts the ranks into as few teams as the rule allows, as cards are dealt.
-func deal(r rule, rank, ranks int) (who member, team, teams uint64) {
-	last := uint64(max(ranks, 1) - 1)
-	teams = last/r.teamSize() + 1
+// assignTeam divides the ranks into as few teams as the rule allows. Rank r is in team r mod teams.
+func assignTeam(r rule, rank, ranks int) (who member, team, teams uint64) {
+	lastRank := uint64(max(ranks, 1) - 1)
+	teams = lastRank/r.maxTeamSize() + 1
 	team = uint64(rank) % teams
-	return member{rank: rank, place: uint64(rank) / teams, of: (last-team)/teams + 1}, team, teams
+	who = member{rank: rank, place: uint64(rank) / teams, teamSize: (lastRank-team)/teams + 1}
+	return who, team, teams
 }
 
+// ruleFor gives the rule for a reduction over so many ranks.
 func ruleFor(t element.Type, op element.Op, ranks int) rule {
 	ranks = max(ranks, 1)
 	switch {
 	case op == element.Max || op == element.Min:
 		return newExtreme(t, op)
 	case op == element.Prod && t.IsFloat():
-		return floatProduct{t}
+		return floatProduct{t: t}
 	case op == element.Prod:
 		return intProduct{}
 	case t.IsFloat():
@@ -41,9 +45,9 @@ func ruleFor(t element.Type, op element.Op, ranks int) rule {
 	return newIntSum(t, op, ranks)
 }
 
-// Checkable reports whether a right reduction can be told from a wrong one. An average cannot be once 1/ranks is below
-// the type's least value, since rounding it can then do what counting a rank twice does, or once an integer type has
-// room for fewer than two quotients other than zero.
+// Checkable reports whether a right reduction can be told from a wrong one. Only an average over many ranks cannot.
+// For floats, that is once 1/ranks is below the type's least value: rounding it can then do what counting a rank twice
+// does. For integers, it is once the type has room for fewer than two quotients other than zero.
 func Checkable(t element.Type, op element.Op, ranks int) bool {
 	switch {
 	case op != element.Avg:

@@ -16,10 +16,15 @@ import (
 const largestJob = 100_000
 
 func anyMethod(random *rand.Rand) method {
-	return method{Tree: random.IntN(2) == 0, Wide: random.IntN(2) == 0, DivideAfter: random.IntN(2) == 0, Shuffle: random.Uint64()}
+	return method{
+		Tree:        random.IntN(2) == 0,
+		Wide:        random.IntN(2) == 0,
+		DivideAfter: random.IntN(2) == 0,
+		Shuffle:     random.Uint64(),
+	}
 }
 
-// tolerance is in ulps.
+// tolerance is how far a right element may be from the expected one, in units in the last place.
 func tolerance(s pattern.Spec) uint64 {
 	if s.Kind == pattern.Reduced && s.Op == element.Avg && s.Type.IsFloat() && bits.OnesCount(uint(s.Ranks)) > 1 {
 		return 2
@@ -27,8 +32,8 @@ func tolerance(s pattern.Spec) uint64 {
 	return 0
 }
 
-// judgeElement reduces shares as they are, without the one at a place, and with that one twice.
-func judgeElement(t *testing.T, s pattern.Spec, m method, shares []share, place int, want uint64) {
+// checkElement wants shares to reduce to want. Without the share at a place, or with it twice, they must not.
+func checkElement(t *testing.T, s pattern.Spec, m method, shares []share, place int, want uint64) {
 	t.Helper()
 	passes := func(shares []share) bool {
 		var got uint64
@@ -59,13 +64,14 @@ func TestLargeJobsPassWhenRightAndFailWhenNot(t *testing.T) {
 				if !pattern.Checkable(typ, op, ranks) {
 					continue
 				}
-				s, rank := pattern.Spec{Kind: pattern.Reduced, Type: typ, Op: op, Ranks: ranks}, random.IntN(ranks)
+				s := pattern.Spec{Kind: pattern.Reduced, Type: typ, Op: op, Ranks: ranks}
+				rank := random.IntN(ranks)
 				shareOf, want, _ := pattern.Element(s, random.Uint64(), rank)
 				shares := make([]share, ranks)
 				for r := range shares {
-					shares[r] = share{r, shareOf(r)}
+					shares[r] = share{rank: r, bits: shareOf(r)}
 				}
-				judgeElement(t, s, anyMethod(random), shares, rank, want)
+				checkElement(t, s, anyMethod(random), shares, rank, want)
 			}
 		}
 	}
@@ -77,13 +83,14 @@ func TestAveragesAreWithinTwoUlpsAtEveryJobSize(t *testing.T) {
 	for _, typ := range slices.DeleteFunc(element.Types(), func(t element.Type) bool { return !t.IsFloat() }) {
 		for ranks := 1; ranks <= largestJob && pattern.Checkable(typ, element.Avg, ranks); ranks++ {
 			for range 2 + 2000/ranks {
-				s, rank := pattern.Spec{Kind: pattern.Reduced, Type: typ, Op: element.Avg, Ranks: ranks}, random.IntN(ranks)
+				s := pattern.Spec{Kind: pattern.Reduced, Type: typ, Op: element.Avg, Ranks: ranks}
+				rank := random.IntN(ranks)
 				shareOf, want, teams := pattern.Element(s, random.Uint64(), rank)
 				var shares []share
 				for r := rank % teams; r < ranks; r += teams {
-					shares = append(shares, share{r, shareOf(r)})
+					shares = append(shares, share{rank: r, bits: shareOf(r)})
 				}
-				judgeElement(t, s, anyMethod(random), shares, rank/teams, want)
+				checkElement(t, s, anyMethod(random), shares, rank/teams, want)
 			}
 		}
 	}
@@ -92,19 +99,25 @@ func TestAveragesAreWithinTwoUlpsAtEveryJobSize(t *testing.T) {
 func TestEveryRankHasATurnInAsManyElementsAsRanks(t *testing.T) {
 	forEachReduction(t, largestJob, func(t *rapid.T, s pattern.Spec) {
 		in := s
-		in.Kind, in.Rank = pattern.Input, rapid.IntRange(0, s.Ranks-1).Draw(t, "rank")
+		in.Kind = pattern.Input
+		in.Rank = rapid.IntRange(0, s.Ranks-1).Draw(t, "rank")
 		sent, results := filled(in, s.Ranks), filled(s, s.Ranks)
 		var neutral uint64
 		if s.Op == element.Prod {
 			neutral = pattern.Encode(s.Type, 1)
 		}
-		picks := s.Op == element.Min || s.Op == element.Max
+
 		for i := range s.Ranks {
-			if v := elementAt(s.Type, sent, i); picks && v == elementAt(s.Type, results, i) || !picks && v != neutral {
+			v := elementAt(s.Type, sent, i)
+			matters := v != neutral
+			if s.Op == element.Min || s.Op == element.Max {
+				matters = v == elementAt(s.Type, results, i)
+			}
+			if matters {
 				return
 			}
 		}
-		t.Fatal("the rank bears on no result")
+		t.Fatal("the rank affects no result")
 	})
 }
 
@@ -112,21 +125,30 @@ func TestTheLargestJobPassesFromFillToCheck(t *testing.T) {
 	for typ, op := range map[element.Type]element.Op{element.BFloat16: element.Sum, element.Float64: element.Max} {
 		s := pattern.Spec{Kind: pattern.Reduced, Type: typ, Op: op, Ranks: largestJob, Round: 7, First: 1<<32 - 2}
 		if m := pattern.Check(reduceAll(s, method{Tree: true}, inputs(s, 5)), s); m.Count != 0 {
-			t.Errorf("%v %v: %+v", typ, op, m)
+			t.Errorf("%v %v: a right result fails: %+v", typ, op, m)
 		}
 	}
 }
 
 func TestOnlyNarrowAveragesAreUnchecked(t *testing.T) {
-	mostRanks := map[element.Type]int{element.Int8: 127, element.Uint8: 127, element.Float8E4M3: 512, element.Float8E5M2: 65_536}
+	mostRanks := map[element.Type]int{
+		element.Int8:       127,
+		element.Uint8:      127,
+		element.Float8E4M3: 512,
+		element.Float8E5M2: 65_536,
+	}
 	for _, typ := range element.Types() {
 		for _, op := range element.Ops() {
 			most, limited := mostRanks[typ]
-			if limited = limited && op == element.Avg; !limited {
+			limited = limited && op == element.Avg
+			if !limited {
 				most = largestJob
 			}
-			if !pattern.Checkable(typ, op, most) || limited && pattern.Checkable(typ, op, most+1) {
-				t.Errorf("%v %v is not checked up to just %d ranks", typ, op, most)
+			if !pattern.Checkable(typ, op, most) {
+				t.Errorf("%v %v is not checked at %d ranks", typ, op, most)
+			}
+			if limited && pattern.Checkable(typ, op, most+1) {
+				t.Errorf("%v %v is still checked at %d ranks", typ, op, most+1)
 			}
 		}
 	}

@@ -1,5 +1,13 @@
 // Package pattern computes the data that ranks send and the results that they must receive.
 // Every value is a function of a Spec and an index, so nothing expected is ever stored.
+//
+// A run is a stretch of elements that one Spec describes. A Recipe turns the Spec into small tables of values, and
+// sequence.h picks an entry of those for each element, by a hash of its index. The host and the GPU share that code.
+//
+// A reduction must give the same result in any order, so nothing may round or overflow. A narrow type then cannot hold
+// a share from every rank. So the ranks are divided into teams, which take turns: for each element, one team is "on
+// turn" and decides the result, while the other ranks send a value that leaves it alone. A rule makes those values for
+// one type and operator. docs/verification.md has the details.
 package pattern
 
 import "github.com/ncclrun/ncclrun/internal/model/element"

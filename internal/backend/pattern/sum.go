@@ -6,7 +6,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/element"
 )
 
-// avgUlps is the tolerance of a reduction that rounds.
+// avgUlps is the tolerance of a reduction that rounds, in units in the last place.
 const avgUlps = 2
 
 // rounds reports whether right results can differ, as they do when 1/ranks is not exact.
@@ -29,33 +29,42 @@ func below(random, n uint64) uint64 {
 	return hi
 }
 
-// units is a range of whole numbers, all of one sign, for a team to add up to. Every partial sum is
-// a smaller whole number, so none is rounded.
-type units struct{ least, most, team uint64 }
-
-// unitsUpTo keeps teams small enough for totals and shares to vary.
-func unitsUpTo(most uint64) units {
-	team := min(most/4+1, 1<<20)
-	return units{least: team, most: most, team: team}
+// units is the part of a rule for sums that counts in whole units. Each entry has a total, which the members of a team
+// share out. Every partial sum is a smaller whole number, so none is rounded.
+type units struct {
+	least, most uint64 // the range of the totals
+	maxTeam     uint64
 }
 
-func (u units) teamSize() uint64              { return u.team }
+// unitsUpTo allows totals up to most. It keeps teams small enough for totals and shares to vary.
+func unitsUpTo(most uint64) units {
+	team := min(most/4+1, 1<<20)
+	return units{least: team, most: most, maxTeam: team}
+}
+
+func (u units) maxTeamSize() uint64           { return u.maxTeam }
 func (u units) total(entry uint64) uint64     { return u.least + below(entry, u.most-u.least+1) }
 func (u units) offTurn(uint64, member) uint64 { return 0 }
 
-// share is at least 1. Each member takes a random amount from the next, which leaves the total as it was.
+// share is a member's part of the total. It is at least 1.
 func (u units) share(entry uint64, who member) uint64 {
 	total := u.total(entry)
-	even := total / who.of
-	taken := func(place uint64) uint64 { return below(mix(entry, place%who.of), even/2+1) }
+	even := total / who.teamSize
+
+	// Each member takes a random amount from the next, which leaves the total as it was.
+	taken := func(place uint64) uint64 { return below(mix(entry, place%who.teamSize), even/2+1) }
 	share := even + taken(who.place+1) - taken(who.place)
-	if (who.place+entry>>1&0xfffff)%who.of < total%who.of {
+
+	// What the even shares leave over goes to a run of members that starts at a random place.
+	rotation := (entry >> 1) & 0xfffff
+	if (who.place+rotation)%who.teamSize < total%who.teamSize {
 		share++
 	}
 	return share
 }
 
-// intSum serves sum, avg and mulsum. A unit is large enough to survive avg's division, and to be divided by any Scale.
+// intSum is the rule for sum, avg and mulsum of integers. Its unit is a multiple of what the operator divides by, or
+// of what Scale multiplies by, so no remainder is lost.
 type intSum struct {
 	units
 	op     element.Op
@@ -75,6 +84,7 @@ func newIntSum(t element.Type, op element.Op, ranks int) intSum {
 	return s
 }
 
+// withSign negates v for half of the entries, if the type is signed.
 func (s intSum) withSign(entry, v uint64) uint64 {
 	if s.signed && entry&1 != 0 {
 		return -v
@@ -97,54 +107,61 @@ func (s intSum) onTurn(entry uint64, who member) uint64 {
 	return s.withSign(entry, v)
 }
 
-// floatSum serves sum, avg and mulsum. Each entry's unit is its own signed power of two.
+// floatSum is the rule for sum, avg and mulsum of floats. Each entry's unit is a power of two, with a sign.
 type floatSum struct {
 	units
 	t              element.Type
 	op             element.Op
-	minExp, maxExp int
-	factor         float64 // of the total, to give the result
+	minExp, maxExp int     // the range of the units' exponents
+	factor         float64 // the result is the total times this
 }
 
 func newFloatSum(t element.Type, op element.Op, ranks int) floatSum {
-	l := layouts[t]
-	digits := l.fraction + 1
+	f := floatFormats[t]
+	digits := f.fraction + 1
 	s := floatSum{units: unitsUpTo(1<<digits - 1), t: t, op: op, factor: 1}
-	shrink := 0 // how many binades the operator can take a value down
+
+	shrink := 0 // The operator can lower a value's exponent by this much, and it must stay normal.
 	switch op {
 	case element.Avg:
-		s.factor, shrink = reciprocal(t, ranks), bits.Len(uint(ranks-1))
+		s.factor = reciprocal(t, ranks)
+		shrink = bits.Len(uint(ranks - 1))
 	case element.MulSum:
 		shrink = 1
 	}
-	const readable = 16 // totals stay between about 2^-16 and 2^16
-	s.maxExp = min(l.maxExp, readable) - digits
-	s.minExp = min(max(l.minExp+shrink, -readable-digits), s.maxExp)
+
+	const readable = 16 // Totals stay between about 2^-16 and 2^16, so that messages about them are easy to read.
+	s.maxExp = min(f.maxExp, readable) - digits
+	s.minExp = min(max(f.minExp+shrink, -readable-digits), s.maxExp)
 	if rounds(t, op, ranks) {
-		s.limitRounding(l, ranks)
+		s.limitRounding(f, ranks)
 	}
 	return s
 }
 
 // limitRounding keeps right averages within avgUlps of the result, and a missing or doubled share outside.
-func (s *floatSum) limitRounding(l layout, ranks int) {
-	s.team = 2
+func (s *floatSum) limitRounding(f floatFormat, ranks int) {
+	s.maxTeam = 2
 	if s.t.Size() == 1 {
-		s.team = 1
+		s.maxTeam = 1
 	}
-	if s.factor < pow2(l.minExp) {
-		// A subnormal factor is up to half an ulp off, and the total multiplies that: keep it from 3 to 4.
-		s.team, s.least = 1, 3<<(l.fraction-1)
-		s.minExp, s.maxExp = 1-l.fraction, 1-l.fraction
+	if s.factor < pow2(f.minExp) {
+		// A subnormal factor is up to half an ulp off, and the total multiplies that error. Keep totals from 3 to 4.
+		s.maxTeam = 1
+		s.least = 3 << (f.fraction - 1)
+		s.minExp = 1 - f.fraction
+		s.maxExp = s.minExp
 	}
 	if s.factor*float64(ranks) > 1.25 {
-		// With a factor rounded up this far, a larger total counted twice and divided exactly would land within avgUlps.
+		// The factor was rounded up so far that a larger total, counted twice and divided exactly, would pass.
 		s.most = s.least
 	}
 }
 
+// unit gives an entry's unit. It is drawn from the low half of the entry's bits, as the total is from the high half.
 func (s floatSum) unit(entry uint64) float64 {
-	unit := pow2(s.minExp + int(below(bits.RotateLeft64(entry, 32), uint64(s.maxExp-s.minExp+1))))
+	exponents := uint64(s.maxExp - s.minExp + 1)
+	unit := pow2(s.minExp + int(below(bits.RotateLeft64(entry, 32), exponents)))
 	if entry&1 != 0 {
 		return -unit
 	}

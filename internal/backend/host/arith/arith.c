@@ -3,93 +3,123 @@
 #include <stdint.h>
 #include <string.h>
 
-// A narrow float's exponent and mantissa, shifted into a float's, are its value times a power of two.
+// The values of element.Type.
+enum { INT8, UINT8, INT32, UINT32, INT64, UINT64, FLOAT16, FLOAT32, FLOAT64, BFLOAT16, E4M3, E5M2 };
+
+enum { FLOAT_MANTISSA = 23 };
+
+// narrow_format describes a floating-point type of 8 or 16 bits. C has no arithmetic for those, so it is done in float.
 typedef struct {
   int bits, mantissa;
+  // Shifted into a float's bits, the exponent and mantissa give the value divided by this power of two.
   float rebias;
-  uint32_t largest;  // what overflow gives: infinity, or for the 8-bit types the largest number
-} narrow;
+  // What overflow gives: infinity, or for the 8-bit types the largest number.
+  uint32_t largest;
+} narrow_format;
 
-static const narrow half = {16, 10, 0x1p112f, 0x7c00}, bfloat = {16, 7, 1, 0x7f80};
-static const narrow e4m3 = {8, 3, 0x1p120f, 0x7e}, e5m2 = {8, 2, 0x1p112f, 0x7b};
+static const narrow_format half = {.bits = 16, .mantissa = 10, .rebias = 0x1p112f, .largest = 0x7c00};
+static const narrow_format bfloat = {.bits = 16, .mantissa = 7, .rebias = 1, .largest = 0x7f80};
+static const narrow_format e4m3 = {.bits = 8, .mantissa = 3, .rebias = 0x1p120f, .largest = 0x7e};
+static const narrow_format e5m2 = {.bits = 8, .mantissa = 2, .rebias = 0x1p112f, .largest = 0x7b};
 
-static inline float widen(narrow f, uint32_t bits) {
-  uint32_t sign = bits >> (f.bits - 1), magnitude = bits ^ sign << (f.bits - 1);
-  uint32_t wide = sign << 31 | magnitude << (23 - f.mantissa);
+// widen gives the value of a narrow float's bits.
+static inline float widen(narrow_format f, uint32_t bits) {
+  uint32_t sign = bits >> (f.bits - 1);
+  uint32_t magnitude = bits ^ (sign << (f.bits - 1));
+  uint32_t wide = (sign << 31) | (magnitude << (FLOAT_MANTISSA - f.mantissa));
+
   float value;
-  memcpy(&value, &wide, 4);
+  memcpy(&value, &wide, sizeof value);
   return value * f.rebias;
 }
 
-static inline uint32_t round_to(narrow f, float value) {
-  uint32_t wide, dropped = 23 - f.mantissa;
+// round_to gives the bits of the narrow float nearest to value, with ties to even.
+static inline uint32_t round_to(narrow_format f, float value) {
   value /= f.rebias;
-  memcpy(&wide, &value, 4);
+  uint32_t wide;
+  memcpy(&wide, &value, sizeof wide);
+  uint32_t sign = wide >> 31;
   uint32_t magnitude = wide & 0x7fffffff;
-  magnitude = (magnitude + (1u << (dropped - 1)) - 1 + (magnitude >> dropped & 1)) >> dropped;
-  return wide >> 31 << (f.bits - 1) | (magnitude < f.largest ? magnitude : f.largest);
+
+  // Adding just under half rounds all but a tie. The lowest kept bit then tips a tie upward only from an odd number.
+  uint32_t dropped = FLOAT_MANTISSA - f.mantissa;
+  uint32_t under_half = (1u << (dropped - 1)) - 1;
+  uint32_t odd = (magnitude >> dropped) & 1;
+  magnitude = (magnitude + under_half + odd) >> dropped;
+
+  return (sign << (f.bits - 1)) | (magnitude < f.largest ? magnitude : f.largest);
 }
 
-#define PLAIN(format, x) (x)
+// AS_IS takes the place of widen and round_to for the types that C has.
+#define AS_IS(format, x) (x)
 
-#define REDUCER(name, Stored, Wide, format, load, store, expression)    \
-  static void name(void *from, void *into, int *count, void *type) {    \
-    const Stored *in = from;                                            \
-    Stored *out = into;                                                 \
-    for (int i = 0, n = *count; i < n; i++) {                           \
-      Wide a = load(format, in[i]), b = load(format, out[i]);           \
-      out[i] = store(format, expression);                               \
-    }                                                                   \
+// REDUCER defines an MPI operator that sets each element of into to an expression of a and b, computed in Wide.
+#define REDUCER(name, Stored, Wide, format, load, store, expression) \
+  static void name(void *from, void *into, int *count, void *type) { \
+    const Stored *in = from;                                         \
+    Stored *out = into;                                              \
+    for (int i = 0, n = *count; i < n; i++) {                        \
+      Wide a = load(format, in[i]);                                  \
+      Wide b = load(format, out[i]);                                 \
+      out[i] = store(format, expression);                            \
+    }                                                                \
   }
 
-// Wrapping is unsigned for integers, where signed overflow would be undefined.
-#define TYPE(name, Stored, Ordered, Wrapping, format, load, store)                \
-  REDUCER(name##_sum, Stored, Wrapping, format, load, store, a + b)               \
-  REDUCER(name##_prod, Stored, Wrapping, format, load, store, a * b)              \
-  REDUCER(name##_max, Stored, Ordered, format, load, store, a > b ? a : b)        \
-  REDUCER(name##_min, Stored, Ordered, format, load, store, a < b ? a : b)        \
-  static void name##_scale(void *data, size_t count, double factor) {             \
-    Stored *x = data;                                                             \
-    Wrapping by = load(format, (Stored)store(format, factor));                    \
-    for (size_t i = 0; i < count; i++) x[i] = store(format, by * load(format, x[i])); \
+// FUNCTIONS defines the four reducers and the scaling of one type. Elements are compared as Ordered, and added and
+// multiplied as Wrapping. For integers that is unsigned, since signed overflow is undefined.
+#define FUNCTIONS(name, Stored, Ordered, Wrapping, format, load, store)    \
+  REDUCER(name##_sum, Stored, Wrapping, format, load, store, a + b)        \
+  REDUCER(name##_prod, Stored, Wrapping, format, load, store, a * b)       \
+  REDUCER(name##_max, Stored, Ordered, format, load, store, a > b ? a : b) \
+  REDUCER(name##_min, Stored, Ordered, format, load, store, a < b ? a : b) \
+  static void name##_scale(void *data, size_t count, double factor) {      \
+    Stored *x = data;                                                      \
+    Wrapping by = load(format, (Stored)store(format, factor));             \
+    for (size_t i = 0; i < count; i++) {                                   \
+      x[i] = store(format, by * load(format, x[i]));                       \
+    }                                                                      \
   }
 
-TYPE(i8, int8_t, int8_t, uint8_t, , PLAIN, PLAIN)
-TYPE(u8, uint8_t, uint8_t, uint8_t, , PLAIN, PLAIN)
-TYPE(i32, int32_t, int32_t, uint32_t, , PLAIN, PLAIN)
-TYPE(u32, uint32_t, uint32_t, uint32_t, , PLAIN, PLAIN)
-TYPE(i64, int64_t, int64_t, uint64_t, , PLAIN, PLAIN)
-TYPE(u64, uint64_t, uint64_t, uint64_t, , PLAIN, PLAIN)
-TYPE(f16, uint16_t, float, float, half, widen, round_to)
-TYPE(f32, float, float, float, , PLAIN, PLAIN)
-TYPE(f64, double, double, double, , PLAIN, PLAIN)
-TYPE(bf16, uint16_t, float, float, bfloat, widen, round_to)
-TYPE(f8e4, uint8_t, float, float, e4m3, widen, round_to)
-TYPE(f8e5, uint8_t, float, float, e5m2, widen, round_to)
+#define NATIVE_TYPE(name, Type, Wrapping) FUNCTIONS(name, Type, Type, Wrapping, , AS_IS, AS_IS)
+#define NARROW_TYPE(name, Stored, format) FUNCTIONS(name, Stored, float, float, format, widen, round_to)
 
-#define ENTRY(name) {{name##_sum, name##_prod, name##_max, name##_min}, name##_scale}
+NATIVE_TYPE(i8, int8_t, uint8_t)
+NATIVE_TYPE(u8, uint8_t, uint8_t)
+NATIVE_TYPE(i32, int32_t, uint32_t)
+NATIVE_TYPE(u32, uint32_t, uint32_t)
+NATIVE_TYPE(i64, int64_t, uint64_t)
+NATIVE_TYPE(u64, uint64_t, uint64_t)
+NARROW_TYPE(f16, uint16_t, half)
+NATIVE_TYPE(f32, float, float)
+NATIVE_TYPE(f64, double, double)
+NARROW_TYPE(bf16, uint16_t, bfloat)
+NARROW_TYPE(f8e4, uint8_t, e4m3)
+NARROW_TYPE(f8e5, uint8_t, e5m2)
+
+#define ENTRY(name) {.reducers = {name##_sum, name##_prod, name##_max, name##_min}, .scale = name##_scale}
 
 static const struct {
-  void (*reducers[4])(void *, void *, int *, void *);
+  void (*reducers[4])(void *, void *, int *, void *);  // indexed by element.Op
   void (*scale)(void *, size_t, double);
-} types[] = {ENTRY(i8),  ENTRY(u8),  ENTRY(i32), ENTRY(u32),  ENTRY(i64),  ENTRY(u64),
-             ENTRY(f16), ENTRY(f32), ENTRY(f64), ENTRY(bf16), ENTRY(f8e4), ENTRY(f8e5)};
+} types[] = {
+    [INT8] = ENTRY(i8),     [UINT8] = ENTRY(u8),      [INT32] = ENTRY(i32),   [UINT32] = ENTRY(u32),
+    [INT64] = ENTRY(i64),   [UINT64] = ENTRY(u64),    [FLOAT16] = ENTRY(f16), [FLOAT32] = ENTRY(f32),
+    [FLOAT64] = ENTRY(f64), [BFLOAT16] = ENTRY(bf16), [E4M3] = ENTRY(f8e4),   [E5M2] = ENTRY(f8e5),
+};
 
 void *arith_reducer(int type, int op) { return (void *)types[type].reducers[op]; }
 
 void arith_scale(int type, void *data, size_t count, double factor) { types[type].scale(data, count, factor); }
 
-#define DIVIDE(Stored) \
-  for (size_t i = 0; i < count; i++) ((Stored *)data)[i] /= divisor; \
-  break
-
 void arith_divide(int type, void *data, size_t count, int divisor) {
+#define DIVIDE(Stored) for (size_t i = 0; i < count; i++) ((Stored *)data)[i] /= divisor
   switch (type) {
-    case 0: DIVIDE(int8_t);
-    case 1: DIVIDE(uint8_t);
-    case 2: DIVIDE(int32_t);
-    case 3: DIVIDE(uint32_t);
-    case 4: DIVIDE(int64_t);
-    case 5: DIVIDE(uint64_t);
+    case INT8: DIVIDE(int8_t); break;
+    case UINT8: DIVIDE(uint8_t); break;
+    case INT32: DIVIDE(int32_t); break;
+    case UINT32: DIVIDE(uint32_t); break;
+    case INT64: DIVIDE(int64_t); break;
+    case UINT64: DIVIDE(uint64_t); break;
   }
+#undef DIVIDE
 }

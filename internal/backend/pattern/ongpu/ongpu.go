@@ -18,18 +18,21 @@ import (
 //go:embed kernels.fatbin
 var fatbin []byte
 
-// Verifier is the kernels on one device.
+// Verifier is the kernels that fill and check, loaded on one device.
 type Verifier struct {
 	module      *gpu.Module
 	fill, check kernel
 
-	checking    sync.Mutex
-	tally       gpu.Buffer[uint64] // sequence.h's Tally
+	checking sync.Mutex // guards the fields below
+	// tally is sequence.h's Tally, which the check kernel adds wrong elements to.
+	tally       gpu.Buffer[uint64]
 	tallyIsZero bool
+	// alarm is set by the kernel if it finds anything wrong. It lies in host memory, so a pass costs no copy.
 	alarm       gpu.Buffer[uint32]
 	alarmOnHost []uint32
 }
 
+// New loads the kernels on a device.
 func New(dev *gpu.Device) (*Verifier, error) {
 	v := &Verifier{}
 	if err := v.load(dev); err != nil {
@@ -55,6 +58,7 @@ func (v *Verifier) load(dev *gpu.Device) (err error) {
 	return err
 }
 
+// Close frees what New made.
 func (v *Verifier) Close() error {
 	if v.module == nil {
 		return nil
@@ -64,9 +68,13 @@ func (v *Verifier) Close() error {
 
 // Fill queues the writing of spec's run over view.
 func (v *Verifier) Fill(stream *gpu.Stream, view gpu.View, spec pattern.Spec) error {
-	if err := fits(view, spec); err != nil || view.Len() == 0 {
+	if err := checkView(view, spec); err != nil {
 		return err
 	}
+	if view.Len() == 0 {
+		return nil
+	}
+
 	recipe := spec.Recipe(int64(view.Len()))
 	shape, tiles := v.fill.tile(view.Bytes(), recipe.PieceBytes())
 	return v.fill.Launch(stream, shape, *recipe, tiles, view)
@@ -74,7 +82,7 @@ func (v *Verifier) Fill(stream *gpu.Stream, view gpu.View, spec pattern.Spec) er
 
 // Check compares every element of view with spec's run, after the work queued on stream, and waits for the outcome.
 func (v *Verifier) Check(stream *gpu.Stream, view gpu.View, spec pattern.Spec) (pattern.Mismatch, error) {
-	if err := fits(view, spec); err != nil {
+	if err := checkView(view, spec); err != nil {
 		return pattern.Mismatch{}, err
 	}
 	v.checking.Lock()
@@ -82,12 +90,17 @@ func (v *Verifier) Check(stream *gpu.Stream, view gpu.View, spec pattern.Spec) (
 	if view.Len() == 0 {
 		return pattern.Mismatch{}, stream.Wait(context.Background())
 	}
-	if err := v.runCheck(stream, view, spec); err != nil || v.tallyIsZero {
+
+	if err := v.runCheck(stream, view, spec); err != nil {
 		return pattern.Mismatch{}, err
+	}
+	if v.tallyIsZero {
+		return pattern.Mismatch{}, nil
 	}
 	return v.mismatch(stream, view, spec)
 }
 
+// runCheck runs the check kernel to its end. Afterwards v.tallyIsZero says whether all was right.
 func (v *Verifier) runCheck(stream *gpu.Stream, view gpu.View, spec pattern.Spec) error {
 	if !v.tallyIsZero {
 		if err := errors.Join(v.tally.Zero(stream), v.alarm.Zero(stream)); err != nil {
@@ -95,6 +108,7 @@ func (v *Verifier) runCheck(stream *gpu.Stream, view gpu.View, spec pattern.Spec
 		}
 	}
 	v.tallyIsZero = false
+
 	recipe := spec.Recipe(int64(view.Len()))
 	shape, tiles := v.check.tile(view.Bytes(), recipe.PieceBytes())
 	if err := v.check.Launch(stream, shape, *recipe, tiles, view, v.tally, v.alarm); err != nil {
@@ -107,19 +121,27 @@ func (v *Verifier) runCheck(stream *gpu.Stream, view gpu.View, spec pattern.Spec
 	return nil
 }
 
+// mismatch reads the tally of a failed check, and the first wrong element.
 func (v *Verifier) mismatch(stream *gpu.Stream, view gpu.View, spec pattern.Spec) (pattern.Mismatch, error) {
 	var tally [2]uint64
 	if err := v.tally.Read(stream, tally[:]); err != nil {
 		return pattern.Mismatch{}, err
 	}
 	size := spec.Type.Size()
-	count, index := int64(tally[0]), int(^tally[1])/size
+	index := int(^tally[1]) / size // The tally holds the complement of the first offset.
+
 	var got [8]byte
 	err := gpu.Typed[uint8](view.Slice(index, index+1)).Read(stream, got[:size])
-	return pattern.Mismatch{Count: count, Index: int64(index), Want: spec.At(int64(index)), Got: binary.LittleEndian.Uint64(got[:])}, err
+	return pattern.Mismatch{
+		Count: int64(tally[0]),
+		Index: int64(index),
+		Want:  spec.At(int64(index)),
+		Got:   binary.LittleEndian.Uint64(got[:]),
+	}, err
 }
 
-func fits(view gpu.View, spec pattern.Spec) error {
+// checkView refuses a view that is not valid, or whose type is not spec's.
+func checkView(view gpu.View, spec pattern.Spec) error {
 	if _, err := view.Pointer(); err != nil {
 		return err
 	}

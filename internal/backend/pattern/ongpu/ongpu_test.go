@@ -19,7 +19,8 @@ func TestKernelsAreFresh(t *testing.T) {
 	}
 }
 
-type bench struct {
+// fixture is a verifier on the first GPU, with a stream and some memory.
+type fixture struct {
 	*Verifier
 	stream *gpu.Stream
 	memory gpu.Buffer[uint8]
@@ -32,23 +33,24 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func newBench(t testing.TB, bytes int) (b bench) {
+func newFixture(t testing.TB, bytes int) (f fixture) {
 	testenv.NeedGPU(t)
 	dev, err := gpu.Open(0)
 	must(t, err)
 	t.Cleanup(func() { must(t, dev.Close()) })
-	b.Verifier, err = New(dev)
+
+	f.Verifier, err = New(dev)
 	must(t, err)
-	b.stream, err = dev.NewStream()
+	f.stream, err = dev.NewStream()
 	must(t, err)
-	b.memory, err = gpu.Alloc[uint8](dev, bytes)
+	f.memory, err = gpu.Alloc[uint8](dev, bytes)
 	must(t, err)
-	return b
+	return f
 }
 
-func (b bench) expect(t *testing.T, view gpu.View, spec pattern.Spec, want pattern.Mismatch) {
+func (f fixture) wantCheck(t *testing.T, view gpu.View, spec pattern.Spec, want pattern.Mismatch) {
 	t.Helper()
-	got, err := b.Check(b.stream, view, spec)
+	got, err := f.Check(f.stream, view, spec)
 	must(t, err)
 	if got != want {
 		t.Errorf("%d elements of %+v: the GPU found %+v, want %+v", view.Len(), spec, got, want)
@@ -61,17 +63,21 @@ type run struct {
 	offset, count int
 }
 
-const longestRun = 24 << 20 // bytes; enough for every block to take several batches
+const longestRun = 24 << 20 // bytes, enough for every block to take several batches
 
 func randomRun(random *rand.Rand, spec pattern.Spec, mostBytes int) run {
 	spec.Ranks = []int{1, 2, 3, 8, 100, 100_000}[random.IntN(6)]
 	if !pattern.Checkable(spec.Type, spec.Op, spec.Ranks) {
 		spec.Ranks = 5
 	}
-	spec.Rank, spec.Round, spec.Inverted = random.IntN(spec.Ranks), random.Uint64(), random.IntN(4) == 0
+	spec.Rank = random.IntN(spec.Ranks)
+	spec.Round = random.Uint64()
+	spec.Inverted = random.IntN(4) == 0
+
 	r := run{spec: spec, count: 1 + random.IntN(mostBytes/spec.Type.Size())}
 	if random.IntN(2) == 0 {
-		r.offset, r.spec.First = random.IntN(16), random.Int64N(1<<40)
+		r.offset = random.IntN(16)
+		r.spec.First = random.Int64N(1 << 40)
 	}
 	if spec.Kind == pattern.Moved && random.IntN(2) == 0 {
 		r.spec.Chunk = int64((1 + random.IntN(mostBytes/64+1)) * 16 / spec.Type.Size())
@@ -100,31 +106,32 @@ func runs() []run {
 const margin = 64 // bytes
 
 // place gives the run's memory with a margin on each side, and the run's bounds in that.
-func (b bench) place(r run) (whole gpu.Buffer[uint8], from, to int) {
+func (f fixture) place(r run) (whole gpu.Buffer[uint8], from, to int) {
 	from = margin + r.offset*r.spec.Type.Size()
 	to = from + r.count*r.spec.Type.Size()
-	return b.memory.Slice(0, to+margin), from, to
+	return f.memory.Slice(0, to+margin), from, to
 }
 
 func TestFillAgreesWithTheHostAndStaysInBounds(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 2*longestRun)
+	f := newFixture(t, 2*longestRun)
 	for _, r := range runs() {
-		whole, from, to := b.place(r)
+		whole, from, to := f.place(r)
 		got, want := make([]byte, whole.Len()), make([]byte, whole.Len())
 		pattern.Fill(want[from:to], r.spec)
-		must(t, whole.Zero(b.stream))
-		must(t, b.Fill(b.stream, whole.Slice(from, to).As(gpu.DataType(r.spec.Type)), r.spec))
-		must(t, whole.Read(b.stream, got))
+		must(t, whole.Zero(f.stream))
+		must(t, f.Fill(f.stream, whole.Slice(from, to).As(gpu.DataType(r.spec.Type)), r.spec))
+		must(t, whole.Read(f.stream, got))
 		if !bytes.Equal(got, want) {
-			t.Errorf("%+v: margins %x and %x, inside %+v", r, got[:from], got[to:], pattern.Check(got[from:to], r.spec))
+			inside := pattern.Check(got[from:to], r.spec)
+			t.Errorf("%+v: the margins are %x and %x, want zeros; wrong inside: %+v", r, got[:from], got[to:], inside)
 		}
 	}
 }
 
 func TestCheckFindsWhatTheHostFinds(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 2*longestRun)
+	f := newFixture(t, 2*longestRun)
 	random := rand.New(rand.NewPCG(2, 2))
 	faults := []func(data []byte, s pattern.Spec){
 		func(data []byte, _ pattern.Spec) { data[random.IntN(len(data))] ^= 8 << random.IntN(5) },
@@ -132,60 +139,72 @@ func TestCheckFindsWhatTheHostFinds(t *testing.T) {
 		func(data []byte, _ pattern.Spec) { data[0] ^= 0x80 },
 		func(data []byte, _ pattern.Spec) { data[len(data)-1] ^= 0x80 },
 		func(data []byte, _ pattern.Spec) { copy(data, data[len(data)/2:]) },
-		func(data []byte, s pattern.Spec) { s.Round--; pattern.Fill(data, s) },
-		func(data []byte, s pattern.Spec) { s.Inverted = !s.Inverted; pattern.Fill(data, s) },
+		func(data []byte, s pattern.Spec) {
+			s.Round--
+			pattern.Fill(data, s)
+		},
+		func(data []byte, s pattern.Spec) {
+			s.Inverted = !s.Inverted
+			pattern.Fill(data, s)
+		},
 	}
-	all, caught := runs(), 0
+
+	all := runs()
+	caught := 0
 	for i, r := range all {
-		whole, from, to := b.place(r)
+		whole, from, to := f.place(r)
 		memory := whole.Slice(from, to)
-		must(t, b.Fill(b.stream, memory.As(gpu.DataType(r.spec.Type)), r.spec))
-		b.expect(t, memory.As(gpu.DataType(r.spec.Type)), r.spec, pattern.Mismatch{})
+		must(t, f.Fill(f.stream, memory.As(gpu.DataType(r.spec.Type)), r.spec))
+		f.wantCheck(t, memory.As(gpu.DataType(r.spec.Type)), r.spec, pattern.Mismatch{})
 
 		data := make([]byte, to-from)
 		pattern.Fill(data, r.spec)
 		faults[i%len(faults)](data, r.spec)
-		must(t, memory.Write(b.stream, data))
+		must(t, memory.Write(f.stream, data))
 		want := pattern.Check(data, r.spec)
-		b.expect(t, memory.As(gpu.DataType(r.spec.Type)), r.spec, want)
+		f.wantCheck(t, memory.As(gpu.DataType(r.spec.Type)), r.spec, want)
 		caught += int(min(want.Count, 1))
 	}
-	if caught < len(all)*9/10 { // a few change nothing, or stay within avg's tolerance
-		t.Errorf("only %d of %d faults were faults", caught, len(all))
+	if caught < len(all)*9/10 { // A few faults change nothing, or stay within avg's tolerance.
+		t.Errorf("only %d of %d faults made data wrong", caught, len(all))
 	}
 }
 
 func TestCountsAbove32Bits(t *testing.T) {
 	t.Parallel()
 	const count = 1<<32 + 1<<20 + 5
-	b := newBench(t, count+3)
-	memory := b.memory.Slice(3, count+3)
+	f := newFixture(t, count+3)
+	memory := f.memory.Slice(3, count+3)
 	for _, spec := range []pattern.Spec{
 		{Kind: pattern.Moved, Type: element.Uint8, Chunk: 1 << 31},
 		{Kind: pattern.Input, Type: element.Uint8, Op: element.Max, Ranks: 7, Rank: 2},
 	} {
-		must(t, b.Fill(b.stream, memory.View, spec))
-		b.expect(t, memory.View, spec, pattern.Mismatch{})
+		must(t, f.Fill(f.stream, memory.View, spec))
+		f.wantCheck(t, memory.View, spec, pattern.Mismatch{})
 
 		const index = 1<<32 + 12345
 		want := spec.At(index)
-		must(t, memory.Slice(index, index+1).Write(b.stream, []byte{^byte(want)}))
-		b.expect(t, memory.View, spec, pattern.Mismatch{Count: 1, Index: index, Want: want, Got: want ^ 0xff})
+		must(t, memory.Slice(index, index+1).Write(f.stream, []byte{^byte(want)}))
+		f.wantCheck(t, memory.View, spec, pattern.Mismatch{Count: 1, Index: index, Want: want, Got: want ^ 0xff})
 
 		spec.Inverted = true
-		b.expect(t, memory.View, spec, pattern.Mismatch{Count: count - 1, Want: spec.At(0), Got: spec.At(0) ^ 0xff})
+		f.wantCheck(t, memory.View, spec, pattern.Mismatch{Count: count - 1, Want: spec.At(0), Got: spec.At(0) ^ 0xff})
 	}
 }
 
 func TestWrongViewsAreRefused(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, 64)
+	f := newFixture(t, 64)
 	spec := pattern.Spec{Type: element.Float32}
-	for _, view := range []gpu.View{b.memory.View, b.memory.As(gpu.Float32).Slice(0, 17), {}} {
-		_, err := b.Check(b.stream, view, spec)
-		if err == nil || fmt.Sprint(b.Fill(b.stream, view, spec)) != err.Error() {
-			t.Errorf("a view of %d %v gave %v", view.Len(), view.Type(), err)
+	for _, view := range []gpu.View{f.memory.View, f.memory.As(gpu.Float32).Slice(0, 17), {}} {
+		_, checkErr := f.Check(f.stream, view, spec)
+		if checkErr == nil {
+			t.Errorf("Check accepts a view of %d %v", view.Len(), view.Type())
+			continue
+		}
+		if fillErr := f.Fill(f.stream, view, spec); fmt.Sprint(fillErr) != checkErr.Error() {
+			t.Errorf("Fill gave %v, want what Check gave: %v", fillErr, checkErr)
 		}
 	}
-	b.expect(t, b.memory.As(gpu.Float32).Slice(0, 0), spec, pattern.Mismatch{})
+	f.wantCheck(t, f.memory.As(gpu.Float32).Slice(0, 0), spec, pattern.Mismatch{})
 }

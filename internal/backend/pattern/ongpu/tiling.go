@@ -9,18 +9,22 @@ const (
 	batchBytes  = 4 * threads * vectorBytes // what a block's unrolled loop takes at a time
 )
 
+// A tile is the part of a run that one thread block takes. A wave is as many blocks as the GPU runs at once.
 const (
-	waveTileBytes = 256 << 10 // a block's set-up is small beside a tile of this size
-	maxWaves      = 16        // by then the idle time after the last wave is small too
+	waveTileBytes = 256 << 10 // A block's set-up is small beside a tile of this size.
+	maxWaves      = 16        // With this many, the idle time after the last wave is small too.
 	maxTileBytes  = 64 << 20
 )
 
 // tiling is kernels.cu's Tiling.
-type tiling struct{ vectors, perPiece uint32 }
+type tiling struct {
+	vectors  uint32 // in a tile
+	perPiece uint32 // tiles in each piece of the run
+}
 
 type kernel struct {
 	*gpu.Kernel
-	resident int // blocks
+	resident int // the blocks in a wave
 }
 
 func findKernel(module *gpu.Module, name string) (k kernel, err error) {
@@ -35,11 +39,14 @@ func findKernel(module *gpu.Module, name string) (k kernel, err error) {
 func (k kernel) tile(runBytes, pieceBytes int) (gpu.Shape, tiling) {
 	waves := min(max(runBytes/(k.resident*waveTileBytes), 1), maxWaves)
 	tileBytes := min(divideUp(runBytes, k.resident*waves), maxTileBytes)
+
+	// A tile is a whole number of batches or, if it is small, of vectors for each thread.
 	unit := batchBytes
 	if tileBytes < batchBytes/2 {
 		unit = threads * vectorBytes
 	}
 	tileBytes = divideUp(tileBytes, unit) * unit
+
 	perPiece := divideUp(pieceBytes, tileBytes)
 	shape := gpu.Shape{Blocks: divideUp(runBytes, pieceBytes) * perPiece, Threads: threads}
 	return shape, tiling{vectors: uint32(tileBytes / vectorBytes), perPiece: uint32(perPiece)}

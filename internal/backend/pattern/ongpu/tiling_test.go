@@ -13,10 +13,19 @@ func TestTilesCoverEveryPiece(t *testing.T) {
 		piece := rapid.IntRange(1, 1<<38).Draw(t, "piece")
 		pieces := rapid.IntRange(1, min(1<<38/piece, 100_000)).Draw(t, "pieces")
 		run := (pieces-1)*piece + rapid.IntRange(1, piece).Draw(t, "last")
+
 		shape, tiles := k.tile(run, piece)
-		tileBytes, perPiece := int(tiles.vectors)*vectorBytes, int(tiles.perPiece)
-		if shape.Blocks != pieces*perPiece || shape.Blocks > math.MaxInt32 || perPiece*tileBytes < piece || (perPiece-1)*tileBytes >= piece {
-			t.Fatalf("%+v, %+v", shape, tiles)
+		tileBytes := int(tiles.vectors) * vectorBytes
+		perPiece := int(tiles.perPiece)
+		switch {
+		case shape.Blocks != pieces*perPiece:
+			t.Fatalf("there are %d blocks, want one for each of %d tiles", shape.Blocks, pieces*perPiece)
+		case shape.Blocks > math.MaxInt32:
+			t.Fatalf("%d blocks are more than CUDA allows", shape.Blocks)
+		case perPiece*tileBytes < piece:
+			t.Fatalf("%d tiles of %d bytes do not cover a piece", perPiece, tileBytes)
+		case (perPiece-1)*tileBytes >= piece:
+			t.Fatalf("the last of %d tiles of %d bytes is empty", perPiece, tileBytes)
 		}
 	})
 }
