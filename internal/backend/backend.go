@@ -11,17 +11,8 @@ import (
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
-
-// Team is a set of processes that can exchange small messages: the world, or a group within it.
-type Team interface {
-	Rank() int
-	Size() int
-	// Members gives the world rank of each process, in team order.
-	Members() []int
-	Broadcast(ctx context.Context, root int, data []byte) error
-	AllGather(ctx context.Context, mine []byte) ([][]byte, error)
-}
 
 // Backend is one process's devices.
 type Backend interface {
@@ -33,7 +24,7 @@ type Backend interface {
 	Refuses(series plan.Series, options plan.Comm) error
 	// Connect makes a communicator over every device of every process in team, which all call it.
 	// Device d of team member m is rank m*len(Devices())+d. Several communicators may exist at once.
-	Connect(ctx context.Context, team Team, options plan.Comm) (Comm, error)
+	Connect(ctx context.Context, team exchange.Team, options plan.Comm) (Comm, error)
 	// Close frees the devices and their buffers.
 	Close() error
 }
@@ -82,7 +73,7 @@ type Comm interface {
 	Lanes() []Lane
 
 	// Shrink stops the work in flight and gives a communicator over survivors, which all call it. The old one is gone.
-	Shrink(ctx context.Context, survivors Team) (Comm, error)
+	Shrink(ctx context.Context, survivors exchange.Team) (Comm, error)
 	// Close ends the communicator in good order. Every member calls it.
 	Close(ctx context.Context) error
 	// Abort ends the communicator and the work in flight. It needs no other member.

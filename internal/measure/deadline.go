@@ -11,12 +11,9 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 )
 
-// NoProgress is the text of ErrStalled.
-const NoProgress = "no progress"
-
 // ErrStalled is matched by the error of work that a StallDeadline ended. Such work only stood still, perhaps because it
 // waited for another rank. The error's code is exit.Timeout, which is the form to send to other processes.
-var ErrStalled = errors.New(NoProgress)
+var ErrStalled = errors.New("no progress")
 
 // StallDeadline is a Watcher for work that the job can outlive. It passes all progress on to the job's watcher.
 type StallDeadline struct {

@@ -130,7 +130,7 @@ func fakeMeter(timing plan.Timing, capacity int64, lanes ...*fakeLane) *Meter {
 	for _, l := range lanes {
 		comm.lanes = append(comm.lanes, l)
 	}
-	return NewMeter(comm, &fakeTeam{first: lanes[0]}, timing, capacity, &fakeWatcher{timeout: 1000 * time.Hour})
+	return newMeter(comm, &fakeTeam{first: lanes[0]}, timing, capacity, &fakeWatcher{timeout: 1000 * time.Hour})
 }
 
 func wantCalls(t *testing.T, l *fakeLane, want string) {

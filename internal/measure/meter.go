@@ -14,9 +14,6 @@ import (
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// Team is the processes that measure in step.
-type Team = exchange.Team
-
 // Watcher is told how the work moves. A *job.Job is one, and documents the methods.
 type Watcher interface {
 	Enter(phase job.Phase, detail fmt.Stringer)
@@ -42,8 +39,8 @@ type Meter struct {
 	failure error
 }
 
-// NewMeter makes a meter for buffers that hold capacity bytes.
-func NewMeter(comm backend.Comm, team exchange.Team, timing plan.Timing, capacity int64, watcher Watcher) *Meter {
+// newMeter makes a meter for buffers that hold capacity bytes.
+func newMeter(comm backend.Comm, team exchange.Team, timing plan.Timing, capacity int64, watcher Watcher) *Meter {
 	m := &Meter{
 		Timing:   timing,
 		Watcher:  watcher,

@@ -11,6 +11,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 // Environment readies the process for Open, and gives the variables for job.Config.Environment. Every command that
@@ -84,7 +85,7 @@ func OpenNCCL(j *job.Job, p plan.Plan) (*NCCLSession, error) {
 }
 
 // Connect is Session.Connect, but gives the nccl back end's own type.
-func (s *NCCLSession) Connect(team backend.Team, options plan.Comm) (*nccl.Comm, error) {
+func (s *NCCLSession) Connect(team exchange.Team, options plan.Comm) (*nccl.Comm, error) {
 	s.Job.Enter(job.Connecting, nil)
 	comm, err := s.nccl.NewComm(context.Background(), team, options)
 	if err != nil {

@@ -67,7 +67,7 @@ func (s *Session) localSchedule(groupSizes []int, own int) (all []plan.Series, n
 		all = append(all, runnable...)
 		notes = append(notes, leftOut...)
 	}
-	return all, notes, MatrixFits(p, slices.Max(groupSizes), p.Sweep.Max)
+	return all, notes, checkMatrix(p, slices.Max(groupSizes), p.Sweep.Max)
 }
 
 // whyUnfit says why a collective cannot run on a group of one of these sizes. It is empty if it can run on all.
@@ -83,11 +83,11 @@ func whyUnfit(collective plan.Collective, groupSizes []int) string {
 // CheckMatrix refuses an alltoallv matrix that does not suit so many ranks, or the allocated buffers. The error is this
 // process's alone.
 func (s *Session) CheckMatrix(ranks int) error {
-	return MatrixFits(&s.Plan, ranks, s.Capacity)
+	return checkMatrix(&s.Plan, ranks, s.Capacity)
 }
 
-// MatrixFits refuses an alltoallv matrix that has too few rows, or that needs more than room bytes in a buffer.
-func MatrixFits(p *plan.Plan, ranks int, room int64) error {
+// checkMatrix refuses an alltoallv matrix that has too few rows, or that needs more than room bytes in a buffer.
+func checkMatrix(p *plan.Plan, ranks int, room int64) error {
 	matrix := p.Traffic.Matrix
 	if matrix == nil || !slices.Contains(p.Collectives, plan.AllToAllV) {
 		return nil

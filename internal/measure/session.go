@@ -98,7 +98,7 @@ func (s *Session) outOfMemory(room int64) error {
 
 // Connect makes a communicator over each team. That may hang on some processes as it fails on others, so an error is
 // this process's alone.
-func (s *Session) Connect(team backend.Team, options plan.Comm) (backend.Comm, error) {
+func (s *Session) Connect(team exchange.Team, options plan.Comm) (backend.Comm, error) {
 	s.Job.Enter(job.Connecting, nil)
 	comm, err := s.Backend.Connect(context.Background(), team, options)
 	if err != nil {
@@ -144,7 +144,7 @@ func (s *Session) Meter(comm backend.Comm, team exchange.Team) *Meter {
 
 // WatchedMeter is Meter with another watcher, such as a StallDeadline.
 func (s *Session) WatchedMeter(comm backend.Comm, team exchange.Team, watcher Watcher) *Meter {
-	return NewMeter(comm, team, s.Plan.Timing, s.Capacity, watcher)
+	return newMeter(comm, team, s.Plan.Timing, s.Capacity, watcher)
 }
 
 // Close closes the communicators, then the devices. An error is this process's alone.

@@ -11,6 +11,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/sys/mpi"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 // hostBackend implements backend.Backend.
@@ -52,11 +53,11 @@ func (hostBackend) Refuses(series plan.Series, options plan.Comm) error {
 	return nil
 }
 
-func (b hostBackend) Connect(ctx context.Context, team backend.Team, options plan.Comm) (backend.Comm, error) {
+func (b hostBackend) Connect(ctx context.Context, team exchange.Team, options plan.Comm) (backend.Comm, error) {
 	return connect(ctx, b.device, team, options)
 }
 
-func connect(ctx context.Context, d *device, team backend.Team, options plan.Comm) (backend.Comm, error) {
+func connect(ctx context.Context, d *device, team exchange.Team, options plan.Comm) (backend.Comm, error) {
 	// Making an MPI communicator cannot be cancelled. So first check that every member is here, which ctx can end.
 	if _, err := team.AllGather(ctx, nil); err != nil {
 		return nil, fmt.Errorf("making a communicator: %w", err)
@@ -103,7 +104,7 @@ func (c *comm) Capture(func() error) (backend.Graph, error) {
 	return nil, needsGPU("a CUDA graph (-G)")
 }
 
-func (c *comm) Shrink(ctx context.Context, survivors backend.Team) (backend.Comm, error) {
+func (c *comm) Shrink(ctx context.Context, survivors exchange.Team) (backend.Comm, error) {
 	if err := c.Abort(); err != nil {
 		return nil, err
 	}

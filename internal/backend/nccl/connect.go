@@ -11,10 +11,11 @@ import (
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/backend/kernels"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 // Connect makes a communicator over every device of every process in team.
-func (b *Backend) Connect(ctx context.Context, team backend.Team, options plan.Comm) (backend.Comm, error) {
+func (b *Backend) Connect(ctx context.Context, team exchange.Team, options plan.Comm) (backend.Comm, error) {
 	c, err := b.NewComm(ctx, team, options)
 	if err != nil {
 		return nil, err
@@ -23,7 +24,7 @@ func (b *Backend) Connect(ctx context.Context, team backend.Team, options plan.C
 }
 
 // NewComm is Connect for callers that need NCCL itself.
-func (b *Backend) NewComm(ctx context.Context, team backend.Team, options plan.Comm) (*Comm, error) {
+func (b *Backend) NewComm(ctx context.Context, team exchange.Team, options plan.Comm) (*Comm, error) {
 	if options.BySplit {
 		return b.split(ctx, team, options)
 	}
@@ -65,7 +66,7 @@ func (b *Backend) NewComm(ctx context.Context, team backend.Team, options plan.C
 }
 
 // split makes a communicator over the world, and splits it with a color for each team.
-func (b *Backend) split(ctx context.Context, team backend.Team, options plan.Comm) (*Comm, error) {
+func (b *Backend) split(ctx context.Context, team exchange.Team, options plan.Comm) (*Comm, error) {
 	options.BySplit = false
 	parent, err := b.NewComm(ctx, b.world, options)
 	if err != nil {
@@ -99,7 +100,7 @@ func (c *Comm) derive(ctx context.Context, parent *Comm, child derivation) error
 }
 
 // unconnected gives a communicator whose ranks have their numbers, but no NCCL communicators yet.
-func (b *Backend) unconnected(team backend.Team, options plan.Comm) *Comm {
+func (b *Backend) unconnected(team exchange.Team, options plan.Comm) *Comm {
 	c := &Comm{backend: b, options: options, processes: team.Members()}
 	for i, d := range b.devices {
 		c.ranks = append(c.ranks, &rank{
@@ -121,7 +122,7 @@ func (c *Comm) makeLanes() {
 // Shrink stops the work in flight and gives a communicator over survivors, which all call it.
 //
 // It uses NCCL's own shrink if every survivor can. Otherwise all abort, and connect afresh.
-func (c *Comm) Shrink(ctx context.Context, survivors backend.Team) (backend.Comm, error) {
+func (c *Comm) Shrink(ctx context.Context, survivors exchange.Team) (backend.Comm, error) {
 	excluded := c.ranksOutside(survivors)
 	unfit, err := collectives.Agree(ctx, survivors, c.fitToShrink())
 	if err != nil {
@@ -149,7 +150,7 @@ func (c *Comm) Shrink(ctx context.Context, survivors backend.Team) (backend.Comm
 }
 
 // ranksOutside lists the communicator's ranks whose processes are not in team.
-func (c *Comm) ranksOutside(team backend.Team) []int {
+func (c *Comm) ranksOutside(team exchange.Team) []int {
 	staying := slices.Sorted(slices.Values(team.Members()))
 	var outside []int
 	for member, process := range c.processes {

@@ -14,6 +14,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 	"github.com/ncclrun/ncclrun/internal/testutil/testranks"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 func must(t *testing.T, err error) {
@@ -24,7 +25,7 @@ func must(t *testing.T, err error) {
 }
 
 // openWithBuffers opens a back end with so many ranks in this process, which share GPUs if they must.
-func openWithBuffers(t *testing.T, world backend.Team, ranks int, bytes int64) *Backend {
+func openWithBuffers(t *testing.T, world exchange.Team, ranks int, bytes int64) *Backend {
 	t.Helper()
 	devices := plan.Devices{Threads: 1, PerThread: ranks, First: plan.ByLocalRank, Share: true}
 	for name, value := range PrepareEnvironment(devices) {

@@ -12,6 +12,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 // The first release of NCCL with each feature that the back end uses.
@@ -27,7 +28,7 @@ const (
 
 // Backend is this process's GPUs, and the NCCL that it has loaded. It implements backend.Backend.
 type Backend struct {
-	world     backend.Team
+	world     exchange.Team
 	library   collectives.Library
 	driver    int // the CUDA version, as 1000*major + 10*minor
 	devices   []*device
@@ -37,7 +38,7 @@ type Backend struct {
 }
 
 // Open loads NCCL and opens this process's GPUs. PrepareEnvironment must have been called with the same devices.
-func Open(ctx context.Context, world backend.Team, devices plan.Devices) (*Backend, error) {
+func Open(ctx context.Context, world exchange.Team, devices plan.Devices) (*Backend, error) {
 	b := &Backend{world: world, perThread: devices.PerThread}
 
 	// NCCL loads while CUDA starts, which takes longer.
@@ -73,7 +74,7 @@ func Open(ctx context.Context, world backend.Team, devices plan.Devices) (*Backe
 	return b, nil
 }
 
-func chooseGPUs(ctx context.Context, world backend.Team, devices plan.Devices) ([]*gpu.Device, error) {
+func chooseGPUs(ctx context.Context, world exchange.Team, devices plan.Devices) ([]*gpu.Device, error) {
 	choice := gpu.Choice{Count: devices.PerProcess(), Share: devices.Share}
 	if devices.First != plan.ByLocalRank {
 		choice.First = &devices.First

@@ -2,7 +2,6 @@ package nccl
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"os"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/sys/environ"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 // The variables that sharing a GPU may need.
@@ -74,6 +74,13 @@ func (b *Backend) allowSharing(ctx context.Context, devices plan.Devices) error 
 	return setUnlessChosen(variables, ncclenv.Local())
 }
 
+// placement is what each process tells the others of where it runs.
+type placement struct {
+	Host hosthash.Host
+	// Sharers is the number of ranks on the most crowded of its GPUs.
+	Sharers int
+}
+
 // learnSharing asks every process where it runs and how crowded its GPUs are. It also sets b.mostSharers.
 func (b *Backend) learnSharing(ctx context.Context) (sharing, error) {
 	s := sharing{process: b.world.Rank(), oneHost: true}
@@ -88,14 +95,13 @@ func (b *Backend) learnSharing(ctx context.Context) (sharing, error) {
 	s.shared = sharers > 1
 
 	host, _ := hosthash.Local() // Choosing the GPUs has read it without error.
-	place := fmt.Sprint(host)
-	all, err := b.world.AllGather(ctx, append(binary.LittleEndian.AppendUint32(nil, uint32(sharers)), place...))
+	all, err := exchange.AllGather(ctx, b.world, placement{Host: host, Sharers: sharers})
 	if err != nil {
 		return sharing{}, err
 	}
 	for _, other := range all {
-		b.mostSharers = max(b.mostSharers, int(binary.LittleEndian.Uint32(other)))
-		s.oneHost = s.oneHost && string(other[4:]) == place
+		b.mostSharers = max(b.mostSharers, other.Sharers)
+		s.oneHost = s.oneHost && other.Host == host
 	}
 	return s, nil
 }
