@@ -6,55 +6,69 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// everyone runs all hosts together, less any whose calls fail. If some are only slow, it shows what leaving them out gains.
-func (c *checker) everyone() error {
-	working := c.ranksWithout(func(f flaw) bool { return f.kind.failure })
+// checkEveryone runs all hosts together, except those whose calls fail. If some of them are slow, it runs once more
+// without those, to show what leaving them out gains.
+func (c *checker) checkEveryone() error {
+	working := c.ranksOfHostsWithout(func(kind faultKind) bool { return kind.breaksHost })
 	if len(working) < len(c.ranks) {
-		c.Notes = append(c.Notes, "hosts whose calls failed were left out when everyone ran together")
+		c.note("hosts whose calls failed were left out when everyone ran together")
 	}
-	if err := c.together(result.StageEveryone, working); err != nil {
+	if err := c.runTogether(result.StageEveryone, working); err != nil {
 		return err
 	}
-	if healthy := c.ranksWithout(func(flaw) bool { return true }); len(healthy) < len(working) {
-		return c.together(result.StageHealthy, healthy)
+
+	healthy := c.ranksOfHostsWithout(func(faultKind) bool { return true })
+	if len(healthy) == len(working) {
+		return nil
 	}
-	return nil
+	return c.runTogether(result.StageHealthy, healthy)
 }
 
-// ranksWithout lists the ranks of the hosts that have no error of the unwanted sort.
-func (c *checker) ranksWithout(unwanted func(flaw) bool) []int {
-	accused := map[int]bool{}
-	for _, f := range c.flaws {
-		if f.severity == result.Error && unwanted(f) {
+// ranksOfHostsWithout lists, in order, the ranks of the hosts that are not blamed for an error of an unwanted kind.
+func (c *checker) ranksOfHostsWithout(unwanted func(faultKind) bool) []int {
+	blamed := map[int]bool{}
+	for _, f := range c.faults {
+		if f.severity == result.Error && unwanted(f.kind) {
 			for _, rank := range f.ranks {
-				accused[rank] = true
+				blamed[rank] = true
 			}
 		}
 	}
+
 	var ranks []int
 	for _, h := range c.hosts {
-		if !slices.ContainsFunc(h.ranks, func(rank int) bool { return accused[rank] }) {
-			ranks = append(ranks, h.ranks...)
+		if !slices.ContainsFunc(h, func(rank int) bool { return blamed[rank] }) {
+			ranks = append(ranks, h...)
 		}
 	}
 	slices.Sort(ranks)
 	return ranks
 }
 
-func (c *checker) together(name string, ranks []int) error {
+// runTogether runs a stage of one trial. There is nothing to compare it with, so only a failure counts against it.
+func (c *checker) runTogether(stageName string, ranks []int) error {
 	if len(ranks) == 0 {
 		return nil
 	}
-	outcomes, err := c.measure([]Trial{{name, ranks}})
+	outcomes, err := c.measure([]Trial{{Stage: stageName, Ranks: ranks}})
 	if err != nil {
 		return err
 	}
-	o := outcomes[0]
-	score := result.Score{Bandwidth: o.Bandwidth, LatencyUS: o.LatencyUS, Reference: o.Bandwidth, Tries: 1, Grade: result.Good}
-	if o.Failure != "" {
-		score.Grade = result.Broken
-		c.flag(result.Error, failedFleet, "%d ranks failed together: %s", len(ranks), o.Failure)
+
+	outcome := outcomes[0]
+	score := result.Score{
+		Bandwidth: outcome.Bandwidth,
+		LatencyUS: outcome.LatencyUS,
+		Reference: outcome.Bandwidth,
+		Tries:     1,
+		Grade:     result.Good,
 	}
-	c.Stages = append(c.Stages, result.Stage{Name: name, Rounds: 1, Median: o.Bandwidth, Scores: []result.Score{score}})
+	if outcome.Failure != "" {
+		score.Grade = result.Broken
+		c.report(result.Error, failedFleet, "%d ranks failed together: %s", len(ranks), outcome.Failure)
+	}
+
+	stage := result.Stage{Name: stageName, Rounds: 1, Median: outcome.Bandwidth, Scores: []result.Score{score}}
+	c.Stages = append(c.Stages, stage)
 	return nil
 }

@@ -5,15 +5,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-type kind struct {
-	name     string
+// faultKind is a kind of finding.
+type faultKind struct {
+	name     string // as reports give it
 	headline string // follows the name of the host at fault
 	fix      string
-	failure  bool
+	// breaksHost says that calls fail on the host at fault, so later stages cannot include it.
+	breaksHost bool
 }
 
 const (
@@ -22,106 +23,130 @@ const (
 	pathFix = "look at the switches and cables between the two"
 )
 
+// The faults of one host.
 var (
-	slowGPU     = kind{"slow_gpu", "has a slow GPU", gpuFix, false}
-	failedGPU   = kind{"failed_gpu", "has a failing GPU", gpuFix, true}
-	slowHost    = kind{"slow_host", "is slow inside", "compare its nvidia-smi topo -m and nvlink -s with a good host's", false}
-	failedHost  = kind{"failed_host", "fails inside", "run ncclrun on that host alone, with NCCL_DEBUG=INFO", true}
-	slowLink    = kind{"slow_link", "is slow on the network", linkFix, false}
-	failedLink  = kind{"failed_link", "fails on the network", linkFix, true}
-	slowPath    = kind{name: "slow_path", fix: pathFix}
-	failedPath  = kind{name: "failed_path", fix: pathFix}
-	slowRail    = kind{name: "slow_rail", fix: "look at that rail's switches; if the rails differ by design, give a good run as --baseline"}
-	failedRail  = kind{name: "failed_rail", fix: "run ncclrun doctor on these hosts, and look at the interface that NCCL chooses"}
-	slowFleet   = kind{name: "slow_fleet", fix: "look for what the hosts share: settings, software and switches"}
-	failedFleet = kind{name: "failed_fleet", fix: "look for a bad path with --all-pairs"}
-	unevenFleet = kind{name: "uneven_fleet", fix: "check unlike hosts apart, or give --min-busbw"}
-	undecided   = kind{name: "undecided", fix: "check it again with more hosts that are known to be good"}
+	slowGPU   = faultKind{name: "slow_gpu", headline: "has a slow GPU", fix: gpuFix}
+	failedGPU = faultKind{name: "failed_gpu", headline: "has a failing GPU", fix: gpuFix, breaksHost: true}
+
+	slowHost = faultKind{
+		name:     "slow_host",
+		headline: "is slow inside",
+		fix:      "compare its nvidia-smi topo -m and nvlink -s with a good host's",
+	}
+	failedHost = faultKind{
+		name:       "failed_host",
+		headline:   "fails inside",
+		fix:        "run ncclrun on that host alone, with NCCL_DEBUG=INFO",
+		breaksHost: true,
+	}
+
+	slowLink   = faultKind{name: "slow_link", headline: "is slow on the network", fix: linkFix}
+	failedLink = faultKind{name: "failed_link", headline: "fails on the network", fix: linkFix, breaksHost: true}
 )
 
-// flaw is one piece of evidence. It has a host and ranks if they are at fault.
-type flaw struct {
+// The faults for which no one host is blamed.
+var (
+	slowPath   = faultKind{name: "slow_path", fix: pathFix}
+	failedPath = faultKind{name: "failed_path", fix: pathFix}
+
+	slowRail = faultKind{
+		name: "slow_rail",
+		fix:  "look at that rail's switches; if the rails differ by design, give a good run as --baseline",
+	}
+	failedRail = faultKind{
+		name: "failed_rail",
+		fix:  "run ncclrun doctor on these hosts, and look at the interface that NCCL chooses",
+	}
+
+	slowFleet   = faultKind{name: "slow_fleet", fix: "look for what the hosts share: settings, software and switches"}
+	failedFleet = faultKind{name: "failed_fleet", fix: "look for a bad path with --all-pairs"}
+	unevenFleet = faultKind{name: "uneven_fleet", fix: "check unlike hosts apart, or give --min-busbw"}
+	undecided   = faultKind{name: "undecided", fix: "check it again with more hosts that are known to be good"}
+)
+
+// fault is one piece of evidence that something is wrong. It has a host and ranks only if they are to blame.
+type fault struct {
 	severity result.Severity
-	kind     kind
+	kind     faultKind
 	host     string
 	ranks    []int
 	evidence string
 }
 
-func (c *checker) accuse(severity result.Severity, k kind, ranks []int, format string, args ...any) {
-	c.flaws = append(c.flaws, flaw{severity, k, c.ranks[ranks[0]].Host, ranks, fmt.Sprintf(format, args...)})
+// blame records a fault of some ranks of one host.
+func (c *checker) blame(severity result.Severity, kind faultKind, ranks []int, format string, args ...any) {
+	c.faults = append(c.faults, fault{
+		severity: severity,
+		kind:     kind,
+		host:     c.hostName(ranks[0]),
+		ranks:    ranks,
+		evidence: fmt.Sprintf(format, args...),
+	})
 }
 
-// flag records a flaw that is no one host's.
-func (c *checker) flag(severity result.Severity, k kind, format string, args ...any) {
-	c.flaws = append(c.flaws, flaw{severity: severity, kind: k, evidence: fmt.Sprintf(format, args...)})
+// report records a fault for which no one host is blamed.
+func (c *checker) report(severity result.Severity, kind faultKind, format string, args ...any) {
+	c.faults = append(c.faults, fault{severity: severity, kind: kind, evidence: fmt.Sprintf(format, args...)})
 }
 
-func (c *checker) score(ranks []int, r record, reference float64, grade result.Grade) result.Score {
-	return result.Score{Host: c.ranks[ranks[0]].Host, Ranks: ranks, Bandwidth: r.Bandwidth, LatencyUS: r.LatencyUS,
-		Reference: reference, Tries: r.tries, Grade: grade}
-}
-
-// finish records a stage, and holds its median to the floor, since a fleet can be evenly slow.
-func (c *checker) finish(stage result.Stage) {
-	c.Stages = append(c.Stages, stage)
-	floor, source := c.floor(stage)
-	if stage.Median == 0 || stage.Median >= floor {
-		return
-	}
-	severity := result.Error
-	if c.Contended && stage.Name != result.StageRail && source == byBaseline {
-		severity = result.Warning
-	}
-	evidence := fmt.Sprintf("%s has a median of %s where %s asks for %s%s", stage.Title(), human.Bandwidth(stage.Median), source, human.Bandwidth(floor), c.tooFew(stage))
-	if len(c.hosts) == 1 {
-		c.accuse(severity, slowHost, c.hosts[0].ranks, "%s", evidence)
-	} else {
-		c.flag(severity, slowFleet, "the fleet as a whole is slow: %s", evidence)
-	}
-}
-
-// Findings gives one finding for each host and kind of fault, and one for each flaw that is no host's.
+// Findings gives one finding for each host, kind and severity, and one for each fault that is no host's.
 func (v *Verdict) Findings() []result.Finding {
-	var groups [][]flaw
-	position := map[[3]string]int{}
-	for _, f := range v.flaws {
-		id := [3]string{f.host, f.kind.name, string(f.severity)}
-		if at, known := position[id]; known && f.ranks != nil {
-			groups[at] = append(groups[at], f)
-			continue
-		}
-		position[id] = len(groups)
-		groups = append(groups, []flaw{f})
+	type key struct {
+		host, kind string
+		severity   result.Severity
 	}
+
+	var groups [][]fault
+	indexes := map[key]int{}
+	for _, f := range v.faults {
+		k := key{host: f.host, kind: f.kind.name, severity: f.severity}
+		index, known := indexes[k]
+		if !known || f.ranks == nil {
+			index = len(groups)
+			indexes[k] = index
+			groups = append(groups, nil)
+		}
+		groups[index] = append(groups[index], f)
+	}
+
 	findings := make([]result.Finding, len(groups))
 	for i, group := range groups {
-		findings[i] = merge(group)
+		findings[i] = mergeFaults(group)
 	}
 	return findings
 }
 
-func merge(flaws []flaw) result.Finding {
-	const shown = 2
-	first := flaws[0]
-	finding := result.Finding{Severity: first.severity, Kind: first.kind.name, Message: first.evidence, Fix: first.kind.fix,
-		Hosts: []string{}, Ranks: []int{}}
+// maxEvidence is how many of a finding's faults its message spells out.
+const maxEvidence = 2
+
+// mergeFaults makes one finding of faults that have the same host, kind and severity.
+func mergeFaults(faults []fault) result.Finding {
+	first := faults[0]
+	finding := result.Finding{
+		Severity: first.severity,
+		Kind:     first.kind.name,
+		Message:  first.evidence,
+		Fix:      first.kind.fix,
+		Hosts:    []string{},
+		Ranks:    []int{},
+	}
 	if first.ranks == nil {
 		return finding
 	}
+
+	var ranks []int
 	var evidence []string
-	for _, f := range flaws {
-		finding.Ranks, evidence = append(finding.Ranks, f.ranks...), append(evidence, f.evidence)
+	for _, f := range faults {
+		ranks = append(ranks, f.ranks...)
+		evidence = append(evidence, f.evidence)
 	}
-	if len(evidence) > shown {
-		evidence = append(evidence[:shown], fmt.Sprintf("and %d more like these", len(evidence)-shown))
+	if more := len(evidence) - maxEvidence; more > 0 {
+		evidence = append(evidence[:maxEvidence], fmt.Sprintf("and %d more like these", more))
 	}
-	slices.Sort(finding.Ranks)
-	finding.Hosts, finding.Ranks = []string{first.host}, slices.Compact(finding.Ranks)
+	slices.Sort(ranks)
+
+	finding.Hosts = []string{first.host}
+	finding.Ranks = slices.Compact(ranks)
 	finding.Message = fmt.Sprintf("%s %s: %s", first.host, first.kind.headline, strings.Join(evidence, "; "))
 	return finding
-}
-
-func shortfall(r record, reference float64) string {
-	return fmt.Sprintf("reached %s at best in %d tries, %.0f%% of the median %s", human.Bandwidth(r.Bandwidth), r.tries, 100*r.Bandwidth/reference, human.Bandwidth(reference))
 }

@@ -8,7 +8,12 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// fleet is a made-up cluster. Every trial runs at 100 GB/s unless speed says otherwise.
+const (
+	onRail  = result.StageRail
+	onPairs = result.StageGPUPairs
+)
+
+// fleet is a made-up cluster, whose full speed is 100 GB/s. Its ranks are numbered host by host.
 type fleet struct {
 	hosts, rails int
 	// speed gives a trial's share of full speed, or 0 if it fails.
@@ -28,38 +33,52 @@ func (f fleet) ranks() []result.Rank {
 	return ranks
 }
 
-// check runs the real scheduler and judge, and holds every round to the promise that no host is in two trials.
+// check runs the real judge on the fleet, and holds every round to the promise that no host is in two trials.
 func (f fleet) check(t testing.TB, options Options) *Verdict {
-	var verdict *Verdict
-	owner := make([]int, f.hosts)
+	trialOf := make([]*Trial, f.hosts)
 	measure := func(round []Trial) ([]Outcome, error) {
-		clear(owner)
+		clear(trialOf)
 		outcomes := make([]Outcome, len(round))
-		for i, trial := range round {
+		for i := range round {
+			trial := &round[i]
 			for _, rank := range trial.Ranks {
-				if other := owner[rank/f.rails]; other != 0 && other != i+1 {
-					t.Fatalf("host %d is in two trials of %v", rank/f.rails, round)
+				host := rank / f.rails
+				if trialOf[host] != nil && trialOf[host] != trial {
+					t.Fatalf("host %d is in two trials of %v", host, round)
 				}
-				owner[rank/f.rails] = i + 1
+				trialOf[host] = trial
 			}
-			if outcomes[i].Bandwidth = 100 * f.speed(trial); outcomes[i].Bandwidth == 0 {
-				outcomes[i].Failure = "no answer"
-			}
+			outcomes[i] = f.outcome(*trial)
 		}
 		return outcomes, nil
 	}
+
+	var verdict *Verdict
 	if err := Run(f.ranks(), options, measure, func(v *Verdict) { verdict = v }); err != nil {
 		t.Fatal(err)
 	}
 	return verdict
 }
 
-// slowed gives ranks their own speeds in one stage. A trial runs at its slowest member's.
-func slowed(stage string, speeds map[int]float64) func(Trial) float64 {
+func (f fleet) outcome(trial Trial) Outcome {
+	speed := f.speed(trial)
+	if speed == 0 {
+		return Outcome{Failure: "no answer"}
+	}
+	return Outcome{Bandwidth: 100 * speed}
+}
+
+// speeds are shares of full speed, by rank.
+type speeds map[int]float64
+
+func fullSpeed(Trial) float64 { return 1 }
+
+// slowed gives some ranks their own speeds in one stage. A trial runs at the speed of its slowest rank.
+func slowed(stage string, ofRank speeds) func(Trial) float64 {
 	return func(trial Trial) float64 {
 		least := 1.0
 		for _, rank := range trial.Ranks {
-			if speed, has := speeds[rank]; has && trial.Stage == stage {
+			if speed, isSlowed := ofRank[rank]; isSlowed && trial.Stage == stage {
 				least = min(least, speed)
 			}
 		}
@@ -67,8 +86,18 @@ func slowed(stage string, speeds map[int]float64) func(Trial) float64 {
 	}
 }
 
-// only gives one trial its own speed.
-func only(stage string, speed float64, ranks ...int) func(Trial) float64 {
+// deadRank fails every trial that has the rank in it.
+func deadRank(rank int) func(Trial) float64 {
+	return func(trial Trial) float64 {
+		if slices.Contains(trial.Ranks, rank) {
+			return 0
+		}
+		return 1
+	}
+}
+
+// oneTrialAt gives its own speed to the trial of exactly these ranks in one stage.
+func oneTrialAt(speed float64, stage string, ranks ...int) func(Trial) float64 {
 	return func(trial Trial) float64 {
 		if trial.Stage == stage && slices.Equal(trial.Ranks, ranks) {
 			return speed
@@ -77,7 +106,8 @@ func only(stage string, speed float64, ranks ...int) func(Trial) float64 {
 	}
 }
 
-func accused(v *Verdict) []string {
+// blamedHosts lists the hosts that are blamed for an error, in order.
+func blamedHosts(v *Verdict) []string {
 	var hosts []string
 	for _, f := range v.Findings() {
 		if f.Severity == result.Error {
@@ -88,9 +118,11 @@ func accused(v *Verdict) []string {
 	return slices.Compact(hosts)
 }
 
-func mostRounds(v *Verdict) (rounds int) {
+// mostRounds gives the rounds of the rail that took the most.
+func mostRounds(v *Verdict) int {
+	rounds := 0
 	for _, stage := range v.Stages {
-		if stage.Name == result.StageRail {
+		if stage.Name == onRail {
 			rounds = max(rounds, stage.Rounds)
 		}
 	}

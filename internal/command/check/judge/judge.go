@@ -1,5 +1,12 @@
 // Package judge decides what to measure in a fleet, and who is at fault. It measures nothing itself, and given the
 // same outcomes it always asks for the same trials, so every process of a job can run it in step.
+//
+// A check goes from small to large, so that a fault is found in the smallest stage that shows it: each GPU alone, each
+// host's ranks together, each pair of ranks within a host, pairs of hosts on each rail, and at last everyone. Rail n is
+// the nth rank of every host, as those usually share a network.
+//
+// A stage is run in rounds. A round is a set of trials that run at once, and a trial is one measurement by some ranks.
+// Noise only ever slows a trial, so one that looks slow is tried again, and its best try is its score.
 package judge
 
 import (
@@ -14,23 +21,30 @@ type Trial struct {
 	Ranks []int
 }
 
-// Outcome is what a trial gave. It belongs to the whole trial: a rank's own time would blame those that waited.
+// Outcome is what a trial gave. It belongs to the whole trial, because judging each rank by its own time would blame
+// the ranks that waited for a slow one.
 type Outcome struct {
-	Bandwidth float64 // GB/s; 0 after a failure
+	Bandwidth float64 // in GB/s, and 0 after a failure
 	LatencyUS float64
-	Failure   string // an error, a hang or wrong data
+	Failure   string // describes an error, a hang or wrong data
 }
 
-// Measure runs a round of trials at once. No host is in two of them. An error ends the check.
+// Measure runs a round of trials at once, and gives their outcomes in order. No host is in two trials of a round.
+// An error ends the check.
 type Measure func(round []Trial) ([]Outcome, error)
 
 // Options say what to run and how strictly to judge it.
 type Options struct {
-	Tolerance float64 // the fraction by which a score may fall short
-	MinBusBW  float64 // a floor for the rails or, with one host, for its ranks together
-	Baseline  []result.Stage
-	AllPairs  bool
-	GPUs      bool // the ranks have GPUs to try alone
+	// Tolerance is the fraction by which a score may fall short of its reference.
+	Tolerance float64
+	// MinBusBW is a floor for the rails or, if there is only one host, for its ranks together.
+	MinBusBW float64
+	// Baseline holds the stages of an earlier check, whose medians set floors.
+	Baseline []result.Stage
+	// AllPairs measures every two hosts on each rail, which also finds a single slow path.
+	AllPairs bool
+	// GPUs says that the ranks have GPUs to try alone.
+	GPUs bool
 	// Contended says that a host's ranks compete for what they measure, so slowness inside it is only a warning.
 	Contended bool
 }
@@ -39,25 +53,36 @@ type Options struct {
 type Verdict struct {
 	Stages []result.Stage
 	Notes  []string
-	flaws  []flaw
+	faults []fault
 }
 
+// checker is the state of one check.
 type checker struct {
 	Options
 	Verdict
-	hosts   []host
+
 	ranks   []result.Rank
+	hosts   []host
 	measure Measure
 	publish func(*Verdict)
-	failed  map[int]bool // ranks that could not work even alone
+
+	failedAlone map[int]bool // the ranks whose GPU failed a trial of its own
 }
 
 // Run checks the hosts of ranks, and calls publish after each stage.
 func Run(ranks []result.Rank, options Options, measure Measure, publish func(*Verdict)) error {
-	c := &checker{Options: options, hosts: groupByHost(ranks), ranks: ranks, measure: measure, publish: publish,
-		failed: map[int]bool{}}
-	for _, stage := range []func() error{c.eachGPU, c.eachHost, c.gpuPairs, c.rails, c.everyone} {
-		if err := stage(); err != nil {
+	c := &checker{
+		Options:     options,
+		ranks:       ranks,
+		hosts:       groupByHost(ranks),
+		measure:     measure,
+		publish:     publish,
+		failedAlone: map[int]bool{},
+	}
+
+	steps := []func() error{c.checkGPUs, c.checkHosts, c.checkLocalPairs, c.checkRails, c.checkEveryone}
+	for _, step := range steps {
+		if err := step(); err != nil {
 			return err
 		}
 		publish(&c.Verdict)
@@ -65,66 +90,42 @@ func Run(ranks []result.Rank, options Options, measure Measure, publish func(*Ve
 	return nil
 }
 
-type host struct {
-	name  string
-	ranks []int // the one at position r is on rail r
-}
+// host is the ranks of one machine, in ascending order. The one at index n is on rail n.
+type host []int
 
+// groupByHost lists the hosts in the order of their first ranks. The hash tells apart hosts that share a name.
 func groupByHost(ranks []result.Rank) []host {
+	type identity struct{ name, hash string }
+
 	var hosts []host
-	position := map[[2]string]int{}
-	for i, rank := range ranks {
-		id := [2]string{rank.Host, rank.HostHash}
-		if _, known := position[id]; !known {
-			position[id] = len(hosts)
-			hosts = append(hosts, host{name: rank.Host})
+	indexes := map[identity]int{}
+	for number, rank := range ranks {
+		id := identity{name: rank.Host, hash: rank.HostHash}
+		index, known := indexes[id]
+		if !known {
+			index = len(hosts)
+			indexes[id] = index
+			hosts = append(hosts, nil)
 		}
-		hosts[position[id]].ranks = append(hosts[position[id]].ranks, i)
+		hosts[index] = append(hosts[index], number)
 	}
 	return hosts
 }
 
+func (c *checker) hostName(rank int) string { return c.ranks[rank].Host }
+
+// mostRanksOnAHost is also the number of rails.
+func (c *checker) mostRanksOnAHost() int {
+	most := 0
+	for _, h := range c.hosts {
+		most = max(most, len(h))
+	}
+	return most
+}
+
 // usable reports whether none of ranks has failed alone. Such a rank would only keep its partners waiting.
 func (c *checker) usable(ranks ...int) bool {
-	return !slices.ContainsFunc(ranks, func(rank int) bool { return c.failed[rank] })
+	return !slices.ContainsFunc(ranks, func(rank int) bool { return c.failedAlone[rank] })
 }
 
-const byBaseline = "the baseline"
-
-// floor is the least that a stage must reach whatever the rest of the fleet does, and who asks for it.
-func (c *checker) floor(stage result.Stage) (least float64, source string) {
-	if earlier, found := c.baselineOf(stage); found {
-		least, source = earlier.Median*(1-c.Tolerance), byBaseline
-	}
-	gated := stage.Name == result.StageRail || stage.Name == result.StageHost && len(c.hosts) == 1
-	if gated && c.MinBusBW > least {
-		least, source = c.MinBusBW, "--min-busbw"
-	}
-	return least, source
-}
-
-func (c *checker) baselineOf(stage result.Stage) (result.Stage, bool) {
-	for _, earlier := range c.Baseline {
-		if earlier.Name == stage.Name && earlier.Rail == stage.Rail {
-			return earlier, true
-		}
-	}
-	return result.Stage{}, false
-}
-
-// standard is what a score is held to.
-type standard struct{ tolerance, floor float64 }
-
-// limit is the least that passes beside a reference. A floor that the reference itself misses singles no one out.
-func (s standard) limit(reference float64) float64 {
-	limit := reference * (1 - s.tolerance)
-	if s.floor <= reference {
-		return max(limit, s.floor)
-	}
-	return limit
-}
-
-// median is the upper median of the scores that are not failures, so that of two the better sets the standard.
-func median(scores []float64) float64 {
-	return result.Median(slices.DeleteFunc(slices.Clone(scores), func(score float64) bool { return score <= 0 }))
-}
+func (c *checker) note(text string) { c.Notes = append(c.Notes, text) }

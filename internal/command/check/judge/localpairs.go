@@ -8,61 +8,84 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// gpuPairs measures every two ranks of each host, against the same two of other hosts. A lone host has only its own pairs to go by.
-func (c *checker) gpuPairs() error {
-	byHost := make([][]*entry, len(c.hosts))
-	for at, h := range c.hosts {
-		for b := range min(len(h.ranks), result.MaxMatrix) {
-			for a := range b {
-				if !c.usable(h.ranks[a], h.ranks[b]) {
-					continue
-				}
-				e := c.entry(at, []int{h.ranks[a], h.ranks[b]})
-				if len(c.hosts) > 1 {
-					e.like.pair = pair{a, b}
-				}
-				byHost[at] = append(byHost[at], e)
-			}
-		}
+// checkLocalPairs runs the stage that measures every two ranks of each host.
+func (c *checker) checkLocalPairs() error {
+	byHost := make([][]*localTrial, len(c.hosts))
+	for hostIndex := range c.hosts {
+		byHost[hostIndex] = c.localPairsOf(hostIndex)
 	}
-	if slices.ContainsFunc(c.hosts, func(h host) bool { return len(h.ranks) > result.MaxMatrix }) {
-		c.Notes = append(c.Notes, fmt.Sprintf("only the first %d ranks of each host were paired with each other", result.MaxMatrix))
+	if c.mostRanksOnAHost() > result.MaxMatrix {
+		c.note(fmt.Sprintf("only the first %d ranks of each host were paired with each other", result.MaxMatrix))
 	}
-	if _, err := c.runInside(result.StageGPUPairs, slices.Concat(byHost...)); err != nil {
+	if err := c.runLocalStage(result.StageGPUPairs, slices.Concat(byHost...)); err != nil {
 		return err
 	}
-	for _, entries := range byHost {
-		c.judgeMatrix(entries)
+
+	for _, trials := range byHost {
+		c.judgeLocalPairs(trials)
 	}
 	return nil
 }
 
-// judgeMatrix blames a GPU whose every pair is bad, while some pair without it is good. Other bad pairs are links.
-func (c *checker) judgeMatrix(entries []*entry) {
-	bad := slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return e.grade == result.Good })
-	if len(bad) == 0 {
-		return
-	}
-	cleared := map[int]bool{}
-	for _, e := range entries {
-		if e.grade == result.Good {
-			cleared[e.ranks[0]], cleared[e.ranks[1]] = true, true
+// localPairsOf gives a trial for every two usable ranks of a host. Each is compared with the same two positions of the
+// other hosts. A lone host has only its own pairs to go by, so those all share a class.
+func (c *checker) localPairsOf(hostIndex int) []*localTrial {
+	h := c.hosts[hostIndex]
+
+	var trials []*localTrial
+	for second := range min(len(h), result.MaxMatrix) {
+		for first := range second {
+			if !c.usable(h[first], h[second]) {
+				continue
+			}
+			trial := c.newLocalTrial(hostIndex, []int{h[first], h[second]})
+			if len(c.hosts) > 1 {
+				trial.class.positions = pair{first, second}
+			}
+			trials = append(trials, trial)
 		}
 	}
-	// The best of a GPU's bad pairs is its evidence.
-	slices.SortStableFunc(bad, func(a, b *entry) int { return cmp.Compare(b.Bandwidth, a.Bandwidth) })
+	return trials
+}
+
+// judgeLocalPairs explains the bad pairs of one host. A GPU is at fault if all its pairs are bad, while some pair
+// without it is good. A bad pair that has no such GPU is put down to the link between the two.
+func (c *checker) judgeLocalPairs(trials []*localTrial) {
+	var bad []*localTrial
+	inGoodPair := map[int]bool{}
+	for _, trial := range trials {
+		if trial.grade != result.Good {
+			bad = append(bad, trial)
+			continue
+		}
+		for _, rank := range trial.ranks {
+			inGoodPair[rank] = true
+		}
+	}
+	atFault := func(rank int) bool { return len(inGoodPair) > 0 && !inGoodPair[rank] }
+
+	// A GPU is blamed once, and its best pair is the evidence, so the best pairs go first.
+	slices.SortStableFunc(bad, func(a, b *localTrial) int { return cmp.Compare(b.Bandwidth, a.Bandwidth) })
 	blamed := map[int]bool{}
-	for _, e := range bad {
-		culprits := slices.DeleteFunc(slices.Clone(e.ranks), func(rank int) bool { return cleared[rank] || len(cleared) == 0 })
-		for _, rank := range culprits {
-			if !blamed[rank] {
+	for _, trial := range bad {
+		if !slices.ContainsFunc(trial.ranks, atFault) {
+			c.blameLocalLink(trial)
+			continue
+		}
+		for _, rank := range trial.ranks {
+			if atFault(rank) && !blamed[rank] {
 				blamed[rank] = true
-				c.blame(e, slowGPU, failedGPU, []int{rank}, "the best local pair of "+c.device(rank))
+				c.blameIfBad(trial, slowGPU, failedGPU, []int{rank}, "the best local pair of "+c.deviceName(rank))
 			}
 		}
-		// On a lone host, a slower pair may just be the way that it is built.
-		if len(culprits) == 0 && (len(c.hosts) > 1 || e.grade == result.Broken) {
-			c.blame(e, slowHost, failedHost, e.ranks, fmt.Sprintf("the link of %s and %s", c.device(e.ranks[0]), c.device(e.ranks[1])))
-		}
 	}
+}
+
+func (c *checker) blameLocalLink(trial *localTrial) {
+	// With no other host to compare, a slower pair may just be the way that this one is built.
+	if len(c.hosts) == 1 && trial.grade == result.Slow {
+		return
+	}
+	subject := fmt.Sprintf("the link of %s and %s", c.deviceName(trial.ranks[0]), c.deviceName(trial.ranks[1]))
+	c.blameIfBad(trial, slowHost, failedHost, trial.ranks, subject)
 }

@@ -8,155 +8,230 @@ import (
 const (
 	// maxRounds bounds a rail's rounds, unless every pair is wanted.
 	maxRounds = 6
-	// maxTries bounds the measurements of one GPU, host or path that stays slow.
-	maxTries = 6
+	// maxFailedPartners is how many clearly faster partners a host that only ever fails is tried with. Noise does
+	// not make calls fail, and each hang costs a whole deadline.
+	maxFailedPartners = 2
 )
 
+// pair is two indexes: of hosts on a rail, or of ranks in a host.
 type pair [2]int
 
-type meeting struct {
+// pairTry is one trial of a host with a partner.
+type pairTry struct {
 	partner int
 	Outcome
 }
 
-// tournament pairs the hosts of one rail. A pair runs at its slower member's speed, so a host's score is its best pair.
-type tournament struct {
-	standard
-	allPairs bool
-	rounds   int
-	best     []float64
-	meetings [][]meeting
-}
-
-func newTournament(hosts int, s standard, allPairs bool) *tournament {
-	return &tournament{standard: s, allPairs: allPairs && hosts > 2, best: make([]float64, hosts), meetings: make([][]meeting, hosts)}
-}
-
-// next gives the disjoint pairs of the next round, or none when all is known.
+// pairing chooses which hosts of one rail are measured together in each round, and keeps the outcomes. It numbers the
+// rail's hosts from 0.
 //
-// Without allPairs it first closes a ring of neighbours. If most hosts are good, two neighbours are, so some pair
-// shows what the rail can do. That takes two rounds, and with an odd host one more pair in the third.
-func (t *tournament) next() []pair {
-	hosts := len(t.best)
-	switch {
-	case t.allPairs && t.rounds < hosts-1+hosts%2:
-		return roundRobin(hosts, t.rounds)
-	case !t.allPairs && t.rounds < 2:
-		return neighbours(hosts, t.rounds)
-	case !t.allPairs && t.rounds == 2 && hosts%2 == 1:
-		return t.withRetests([]pair{{0, hosts - 1}})
-	}
-	var pairs []pair
-	if t.rounds < maxRounds {
-		pairs = t.withRetests(nil)
-	}
-	if len(pairs) == 0 && t.allPairs {
-		return t.pathRetests()
-	}
-	return pairs
+// A pair runs at the speed of its slower host, so a host's score is the bandwidth of its best pair.
+type pairing struct {
+	criteria
+	allPairs bool
+
+	rounds int         // how many have been recorded
+	scores []float64   // by host
+	tries  [][]pairTry // by host; each trial is under both its hosts
 }
 
-func (t *tournament) record(pairs []pair, outcomes []Outcome) {
-	t.rounds++
-	for i, p := range pairs {
-		for side, member := range p {
-			t.best[member] = max(t.best[member], outcomes[i].Bandwidth)
-			t.meetings[member] = append(t.meetings[member], meeting{p[1-side], outcomes[i]})
+func newPairing(hosts int, required criteria, allPairs bool) *pairing {
+	return &pairing{
+		criteria: required,
+		allPairs: allPairs && hosts > 2,
+		scores:   make([]float64, hosts),
+		tries:    make([][]pairTry, hosts),
+	}
+}
+
+// nextRound gives the pairs of the next round, no two of which share a host. It gives none when the rail is done.
+func (p *pairing) nextRound() []pair {
+	if p.allPairs {
+		return p.nextOfAllPairs()
+	}
+	return p.nextOfRing()
+}
+
+// nextOfRing first pairs every host with both its neighbours in a ring, and then retests the suspects. If most hosts
+// are good, some two neighbours are, so some pair shows what the rail can do.
+func (p *pairing) nextOfRing() []pair {
+	hosts := len(p.scores)
+	switch {
+	case p.rounds < 2:
+		return neighbours(hosts, p.rounds)
+	case p.rounds == 2 && hosts%2 == 1:
+		// Two rounds leave a ring of an odd size open between its last host and its first.
+		return p.addRetests([]pair{{0, hosts - 1}})
+	case p.rounds < maxRounds:
+		return p.addRetests(nil)
+	}
+	return nil
+}
+
+// nextOfAllPairs first pairs every host with every other, then retests the suspect hosts, and then the slow paths.
+func (p *pairing) nextOfAllPairs() []pair {
+	hosts := len(p.scores)
+	if p.rounds < roundRobinRounds(hosts) {
+		return roundRobin(hosts, p.rounds)
+	}
+	if p.rounds < maxRounds {
+		if pairs := p.addRetests(nil); len(pairs) > 0 {
+			return pairs
 		}
 	}
+	return p.pathRetests()
 }
 
+// record takes the outcomes of a round.
+func (p *pairing) record(pairs []pair, outcomes []Outcome) {
+	p.rounds++
+	for i, hosts := range pairs {
+		p.recordTry(hosts[0], pairTry{partner: hosts[1], Outcome: outcomes[i]})
+		p.recordTry(hosts[1], pairTry{partner: hosts[0], Outcome: outcomes[i]})
+	}
+}
+
+func (p *pairing) recordTry(host int, try pairTry) {
+	p.scores[host] = max(p.scores[host], try.Bandwidth)
+	p.tries[host] = append(p.tries[host], try)
+}
+
+// neighbours pairs every second host of a ring with the next, starting at first.
 func neighbours(hosts, first int) []pair {
 	var pairs []pair
-	for a := first; len(pairs) < hosts/2; a += 2 {
-		pairs = append(pairs, pair{a, (a + 1) % hosts})
+	for i := range hosts / 2 {
+		host := first + 2*i
+		pairs = append(pairs, pair{host, (host + 1) % hosts})
 	}
 	return pairs
 }
 
-// roundRobin turns all hosts but the last round a circle. With an odd number, all turn and each rests once.
+// roundRobinRounds is the number of rounds in which every host can meet every other. It is always odd.
+func roundRobinRounds(hosts int) int { return hosts - 1 + hosts%2 }
+
+// roundRobin gives a round of the circle method. An odd number of hosts stand in a circle, and those at the same
+// distance on either side of host number round are paired. That host meets the one that is not in the circle, or rests
+// if there is none.
 func roundRobin(hosts, round int) []pair {
-	turning := hosts - 1 + hosts%2
+	circle := roundRobinRounds(hosts)
+
 	var pairs []pair
-	if turning < hosts {
-		pairs = append(pairs, pair{round, turning})
+	if circle < hosts {
+		pairs = append(pairs, pair{round, hosts - 1})
 	}
-	for step := 1; step <= turning/2; step++ {
-		pairs = append(pairs, pair{(round + step) % turning, (round - step + turning) % turning})
+	for distance := 1; distance <= circle/2; distance++ {
+		pairs = append(pairs, pair{(round + distance) % circle, (round - distance + circle) % circle})
 	}
 	return pairs
 }
 
-// withRetests adds to pairs each suspect, beside a host that has shown itself clearly faster.
-func (t *tournament) withRetests(pairs []pair) []pair {
-	busy := make([]bool, len(t.best))
-	for _, p := range pairs {
-		busy[p[0]], busy[p[1]] = true, true
+// clearlyFaster reports whether the other is so much faster than host that host would not pass beside it.
+func (p *pairing) clearlyFaster(other, host int) bool {
+	return p.scores[host] < p.threshold(p.scores[other])
+}
+
+// addRetests adds to a round as many suspects as it can, each paired with a host that is clearly faster.
+func (p *pairing) addRetests(pairs []pair) []pair {
+	busy := make([]bool, len(p.scores))
+	for _, hosts := range pairs {
+		busy[hosts[0]] = true
+		busy[hosts[1]] = true
 	}
-	fastest := make([]int, len(t.best))
-	for i := range fastest {
-		fastest[i] = i
-	}
-	slices.SortStableFunc(fastest, func(a, b int) int { return cmp.Compare(t.best[b], t.best[a]) })
-	for _, suspect := range t.suspects(t.best[fastest[0]]) {
-		for len(fastest) > 0 && busy[fastest[0]] {
-			fastest = fastest[1:]
+
+	candidates := p.fastestFirst()
+	fastest := candidates[0]
+	for _, suspect := range p.suspects(fastest) {
+		if busy[suspect] {
+			continue
 		}
-		if partner, found := t.partner(suspect, fastest, busy); found && !busy[suspect] {
-			busy[suspect], busy[partner] = true, true
+		// Dropping the busy hosts at the front keeps a large fleet from taking quadratic time.
+		for len(candidates) > 0 && busy[candidates[0]] {
+			candidates = candidates[1:]
+		}
+
+		partner, found := p.choosePartner(suspect, candidates, busy)
+		if found {
+			busy[suspect] = true
+			busy[partner] = true
 			pairs = append(pairs, pair{suspect, partner})
 		}
 	}
 	return pairs
 }
 
-// suspects lists the hosts well below the top score. Good partners may be scarce, so those that have met fewest go first.
-func (t *tournament) suspects(top float64) []int {
+func (p *pairing) fastestFirst() []int {
+	hosts := make([]int, len(p.scores))
+	for i := range hosts {
+		hosts[i] = i
+	}
+	slices.SortStableFunc(hosts, func(a, b int) int { return cmp.Compare(p.scores[b], p.scores[a]) })
+	return hosts
+}
+
+// suspects lists the hosts that are clearly slower than the fastest, and worth another try. Good partners may be
+// scarce, so the hosts that have had the fewest of them go first, and among those the slowest.
+func (p *pairing) suspects(fastest int) []int {
 	var suspects []int
-	fairTries := make([]int, len(t.best))
-	for host, score := range t.best {
-		if score >= t.limit(top) {
+	fasterPartners := make([]int, len(p.scores))
+	for host, score := range p.scores {
+		if !p.clearlyFaster(fastest, host) {
 			continue
 		}
-		fairTries[host] = len(t.partners(host, func(other float64) bool { return score < t.limit(other) }))
-		// Noise does not make calls fail, and each hang costs a whole deadline.
-		if score > 0 || fairTries[host] < 2 {
+		isFaster := func(partner int) bool { return p.clearlyFaster(partner, host) }
+		fasterPartners[host] = len(p.partners(host, isFaster))
+		if score > 0 || fasterPartners[host] < maxFailedPartners {
 			suspects = append(suspects, host)
 		}
 	}
+
 	slices.SortStableFunc(suspects, func(a, b int) int {
-		return cmp.Or(cmp.Compare(fairTries[a], fairTries[b]), cmp.Compare(t.best[a], t.best[b]))
+		return cmp.Or(cmp.Compare(fasterPartners[a], fasterPartners[b]), cmp.Compare(p.scores[a], p.scores[b]))
 	})
 	return suspects
 }
 
-// partner prefers one that the suspect has not met, so that a bad path is not taken for a bad host.
-func (t *tournament) partner(suspect int, fastest []int, busy []bool) (partner int, found bool) {
-	for _, other := range fastest {
-		if t.best[suspect] >= t.limit(t.best[other]) {
+// choosePartner picks, from candidates that are sorted fastest first, a free one that is clearly faster than the
+// suspect. It prefers one that the suspect has not met, so that a bad path is not taken for a bad host.
+func (p *pairing) choosePartner(suspect int, candidates []int, busy []bool) (partner int, found bool) {
+	for _, candidate := range candidates {
+		if !p.clearlyFaster(candidate, suspect) {
 			break
 		}
-		if busy[other] {
+		if busy[candidate] {
 			continue
 		}
-		if !slices.ContainsFunc(t.meetings[suspect], func(m meeting) bool { return m.partner == other }) {
-			return other, true
+		if !p.haveMet(suspect, candidate) {
+			return candidate, true
 		}
 		if !found {
-			partner, found = other, true
+			partner = candidate
+			found = true
 		}
 	}
 	return partner, found
 }
 
-// partners lists, once each, those that a host has met whose score is wanted.
-func (t *tournament) partners(host int, wanted func(score float64) bool) []int {
+func (p *pairing) haveMet(host, other int) bool {
+	return slices.ContainsFunc(p.tries[host], func(try pairTry) bool { return try.partner == other })
+}
+
+// partners lists the wanted hosts among those that a host has met, once each and in order.
+func (p *pairing) partners(host int, wanted func(partner int) bool) []int {
 	var partners []int
-	for _, m := range t.meetings[host] {
-		if wanted(t.best[m.partner]) {
-			partners = append(partners, m.partner)
+	for _, try := range p.tries[host] {
+		if wanted(try.partner) {
+			partners = append(partners, try.partner)
 		}
 	}
 	slices.Sort(partners)
 	return slices.Compact(partners)
+}
+
+// summarizeHost combines a host's tries with all its partners.
+func (p *pairing) summarizeHost(host int) summary {
+	var all summary
+	for _, try := range p.tries[host] {
+		all.add(try.Outcome)
+	}
+	return all
 }

@@ -1,69 +1,65 @@
 package judge
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
-// record is all the tries of one trial.
-type record struct {
-	Outcome // the best figures, and the first failure
-	tries   int
-}
-
-func (r *record) add(o Outcome) {
-	r.tries++
-	r.Bandwidth, r.Failure = max(r.Bandwidth, o.Bandwidth), cmp.Or(r.Failure, o.Failure)
-	if o.LatencyUS > 0 && (r.LatencyUS == 0 || o.LatencyUS < r.LatencyUS) {
-		r.LatencyUS = o.LatencyUS
-	}
-}
-
-// path is the way between two hosts.
+// path is the way between two hosts of a rail, with the tries of that pair.
 type path struct {
-	ends pair
-	record
+	ends pair // the lower number first
+	summary
 }
 
-// doubtfulPaths lists the paths that were slow or failed although both their hosts are good.
-func (t *tournament) doubtfulPaths() []path {
-	limit := t.limit(median(t.best))
-	good := func(host int) bool { return t.best[host] > 0 && t.best[host] >= limit }
+// suspectPaths lists the paths that failed once or were always slow, although both their hosts are good.
+func (p *pairing) suspectPaths() []path {
+	threshold := p.threshold(median(p.scores))
+	isGood := func(host int) bool { return p.scores[host] > 0 && p.scores[host] >= threshold }
+
 	var paths []path
-	for host, meetings := range t.meetings {
-		first := len(paths)
-		for _, m := range meetings {
-			if m.partner < host || !good(host) || !good(m.partner) || m.Bandwidth >= limit {
-				continue
+	for host, tries := range p.tries {
+		if !isGood(host) {
+			continue
+		}
+
+		// Each try is under both its hosts, so only the lower one looks at it.
+		var badWith []int
+		for _, try := range tries {
+			isSuspect := try.partner > host && isGood(try.partner) && try.Bandwidth < threshold
+			if isSuspect && !slices.Contains(badWith, try.partner) {
+				badWith = append(badWith, try.partner)
 			}
-			ends := pair{host, m.partner}
-			if !slices.ContainsFunc(paths[first:], func(p path) bool { return p.ends == ends }) {
-				paths = append(paths, t.path(ends))
+		}
+
+		for _, partner := range badWith {
+			candidate := p.pathBetween(host, partner)
+			if candidate.Failure != "" || candidate.Bandwidth < threshold {
+				paths = append(paths, candidate)
 			}
 		}
 	}
-	return slices.DeleteFunc(paths, func(p path) bool { return p.Failure == "" && p.Bandwidth >= limit })
+	return paths
 }
 
-func (t *tournament) path(ends pair) path {
-	p := path{ends: ends}
-	for _, m := range t.meetings[ends[0]] {
-		if m.partner == ends[1] {
-			p.add(m.Outcome)
+func (p *pairing) pathBetween(host, partner int) path {
+	between := path{ends: pair{host, partner}}
+	for _, try := range p.tries[host] {
+		if try.partner == partner {
+			between.add(try.Outcome)
 		}
 	}
-	return p
+	return between
 }
 
-// pathRetests gives as many of the slow paths as can run at once.
-func (t *tournament) pathRetests() []pair {
+// pathRetests gives as many of the slow paths as can run at once. A path that failed is not tried again.
+func (p *pairing) pathRetests() []pair {
 	var pairs []pair
-	busy := make([]bool, len(t.best))
-	for _, p := range t.doubtfulPaths() {
-		if a, b := p.ends[0], p.ends[1]; p.Failure == "" && p.tries < maxTries && !busy[a] && !busy[b] {
-			busy[a], busy[b] = true, true
-			pairs = append(pairs, p.ends)
+	busy := make([]bool, len(p.scores))
+	for _, suspect := range p.suspectPaths() {
+		a, b := suspect.ends[0], suspect.ends[1]
+		if suspect.Failure != "" || suspect.tries >= maxTries || busy[a] || busy[b] {
+			continue
 		}
+		busy[a] = true
+		busy[b] = true
+		pairs = append(pairs, suspect.ends)
 	}
 	return pairs
 }

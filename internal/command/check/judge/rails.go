@@ -10,138 +10,181 @@ import (
 
 // rail is the ranks at one position in their hosts, and how they did in pairs.
 type rail struct {
-	result.Stage
-	*tournament
-	ranks []int
+	stage   result.Stage
+	ranks   []int // by the pairing's number for the host
+	pairing *pairing
 }
 
-func (c *checker) rails() error {
-	if len(c.hosts) == 1 {
-		c.Notes = append(c.Notes, "one host: no network was tested")
+// checkRails runs a stage for each rail, and then compares the rails with each other.
+func (c *checker) checkRails() error {
+	switch len(c.hosts) {
+	case 1:
+		c.note("one host: no network was tested")
 		return nil
+	case 2:
+		c.note("two hosts are too few to tell which is at fault for a slow link: check three or more")
 	}
-	if len(c.hosts) == 2 {
-		c.Notes = append(c.Notes, "two hosts are too few to tell which is at fault for a slow link: check three or more")
-	}
-	first := len(c.Stages)
-	longest := slices.MaxFunc(c.hosts, func(a, b host) int { return len(a.ranks) - len(b.ranks) })
-	for number := range longest.ranks {
-		r := rail{Stage: result.Stage{Name: result.StageRail, Rail: number}}
-		for _, h := range c.hosts {
-			if number < len(h.ranks) && c.usable(h.ranks[number]) {
-				r.ranks = append(r.ranks, h.ranks[number])
-			}
-		}
+
+	var stages []result.Stage
+	for number := range c.mostRanksOnAHost() {
+		r := c.newRail(number)
 		if len(r.ranks) < 2 {
-			c.Notes = append(c.Notes, r.Title()+" was not tested: fewer than two hosts have a working rank on it")
+			c.note(r.stage.Title() + " was not tested: fewer than two hosts have a working rank on it")
 			continue
 		}
-		if err := c.play(&r); err != nil {
+		if err := c.measureRail(r); err != nil {
 			return err
 		}
-		c.judgeRail(&r)
+		c.judgeRail(r)
 		c.publish(&c.Verdict)
+		stages = append(stages, r.stage)
 	}
-	c.compareRails(c.Stages[first:])
+
+	c.compareRails(stages)
 	return nil
 }
 
-func (c *checker) play(r *rail) error {
-	floor, _ := c.floor(r.Stage)
-	r.tournament = newTournament(len(r.ranks), standard{c.Tolerance, floor}, c.AllPairs)
-	for pairs := r.next(); len(pairs) > 0; pairs = r.next() {
+func (c *checker) newRail(number int) *rail {
+	r := &rail{stage: result.Stage{Name: result.StageRail, Rail: number}}
+	for _, h := range c.hosts {
+		if number < len(h) && c.usable(h[number]) {
+			r.ranks = append(r.ranks, h[number])
+		}
+	}
+
+	floor, _ := c.floor(r.stage)
+	r.pairing = newPairing(len(r.ranks), criteria{tolerance: c.Tolerance, floor: floor}, c.AllPairs)
+	return r
+}
+
+// measureRail runs the rounds that the rail's pairing asks for.
+func (c *checker) measureRail(r *rail) error {
+	for {
+		pairs := r.pairing.nextRound()
+		if len(pairs) == 0 {
+			return nil
+		}
+
 		round := make([]Trial, len(pairs))
-		for i, p := range pairs {
-			a, b := r.ranks[p[0]], r.ranks[p[1]]
-			round[i] = Trial{result.StageRail, []int{min(a, b), max(a, b)}}
+		for i, hosts := range pairs {
+			a, b := r.ranks[hosts[0]], r.ranks[hosts[1]]
+			round[i] = Trial{Stage: result.StageRail, Ranks: []int{min(a, b), max(a, b)}}
 		}
 		outcomes, err := c.measure(round)
 		if err != nil {
 			return err
 		}
-		r.record(pairs, outcomes)
+		r.pairing.record(pairs, outcomes)
 	}
-	return nil
 }
 
+// threshold is the least score that passes on a rail whose median is known.
+func (r *rail) threshold() float64 { return r.pairing.threshold(r.stage.Median) }
+
+// judgeRail judges the hosts of a rail, the paths between them and the rail as a whole, and finishes its stage.
 func (c *checker) judgeRail(r *rail) {
-	r.Rounds, r.Median = r.rounds, median(r.best)
-	for member, rank := range r.ranks {
-		var all record
-		for _, m := range r.meetings[member] {
-			all.add(m.Outcome)
-		}
-		r.Scores = append(r.Scores, c.score([]int{rank}, all, r.Median, c.judgeMember(r, member, all)))
+	r.stage.Rounds = r.pairing.rounds
+	r.stage.Median = median(r.pairing.scores)
+
+	for host, rank := range r.ranks {
+		tries := r.pairing.summarizeHost(host)
+		grade := c.judgeHostOnRail(r, host, tries)
+		r.stage.Scores = append(r.stage.Scores, c.newScore([]int{rank}, tries, r.stage.Median, grade))
 	}
 	c.judgePaths(r)
-	limit, top := r.limit(r.Median), slices.Max(r.best)
-	switch {
-	case r.Median == 0:
-		c.flag(result.Error, failedRail, "no pair of hosts works on %s%s: %s", r.Title(), c.tooFew(r.Stage), r.meetings[0][0].Failure)
-	case r.Median < top*(1-c.Tolerance)*(1-c.Tolerance):
-		c.flag(result.Warning, unevenFleet, "on %s the best hosts reach %s and the median only %s, so hosts down to %s pass",
-			r.Title(), human.Bandwidth(top), human.Bandwidth(r.Median), human.Bandwidth(limit))
-	}
-	c.finish(r.Stage)
+	c.judgeRailMedian(r)
+	c.finishStage(r.stage)
 }
 
-// judgeMember accuses a host only if it did badly beside a partner that did well with another.
-func (c *checker) judgeMember(r *rail, member int, all record) result.Grade {
-	limit := r.limit(r.Median)
-	if r.Median == 0 {
+// judgeHostOnRail grades a host. It blames the host only if it did badly with a partner that did well with another.
+func (c *checker) judgeHostOnRail(r *rail, host int, tries summary) result.Grade {
+	if r.stage.Median == 0 {
 		return result.Undecided
 	}
-	if all.Bandwidth >= limit {
+	if tries.Bandwidth >= r.threshold() {
 		return result.Good
 	}
-	rank := r.ranks[member]
-	var witnesses []string
-	for _, partner := range r.partners(member, func(score float64) bool { return score >= limit }) {
-		witnesses = append(witnesses, c.ranks[r.ranks[partner]].Host)
+
+	var goodPartners []string
+	isGood := func(partner int) bool { return r.pairing.scores[partner] >= r.threshold() }
+	for _, partner := range r.pairing.partners(host, isGood) {
+		goodPartners = append(goodPartners, c.hostName(r.ranks[partner]))
 	}
+
+	rank := r.ranks[host]
 	switch {
-	case len(witnesses) == 0:
-		c.flag(result.Error, undecided, "%s reached only %s on %s, but too few hosts are good to tell it from its partners",
-			c.ranks[rank].Host, human.Bandwidth(all.Bandwidth), r.Title())
+	case len(goodPartners) == 0:
+		c.report(result.Error, undecided,
+			"%s reached only %s on %s, but too few hosts are good to tell it from its partners",
+			c.hostName(rank), human.Bandwidth(tries.Bandwidth), r.stage.Title())
 		return result.Undecided
-	case all.Bandwidth == 0:
-		c.accuse(result.Error, failedLink, []int{rank}, "%s failed with %s, which worked with others (%s)", r.Title(), human.List(witnesses), all.Failure)
+	case tries.Bandwidth == 0:
+		c.blame(result.Error, failedLink, []int{rank}, "%s failed with %s, which worked with others (%s)",
+			r.stage.Title(), human.List(goodPartners), tries.Failure)
 		return result.Broken
+	default:
+		c.blame(result.Error, slowLink, []int{rank}, "%s %s, even with %s, which did well with others",
+			r.stage.Title(), tries.shortfall(r.stage.Median), human.List(goodPartners))
+		return result.Slow
 	}
-	c.accuse(result.Error, slowLink, []int{rank}, "%s %s, even with %s, which did well with others",
-		r.Title(), shortfall(all, r.Median), human.List(witnesses))
-	return result.Slow
 }
 
-// judgePaths reports every failure between good hosts. A slow pair may be chance, unless it was tried again.
+// judgePaths reports every failure between good hosts. A slow pair may be chance, so it is reported only when all
+// pairs are measured, as only then is it tried again.
 func (c *checker) judgePaths(r *rail) {
-	for _, p := range r.doubtfulPaths() {
-		between := fmt.Sprintf("%s between %s and %s", r.Title(), c.ranks[r.ranks[p.ends[0]]].Host, c.ranks[r.ranks[p.ends[1]]].Host)
-		if p.Failure != "" {
-			c.flag(result.Error, failedPath, "%s failed, though each works with others: %s", between, p.Failure)
-		} else if r.allPairs {
-			c.flag(result.Error, slowPath, "%s %s, though each does well with others", between, shortfall(p.record, r.Median))
+	for _, p := range r.pairing.suspectPaths() {
+		a, b := r.ranks[p.ends[0]], r.ranks[p.ends[1]]
+		subject := fmt.Sprintf("%s between %s and %s", r.stage.Title(), c.hostName(a), c.hostName(b))
+		switch {
+		case p.Failure != "":
+			c.report(result.Error, failedPath, "%s failed, though each works with others: %s", subject, p.Failure)
+		case r.pairing.allPairs:
+			c.report(result.Error, slowPath, "%s %s, though each does well with others",
+				subject, p.shortfall(r.stage.Median))
 		}
 	}
 }
 
-// compareRails finds a rail that is slow on most hosts. A baseline that knows the rail says better what is normal.
-func (c *checker) compareRails(rails []result.Stage) {
+// judgeRailMedian reports a median that is a poor reference for the hosts. Either no pair worked, or it is more than
+// two tolerances below the best score, which means that most hosts are slow.
+func (c *checker) judgeRailMedian(r *rail) {
+	best := slices.Max(r.pairing.scores)
+	switch {
+	case r.stage.Median == 0:
+		firstFailure := r.pairing.tries[0][0].Failure
+		c.report(result.Error, failedRail, "no pair of hosts works on %s%s: %s",
+			r.stage.Title(), twoHostCaveat(r.stage), firstFailure)
+	case r.stage.Median < best*(1-c.Tolerance)*(1-c.Tolerance):
+		c.report(result.Warning, unevenFleet,
+			"on %s the best hosts reach %s and the median only %s, so hosts down to %s pass",
+			r.stage.Title(), human.Bandwidth(best), human.Bandwidth(r.stage.Median), human.Bandwidth(r.threshold()))
+	}
+}
+
+// compareRails finds a rail that is slow on most hosts. It leaves alone a rail that the baseline has, since the
+// baseline says better what is normal for it.
+func (c *checker) compareRails(stages []result.Stage) {
 	var medians []float64
-	for _, r := range rails {
-		medians = append(medians, r.Median)
+	for _, stage := range stages {
+		medians = append(medians, stage.Median)
 	}
 	usual := median(medians)
-	for _, r := range rails {
-		if _, known := c.baselineOf(r); !known && r.Median > 0 && r.Median < usual*(1-c.Tolerance) {
-			c.flag(result.Error, slowRail, "%s has a median of %s where the other rails have %s%s", r.Title(), human.Bandwidth(r.Median), human.Bandwidth(usual), c.tooFew(r))
+
+	for _, stage := range stages {
+		_, inBaseline := c.baselineOf(stage)
+		isSlow := stage.Median > 0 && stage.Median < usual*(1-c.Tolerance)
+		if isSlow && !inBaseline {
+			c.report(result.Error, slowRail, "%s has a median of %s where the other rails have %s%s",
+				stage.Title(), human.Bandwidth(stage.Median), human.Bandwidth(usual), twoHostCaveat(stage))
 		}
 	}
 }
 
-func (c *checker) tooFew(stage result.Stage) string {
+// twoHostCaveat is what a message adds about a rail of only two hosts. It is "" for any other stage.
+func twoHostCaveat(stage result.Stage) string {
 	if stage.Name != result.StageRail || len(stage.Scores) != 2 {
 		return ""
 	}
-	return fmt.Sprintf(" (too few hosts to tell whether %s or %s is at fault)", stage.Scores[0].Host, stage.Scores[1].Host)
+	first, second := stage.Scores[0].Host, stage.Scores[1].Host
+	return fmt.Sprintf(" (too few hosts to tell whether %s or %s is at fault)", first, second)
 }

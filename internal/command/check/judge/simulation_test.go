@@ -5,63 +5,89 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
-
-	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 const simulatedRails = 8
 
-// noisyFleet has bad hosts at 0.75 of full speed, on all rails or one. Every measurement of every stage has 3% noise,
-// and with probability hiccups takes twice as long.
-func noisyFleet(random *rand.Rand, hosts, bad int, hiccups float64) (fleet, map[string]bool) {
-	names, slow := map[string]bool{}, make([]bool, hosts*simulatedRails)
+// noisyFleet makes a fleet whose bad hosts run at 0.75 of full speed, on all rails or on one, and names those hosts.
+// Every measurement of every stage has 3% noise, and with the probability hiccups it takes twice as long.
+func noisyFleet(random *rand.Rand, hosts, bad int, hiccups float64) (f fleet, isBad map[string]bool) {
+	isBad = map[string]bool{}
+	isSlowRank := make([]bool, hosts*simulatedRails)
 	for _, host := range random.Perm(hosts)[:bad] {
-		names[hostName(host)] = true
-		allRails, one := random.IntN(2) == 0, random.IntN(simulatedRails)
+		isBad[hostName(host)] = true
+		onAllRails := random.IntN(2) == 0
+		slowRail := random.IntN(simulatedRails)
 		for rail := range simulatedRails {
-			slow[host*simulatedRails+rail] = allRails || rail == one
+			isSlowRank[host*simulatedRails+rail] = onAllRails || rail == slowRail
 		}
 	}
-	return fleet{hosts, simulatedRails, func(trial Trial) float64 {
-		speed := 1 + 0.03*random.NormFloat64()
-		if trial.Stage == result.StageRail && (slow[trial.Ranks[0]] || slow[trial.Ranks[1]]) {
-			speed *= 0.75
+
+	speed := func(trial Trial) float64 {
+		share := 1 + 0.03*random.NormFloat64()
+		if trial.Stage == onRail && (isSlowRank[trial.Ranks[0]] || isSlowRank[trial.Ranks[1]]) {
+			share *= 0.75
 		}
 		if random.Float64() < hiccups {
-			speed /= 2
+			share /= 2
 		}
-		return speed
-	}}, names
+		return share
+	}
+	return fleet{hosts: hosts, rails: simulatedRails, speed: speed}, isBad
 }
 
-type tally struct{ runs, bad, named, falseRuns, rounds int }
+// simulationTotals say how well the judge did over many fleets.
+type simulationTotals struct {
+	badHosts           int
+	badHostsNamed      int
+	runsBlamingHealthy int
+	mostRounds         int
+}
 
-// simulate draws sizes evenly on a log scale. A quarter of the fleets are healthy; the rest have from one bad host to 5%.
-func simulate(t testing.TB, runs, mostHosts int, hiccups float64) tally {
-	sum := tally{runs: runs}
+// simulate checks fleets whose sizes are spread evenly on a log scale, from 8 hosts to mostHosts, and holds the judge
+// to its targets. A quarter of the fleets are healthy; the rest have from one bad host to 5%.
+func simulate(t testing.TB, runs, mostHosts int, hiccups float64) simulationTotals {
+	var totals simulationTotals
 	for run := range runs {
 		random := rand.New(rand.NewPCG(uint64(run), 1))
-		hosts, bad := int(math.Round(8*math.Pow(float64(mostHosts)/8, float64(run)/float64(runs-1)))), 0
+		progress := float64(run) / float64(runs-1)
+		hosts := int(math.Round(8 * math.Pow(float64(mostHosts)/8, progress)))
+		bad := 0
 		if run%4 != 0 {
 			bad = 1 + random.IntN(max(hosts/20, 1))
 		}
+
 		f, isBad := noisyFleet(random, hosts, bad, hiccups)
-		verdict := f.check(t, Options{Tolerance: 0.15, GPUs: true})
-		names, named := accused(verdict), 0
-		for _, name := range names {
-			if isBad[name] {
-				named++
-			}
-		}
-		if named < len(names) {
-			sum.falseRuns++
-		}
-		sum.bad, sum.named, sum.rounds = sum.bad+bad, sum.named+named, max(sum.rounds, mostRounds(verdict))
+		totals.add(f.check(t, Options{Tolerance: 0.15, GPUs: true}), isBad)
 	}
-	if sum.named*100 < sum.bad*99 || sum.falseRuns*100 >= sum.runs || sum.rounds > 6 {
-		t.Errorf("want 99%% of bad hosts named, a healthy one accused in under 1%% of runs, and at most 6 rounds; got %+v", sum)
+
+	if totals.badHostsNamed*100 < totals.badHosts*99 {
+		t.Errorf("named %d of %d bad hosts, want 99%%", totals.badHostsNamed, totals.badHosts)
 	}
-	return sum
+	if totals.runsBlamingHealthy*100 >= runs {
+		t.Errorf("blamed a healthy host in %d of %d runs, want under 1%%", totals.runsBlamingHealthy, runs)
+	}
+	if totals.mostRounds > 6 {
+		t.Errorf("a rail took %d rounds, want at most 6", totals.mostRounds)
+	}
+	return totals
+}
+
+func (s *simulationTotals) add(verdict *Verdict, isBad map[string]bool) {
+	blamed := blamedHosts(verdict)
+	rightlyBlamed := 0
+	for _, name := range blamed {
+		if isBad[name] {
+			rightlyBlamed++
+		}
+	}
+
+	s.badHosts += len(isBad)
+	s.badHostsNamed += rightlyBlamed
+	s.mostRounds = max(s.mostRounds, mostRounds(verdict))
+	if rightlyBlamed < len(blamed) {
+		s.runsBlamingHealthy++
+	}
 }
 
 func TestSimulatedFleetsMeetTheTargets(t *testing.T) {
@@ -72,14 +98,14 @@ func TestSimulatedFleetsMeetTheTargets(t *testing.T) {
 func BenchmarkSimulation(b *testing.B) {
 	for _, hiccups := range []float64{0.02, 0.05} {
 		b.Run(fmt.Sprintf("hiccups=%g", hiccups), func(b *testing.B) {
-			var sum tally
+			var totals simulationTotals
 			for b.Loop() {
-				sum = simulate(b, 1000, 4096, hiccups)
+				totals = simulate(b, 1000, 4096, hiccups)
 			}
-			b.ReportMetric(float64(sum.bad), "bad-hosts")
-			b.ReportMetric(float64(sum.named), "named")
-			b.ReportMetric(float64(sum.falseRuns), "runs-accusing-healthy")
-			b.ReportMetric(float64(sum.rounds), "most-rounds")
+			b.ReportMetric(float64(totals.badHosts), "bad-hosts")
+			b.ReportMetric(float64(totals.badHostsNamed), "named")
+			b.ReportMetric(float64(totals.runsBlamingHealthy), "runs-accusing-healthy")
+			b.ReportMetric(float64(totals.mostRounds), "most-rounds")
 		})
 	}
 }
@@ -88,6 +114,6 @@ func BenchmarkSimulation(b *testing.B) {
 func BenchmarkPlanAndJudge4096Hosts(b *testing.B) {
 	f, _ := noisyFleet(rand.New(rand.NewPCG(1, 1)), 4096, 204, 0.02)
 	for b.Loop() {
-		accused(f.check(b, Options{Tolerance: 0.15, GPUs: true}))
+		blamedHosts(f.check(b, Options{Tolerance: 0.15, GPUs: true}))
 	}
 }
