@@ -1,7 +1,6 @@
 package nccllog
 
 import (
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -9,52 +8,80 @@ import (
 
 	"github.com/ncclrun/ncclrun/collectives"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/sys/environ"
 	"github.com/ncclrun/ncclrun/internal/sys/nccl"
 )
 
-// CaptureChoice runs work with NCCL's log turned up, which would slow timed work. It gives how the last operation ran, and
-// the transports that were connected. It learns nothing with a nil log, or an NCCL that cannot change its level.
+// CaptureChoice runs work with NCCL logging its decisions, which is too slow for work that is timed. It gives how the
+// last operation was run, the transports that were connected, and work's error.
+//
+// With a nil log, or an NCCL that cannot change its level, it runs work and learns nothing.
 func (l *Log) CaptureChoice(work func() error) (result.Choice, []string, error) {
 	library, err := collectives.Load("")
 	if l == nil || err != nil || !nccl.CanResetLog(library.Path) {
 		return result.Choice{}, nil, work()
 	}
-	setLevel := func(level string) {
-		l.reopen(func() {
-			_ = os.Setenv("NCCL_DEBUG", level) // the name is valid
-			nccl.ResetLog(library.Path)
-		})
-	}
-	setLevel("INFO")
+
+	l.setLevel(library.Path, levelInfo)
+	defer l.setLevel(library.Path, levelWarn)
+
 	err = work()
-	choice, transports := choicesIn(l.Drain())
-	setLevel("WARN")
-	return choice, transports, err
+	text := l.Drain()
+	return lastChoiceIn(text), transportsIn(text), err
 }
 
-var (
-	choiceLine    = regexp.MustCompile(`Bytes -> (?:Algo (\w+) proto (\w+) channel\{Lo\.\.Hi\}=\{(\d+)\.\.(\d+)\}|Kernel (\w+) nchannels (\d+))`)
-	transportLine = regexp.MustCompile(`Channel \d+.* via ((?:P2P|SHM|NET|COLLNET)/[A-Za-z][\w ]*\w)(\S*/GDRDMA)?`)
-)
+// setLevel changes how much the loaded NCCL logs. The threads of MPI, CUDA and NCCL are running, so it cannot use
+// os.Setenv.
+func (l *Log) setLevel(libraryPath, level string) {
+	l.reopen(func() {
+		// This fails only if something else has replaced the variable. The level then stays, and no choice is logged.
+		_ = environ.Set(levelVariable, level)
+		nccl.ResetLog(libraryPath)
+	})
+}
 
-func choicesIn(log string) (choice result.Choice, transports []string) {
-	number := func(text string) int {
-		n, _ := strconv.Atoi(text) // digits
+// choiceLine matches how NCCL ran an operation: by an algorithm and protocol, or by a kernel for symmetric memory.
+var choiceLine = regexp.MustCompile(`Bytes -> (?:` +
+	`Algo (?P<algorithm>\w+) proto (?P<protocol>\w+) channel\{Lo\.\.Hi\}=\{(?P<low>\d+)\.\.(?P<high>\d+)\}|` +
+	`Kernel (?P<kernel>\w+) nchannels (?P<channels>\d+))`)
+
+func lastChoiceIn(log string) result.Choice {
+	matches := choiceLine.FindAllStringSubmatch(log, -1)
+	if len(matches) == 0 {
+		return result.Choice{}
+	}
+
+	last := matches[len(matches)-1]
+	text := func(group string) string { return last[choiceLine.SubexpIndex(group)] }
+	number := func(group string) int {
+		n, _ := strconv.Atoi(text(group)) // The pattern allows only digits.
 		return n
 	}
-	for _, m := range choiceLine.FindAllStringSubmatch(log, -1) {
-		choice = result.Choice{Algorithm: strings.ToLower(m[1]), Protocol: strings.ToLower(m[2]), Channels: number(m[4]) - number(m[3]) + 1}
-		if m[5] != "" {
-			choice = result.Choice{Algorithm: "symmetric", Protocol: m[5], Channels: number(m[6])}
+
+	if text("kernel") != "" {
+		return result.Choice{Algorithm: "symmetric", Protocol: text("kernel"), Channels: number("channels")}
+	}
+	return result.Choice{
+		Algorithm: strings.ToLower(text("algorithm")),
+		Protocol:  strings.ToLower(text("protocol")),
+		Channels:  number("high") - number("low") + 1,
+	}
+}
+
+// transportLine matches a connection, such as "Channel 00/0 : 0[0] -> 8[0] [send] via NET/IB/3(1)/GDRDMA".
+var transportLine = regexp.MustCompile(`Channel \d+.* via ((?:P2P|SHM|NET|COLLNET)/[A-Za-z][\w ]*\w)(\S*/GDRDMA)?`)
+
+// transportsIn lists the transports of a log's connections once each, without their device numbers.
+func transportsIn(log string) []string {
+	var transports []string
+	for _, match := range transportLine.FindAllStringSubmatch(log, -1) {
+		transport, gpuDirect := match[1], match[2] != ""
+		if gpuDirect {
+			transport += "/GDRDMA"
+		}
+		if !slices.Contains(transports, transport) {
+			transports = append(transports, transport)
 		}
 	}
-	for _, m := range transportLine.FindAllStringSubmatch(log, -1) {
-		if m[2] != "" {
-			m[1] += "/GDRDMA"
-		}
-		if !slices.Contains(transports, m[1]) {
-			transports = append(transports, m[1])
-		}
-	}
-	return choice, transports
+	return transports
 }

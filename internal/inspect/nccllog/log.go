@@ -1,4 +1,4 @@
-// Package nccllog captures NCCL's warnings, so that a failure shows its cause without another run under NCCL_DEBUG.
+// Package nccllog captures NCCL's log, so that a failure shows its cause without another run under NCCL_DEBUG.
 // Only the command uses it: a program that uses the library decides for itself where NCCL logs.
 package nccllog
 
@@ -14,31 +14,45 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
+	"github.com/ncclrun/ncclrun/internal/sys/environ"
 )
 
 const (
-	// The first warnings hold the cause; later ones are mostly its echo on the way up.
-	keptWarnings = 4
-	maxWarning   = 600
-	maxDrain     = 16 << 20
+	// keptWarnings is small because the first warnings hold the cause. Later ones mostly repeat it, as the error is
+	// passed up through NCCL.
+	keptWarnings    = 4
+	maxWarningBytes = 600
+	maxDrainBytes   = 16 << 20
 )
 
-// Log is NCCL's one log sink, pointed at a file in memory that goes when the process does.
+// The variable that sets how much NCCL logs, and the values that are used here.
+const (
+	levelVariable = "NCCL_DEBUG"
+	levelWarn     = "WARN"
+	levelInfo     = "INFO"
+)
+
+// Log is where this process's NCCL logs: a file in memory, which goes when the process does.
+// A nil Log stands for one that was left to the user, and has no warnings.
 type Log struct {
 	mutex    sync.Mutex
 	file     *os.File
-	read     int64
-	warnings []string
+	offset   int64    // how much of the file has been read
+	warnings []string // those that have been read and not yet taken
 }
 
-// Capture takes NCCL's log, unless the user has a use for it. Call it before any thread that may read the environment starts.
-// Without a log, errors still carry NCCL's last warning.
+// Capture points NCCL's log at a new Log. It gives nil if it cannot, or if the user has set the log up for their own
+// use; errors then still carry NCCL's last warning.
+//
+// It changes the environment, so call it before any thread that may read that starts.
 func Capture(sources ncclenv.Sources) *Log {
-	if ncclenv.SetForAnyVersion(sources, "NCCL_DEBUG", "NCCL_DEBUG_FILE") {
+	if ncclenv.SetForAnyVersion(sources, levelVariable, "NCCL_DEBUG_FILE") {
 		return nil
 	}
-	// Not /proc/self, by which a child that inherits the variable would empty a file of its own.
-	self, err := os.Readlink("/proc/self")
+
+	// The path has the process id in it. Given /proc/self, a child that inherits the variable would empty whatever file
+	// it has open under that number.
+	pid, err := os.Readlink("/proc/self")
 	if err != nil {
 		return nil
 	}
@@ -46,11 +60,15 @@ func Capture(sources ncclenv.Sources) *Log {
 	if err != nil {
 		return nil
 	}
-	l := &Log{file: os.NewFile(uintptr(fd), fmt.Sprintf("/proc/%s/fd/%d", self, fd))}
-	for name, value := range map[string]string{"NCCL_DEBUG": "WARN", "NCCL_DEBUG_SUBSYS": "INIT,TUNING", "NCCL_DEBUG_FILE": l.file.Name()} {
-		_ = os.Setenv(name, value) // the names are valid
-	}
-	return l
+	path := fmt.Sprintf("/proc/%s/fd/%d", pid, fd)
+
+	// Setenv fails only for a name that is not valid.
+	_ = os.Setenv("NCCL_DEBUG_FILE", path)
+	_ = os.Setenv("NCCL_DEBUG_SUBSYS", "INIT,TUNING")
+	_ = os.Setenv(levelVariable, levelWarn)
+	environ.Reserve(levelVariable) // CaptureChoice changes it while threads run.
+
+	return &Log{file: os.NewFile(uintptr(fd), path)}
 }
 
 // Drain gives the whole lines that NCCL has written since the last call, and keeps the warnings among them.
@@ -60,11 +78,13 @@ func (l *Log) Drain() string {
 	return l.drain()
 }
 
+// drain is Drain for a caller that holds l.mutex.
 func (l *Log) drain() string {
-	data, _ := io.ReadAll(io.NewSectionReader(l.file, l.read, maxDrain))
+	data, _ := io.ReadAll(io.NewSectionReader(l.file, l.offset, maxDrainBytes))
 	text := string(data)
 	text = text[:strings.LastIndexByte(text, '\n')+1]
-	l.read += int64(len(text))
+	l.offset += int64(len(text))
+
 	for _, warning := range warningsIn(text) {
 		if len(l.warnings) < keptWarnings && !slices.Contains(l.warnings, warning) {
 			l.warnings = append(l.warnings, warning)
@@ -73,44 +93,55 @@ func (l *Log) drain() string {
 	return text
 }
 
-// reopen runs something that has NCCL open its file again, which empties it.
+// reopen calls reset, which has NCCL open its file again and so empty it. No warning that the file held is lost.
 func (l *Log) reopen(reset func()) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
+
 	l.drain()
 	reset()
-	_ = l.file.Truncate(0) // NCCL does so only at its next line
-	l.read = 0
+	_ = l.file.Truncate(0) // NCCL itself does so only when it writes its next line.
+	l.offset = 0
 }
 
-// TakeWarnings gives the first few different warnings since the last call. A nil log has none.
+// TakeWarnings gives the first few different warnings since the last call.
 func (l *Log) TakeWarnings() []string {
 	if l == nil {
 		return nil
 	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
+
 	l.drain()
 	taken := l.warnings
 	l.warnings = nil
 	return taken
 }
 
-var otherEntry = regexp.MustCompile(`^$|NCCL (INFO|TRACE|CALL) |^NCCL version `)
+// endOfWarning matches an empty line, or one that starts another kind of entry.
+var endOfWarning = regexp.MustCompile(`^$|NCCL (INFO|TRACE|CALL) |^NCCL version `)
 
-// warningsIn strips each warning of its time, host and source line, and joins one of several lines.
+// warningsIn gives each warning of a log as one short line, without its time, host and source line.
 func warningsIn(text string) []string {
 	var warnings []string
-	open := false
+	inWarning := false
 	for line := range strings.SplitSeq(text, "\n") {
-		if _, message, found := strings.Cut(line, " NCCL WARN "); found {
-			warnings, open = append(warnings, message), true
-		} else if open = open && !otherEntry.MatchString(line) && len(warnings[len(warnings)-1]) < maxWarning; open {
-			warnings[len(warnings)-1] += " " + line
+		_, message, startsWarning := strings.Cut(line, " NCCL WARN ")
+		last := len(warnings) - 1
+		switch {
+		case startsWarning:
+			warnings = append(warnings, message)
+			inWarning = true
+		case inWarning && !endOfWarning.MatchString(line) && len(warnings[last]) < maxWarningBytes:
+			warnings[last] += " " + line
+		default:
+			inWarning = false
 		}
 	}
+
 	for i, warning := range warnings {
-		warnings[i] = strings.Join(strings.Fields(warning[:min(len(warning), maxWarning)]), " ")
+		shortened := warning[:min(len(warning), maxWarningBytes)]
+		warnings[i] = strings.Join(strings.Fields(shortened), " ")
 	}
 	return warnings
 }

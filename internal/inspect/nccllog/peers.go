@@ -1,73 +1,73 @@
 package nccllog
 
 import (
-	"bytes"
 	"context"
 	"net/netip"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/ncclrun/ncclrun/hosthash"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// World is the processes of a job.
+// World is the processes of a job and their hosts. A *bootstrap.World is one.
 type World interface {
+	exchange.Team
 	LocalRank() int
 	LocalSize() int
 	Host(rank int) hosthash.Host
-	AllGather(ctx context.Context, mine []byte) ([][]byte, error)
 }
 
-// Peers knows which host of the job has each address. A nil one knows none.
+// Peers knows which host of the job has each address. A nil Peers knows none.
 type Peers struct {
-	world     World
-	addresses [][]byte // by rank, searched only when something has gone wrong
+	world World
+	// addresses are by the rank that sent them. They have no index, as they are searched only after a failure.
+	addresses [][]netip.Addr
 }
 
-const (
-	addressBytes = 16
-	// maxPerRank keeps one host with very many interfaces from widening every rank's part of the exchange.
-	maxPerRank = 16
-)
+// maxAddressesPerRank keeps one host with very many interfaces from widening every rank's part of the exchange.
+const maxAddressesPerRank = 16
 
-// ExchangeAddresses is called by every rank, with the addresses that NCCL will use on its host. It cannot wait until they are
-// needed, as by then their host may be dead. A host's ranks share out its addresses, so each is sent once.
+// ExchangeAddresses is called by every rank, with the addresses that NCCL will use on its host. It cannot wait until
+// they are needed, because by then their host may be dead.
 func ExchangeAddresses(ctx context.Context, world World, local []netip.Addr) (*Peers, error) {
-	var mine []byte
-	for i := world.LocalRank(); i < min(len(local), maxPerRank*world.LocalSize()); i += world.LocalSize() {
-		address := local[i].As16()
-		mine = append(mine, address[:]...)
+	// The ranks of a host take its addresses in turn, so that each is sent once.
+	var mine []netip.Addr
+	for i := world.LocalRank(); i < len(local) && len(mine) < maxAddressesPerRank; i += world.LocalSize() {
+		mine = append(mine, local[i])
 	}
-	all, err := world.AllGather(ctx, mine)
-	return &Peers{world, all}, err
+
+	all, err := exchange.AllGather(ctx, world, mine)
+	return &Peers{world: world, addresses: all}, err
 }
 
-// Host is the name of the one host that has an address, or "": loopback and container bridges are alike on many.
+// Host is the name of the one host that has an address. It is "" if none has it, or if several do, as with loopback and
+// the bridges of containers.
 func (p *Peers) Host(address string) string {
-	parsed, err := netip.ParseAddr(address)
+	wanted, err := netip.ParseAddr(address)
 	if p == nil || err != nil {
 		return ""
 	}
-	wanted, name := parsed.As16(), ""
+
+	var owners []int
 	for rank, addresses := range p.addresses {
-		for theirs := range slices.Chunk(addresses, addressBytes) {
-			if !bytes.Equal(theirs, wanted[:]) {
-				continue
+		for _, theirs := range addresses {
+			// In 16 bytes there is no zone, and an IPv4 address is the same as its mapping to IPv6.
+			if theirs.As16() == wanted.As16() {
+				owners = append(owners, rank)
 			}
-			if name != "" {
-				return ""
-			}
-			name = p.world.Host(rank).ShortName()
 		}
 	}
-	return name
+	if len(owners) != 1 {
+		return ""
+	}
+	return p.world.Host(owners[0]).ShortName()
 }
 
-// NCCL writes 10.0.0.2<4711> or fe80::1%ib0<4711>, at times with no port.
+// addressLike matches what may be an address. NCCL writes 10.0.0.2<4711> or fe80::1%ib0<4711>, at times with no port.
 var addressLike = regexp.MustCompile(`[\w:.]*[:.][\w:.]*\w(%[\w.-]*\w)?(<\d+>)?`)
 
-// Name puts the host before each address of the job in text.
+// Name puts the host's name before each address of the job in text.
 func (p *Peers) Name(text string) string {
 	return addressLike.ReplaceAllStringFunc(text, func(found string) string {
 		address, _, _ := strings.Cut(found, "<")
