@@ -16,109 +16,151 @@ const pciDevices = "sys/bus/pci/devices"
 
 var pciAddress = regexp.MustCompile(`^[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.\d$`)
 
-// checkBus looks at what lies between the GPUs and their peers.
-func (e *exam) checkBus() {
-	var devices []string
-	for _, g := range e.gpus {
-		if g.PCIAddress != "" && e.exists(path.Join(pciDevices, g.PCIAddress)) {
-			devices = append(devices, g.PCIAddress)
-		}
-	}
-	if len(devices) == 0 || len(devices) < len(e.gpus) {
-		e.close(topicACS, result.Unchecked, "the GPUs were not found in /sys")
-		e.close(topicIOMMU, result.Unchecked, "the GPUs were not found in /sys")
+// checkBus looks for what sends PCIe traffic between GPUs and NICs the long way, through the CPU.
+func (e *examiner) checkBus() {
+	gpus, found := e.gpuAddresses()
+	if !found {
+		e.endTopic(topicACS, result.Unchecked, "the GPUs were not found in /sys")
+		e.endTopic(topicIOMMU, result.Unchecked, "the GPUs were not found in /sys")
 		return
 	}
-	for _, link := range e.glob("sys/class/infiniband/*/device") {
-		if target, _ := fs.ReadLink(e.Root, link); pciAddress.MatchString(path.Base(target)) {
-			devices = append(devices, path.Base(target))
-		}
-	}
+
+	devices := slices.Concat(gpus, e.rdmaAddresses())
 	e.checkACS(devices)
 	e.checkIOMMU(devices)
 }
 
-// switchPortsAbove leaves out the root port: what gets that far has gone through the CPU anyway.
-func (e *exam) switchPortsAbove(device string) []string {
-	target, _ := fs.ReadLink(e.Root, path.Join(pciDevices, device))
-	chain := slices.DeleteFunc(strings.Split(target, "/"), func(part string) bool { return !pciAddress.MatchString(part) })
+// gpuAddresses gives the GPUs' PCI addresses, and reports whether there are any and /sys has them all.
+func (e *examiner) gpuAddresses() (addresses []string, found bool) {
+	for _, g := range e.gpus {
+		if g.PCIAddress == "" || !e.exists(path.Join(pciDevices, g.PCIAddress)) {
+			return nil, false
+		}
+		addresses = append(addresses, g.PCIAddress)
+	}
+	return addresses, len(addresses) > 0
+}
+
+// rdmaAddresses gives the PCI addresses of the RDMA devices that have one.
+func (m machine) rdmaAddresses() []string {
+	var addresses []string
+	for _, link := range m.glob("sys/class/infiniband/*/device") {
+		target, _ := fs.ReadLink(m.Root, link)
+		if name := path.Base(target); pciAddress.MatchString(name) {
+			addresses = append(addresses, name)
+		}
+	}
+	return addresses
+}
+
+// switchPortsAbove lists the bridges between a device and its root port. The root port itself does not matter, since
+// what gets that far goes through the CPU anyway.
+func (m machine) switchPortsAbove(device string) []string {
+	target, _ := fs.ReadLink(m.Root, path.Join(pciDevices, device))
+
+	var chain []string // from the root port down to the device
+	for part := range strings.SplitSeq(target, "/") {
+		if pciAddress.MatchString(part) {
+			chain = append(chain, part)
+		}
+	}
 	if len(chain) < 3 {
 		return nil
 	}
 	return chain[1 : len(chain)-1]
 }
 
-func (e *exam) checkACS(devices []string) {
-	var ports, redirecting []string
+// checkACS looks for PCIe's Access Control Services on the switch ports above the devices.
+func (e *examiner) checkACS(devices []string) {
+	const fix = "On bare metal turn ACS off in the BIOS, or with setpci -s ADDRESS ECAP_ACS+0x6.w=0000. " +
+		"A virtual machine needs it on, with ATS."
+
+	var ports []string
 	for _, device := range devices {
 		ports = append(ports, e.switchPortsAbove(device)...)
 	}
 	slices.Sort(ports)
 	ports = slices.Compact(ports)
-	unread := 0
+
+	var redirecting []string
+	unreadable := 0
 	for _, port := range ports {
 		config, _ := fs.ReadFile(e.Root, path.Join(pciDevices, port, "config"))
-		if len(config) <= extendedSpace {
-			unread++
-		} else if redirects(config) {
+		switch {
+		case len(config) <= extendedSpace: // Linux shows other users only the start.
+			unreadable++
+		case acsRedirects(config):
 			redirecting = append(redirecting, port)
 		}
 	}
+
 	switch {
 	case len(redirecting) > 0:
-		e.warn("acs", "On bare metal turn ACS off in the BIOS, or with setpci -s ADDRESS ECAP_ACS+0x6.w=0000. A virtual machine needs it on, with ATS.",
-			"ACS sends traffic between GPUs and NICs through the CPU, at PCI bridge %s", human.List(redirecting))
-		e.close(topicACS, result.Passed, "on at %d of %d switch ports", len(redirecting), len(ports))
-	case unread > 0:
-		e.close(topicACS, result.Unchecked, "only root can read it, at %s", human.Count(unread, "switch port"))
+		e.warn("acs", fix, "ACS sends traffic between GPUs and NICs through the CPU, at PCI bridge %s",
+			human.List(redirecting))
+		e.endTopic(topicACS, result.Passed, "on at %d of %d switch ports", len(redirecting), len(ports))
+	case unreadable > 0:
+		e.endTopic(topicACS, result.Unchecked, "only root can read it, at %s", human.Count(unreadable, "switch port"))
 	case len(ports) == 0:
-		e.close(topicACS, result.NotNeeded, "no PCI switch is visible above the GPUs")
+		e.endTopic(topicACS, result.NotNeeded, "no PCI switch is visible above the GPUs")
 	default:
-		e.close(topicACS, result.Passed, "off at %s", human.Count(len(ports), "switch port"))
+		e.endTopic(topicACS, result.Passed, "off at %s", human.Count(len(ports), "switch port"))
 	}
 }
 
-// From the PCI Express specification.
+// These come from the PCI Express specification.
 const (
-	extendedSpace = 0x100
-	acsCapability = 0x000d
-	acsControl    = 6
-	acsRedirects  = 1<<2 | 1<<3 // of peer requests, and of their completions
+	extendedSpace    = 0x100       // where the list of extended capabilities starts in the configuration space
+	acsCapability    = 0x000d      // the id of ACS in that list
+	acsControlOffset = 6           // of the 16-bit control register, within the capability
+	acsRedirectBits  = 1<<2 | 1<<3 // redirect peer requests, and redirect their completions
 )
 
-// redirects walks the list of extended capabilities, which a bad device can make circular.
-func redirects(config []byte) bool {
-	at := extendedSpace
+// acsRedirects reports whether a port's configuration space has ACS set to redirect peer traffic.
+func acsRedirects(config []byte) bool {
+	offset := extendedSpace
+	// A bad device can make the list circular, so the walk takes no more steps than there is room for entries.
 	for range len(config) / 4 {
-		if at < extendedSpace || at+acsControl+2 > len(config) {
-			break
+		if offset < extendedSpace || offset+acsControlOffset+2 > len(config) {
+			return false
 		}
-		header := binary.LittleEndian.Uint32(config[at:])
+
+		// The low 16 bits of a header are the capability's id, and the top 12 are the offset of the next.
+		header := binary.LittleEndian.Uint32(config[offset:])
 		if header&0xffff == acsCapability {
-			return binary.LittleEndian.Uint16(config[at+acsControl:])&acsRedirects != 0
+			control := binary.LittleEndian.Uint16(config[offset+acsControlOffset:])
+			return control&acsRedirectBits != 0
 		}
-		at = int(header>>20) &^ 3
+		offset = int(header>>20) &^ 3
 	}
 	return false
 }
 
-func (e *exam) checkIOMMU(devices []string) {
-	outcome, text := result.Passed, "off"
+// checkIOMMU looks for an IOMMU that translates the addresses of any of the devices.
+func (e *examiner) checkIOMMU(devices []string) {
+	const fix = "On bare-metal x86, boot with iommu=pt or turn VT-d or AMD-Vi off."
+
+	var modes []string
 	for _, device := range devices {
 		group := path.Join(pciDevices, device, "iommu_group")
-		switch mode := e.read(group, "type"); {
-		case !e.exists(group):
-		case mode == "":
-			outcome, text = result.Unchecked, "on, but this kernel does not say in which mode"
-		case strings.HasPrefix(mode, "DMA"):
-			if len(devices) > 1 {
-				e.warn("iommu", "On bare-metal x86, boot with iommu=pt or turn VT-d or AMD-Vi off.", "the IOMMU translates for GPUs or NICs, which can slow or hang transfers between them over PCIe")
-			}
-			e.close(topicIOMMU, result.Passed, "translating (%s)", mode)
-			return
-		case outcome == result.Passed:
-			text = "pass-through"
+		if e.exists(group) {
+			modes = append(modes, e.read(group, "type"))
 		}
 	}
-	e.close(topicIOMMU, outcome, "%s", text)
+
+	translating := slices.IndexFunc(modes, func(mode string) bool { return strings.HasPrefix(mode, "DMA") })
+	switch {
+	case translating >= 0:
+		if len(devices) > 1 {
+			e.warn("iommu", fix,
+				"the IOMMU translates for GPUs or NICs, which can slow or hang transfers between them over PCIe")
+		}
+		e.endTopic(topicIOMMU, result.Passed, "translating (%s)", modes[translating])
+	case slices.Contains(modes, ""):
+		e.endTopic(topicIOMMU, result.Unchecked, "on, but this kernel does not say in which mode")
+	case len(modes) > 0:
+		e.endTopic(topicIOMMU, result.Passed, "pass-through")
+	default:
+		e.endTopic(topicIOMMU, result.Passed, "off")
+	}
 }

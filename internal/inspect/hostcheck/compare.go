@@ -5,111 +5,120 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/ncclrun/ncclrun/hosthash"
 	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
-
-// World is the processes of a job.
-type World interface {
-	Rank() int
-	Size() int
-	LocalRank() int
-	LocalSize() int
-	Host(rank int) hosthash.Host
-	Broadcast(ctx context.Context, root int, data []byte) error
-	Gather(ctx context.Context, mine []byte) ([][]byte, error)
-	Max(ctx context.Context, values []float64) error
-}
-
-// Preflight is the comparison of versions and settings that every rank runs before a benchmark.
-// Rank 0 gets the warnings, with those about its own settings.
-func Preflight(ctx context.Context, world World, software result.Software, sources ...ncclenv.Sources) ([]result.Finding, error) {
-	m := thisMachine(append(sources, ncclenv.Local())[0])
-	settings := ncclenv.Resolve(m.Sources, software.NCCLCode)
-	findings, err := compare(ctx, world, processFacts(m, software, settings))
-	if world.Rank() != 0 {
-		return nil, err
-	}
-	for _, problem := range settings.Problems() {
-		findings = append(findings, blame(world, problem, []int{0}))
-	}
-	return findings, err
-}
-
-func processFacts(m machine, software result.Software, settings *ncclenv.Settings) map[string]string {
-	facts := settings.Comparable()
-	facts["the NCCL version"], facts["the CUDA version"] = software.NCCL, software.CUDADriver
-	facts["the driver version"], facts["the MPI library"] = m.driverVersion(), software.MPI
-	return facts
-}
 
 // maxVariants bounds the broadcasts when a variable is different on every rank.
 const maxVariants = 32
 
-// compare costs one reduction of two numbers when all ranks agree. When they do not, rank 0 gathers a short digest from each,
-// and hears the facts themselves from one rank of each variant.
-func compare(ctx context.Context, world World, facts map[string]string) ([]result.Finding, error) {
-	mine, _ := json.Marshal(facts) // strings, in order of name
-	sum := sha256.Sum256(mine)
-	exact := float64(binary.BigEndian.Uint64(sum[:]) >> 11)
-	extremes := []float64{exact, -exact}
-	if err := world.Max(ctx, extremes); err != nil || extremes[0] == -extremes[1] {
+// processFacts gives what ought to be the same in every process of a job.
+func processFacts(m machine, software result.Software, settings *ncclenv.Settings) map[string]string {
+	facts := settings.Comparable()
+	facts["the NCCL version"] = software.NCCL
+	facts["the CUDA version"] = software.CUDADriver
+	facts["the driver version"] = m.driverVersion()
+	facts["the MPI library"] = software.MPI
+	return facts
+}
+
+// compareRanks gives rank 0 a finding for each fact on which the ranks differ. Every rank calls it.
+//
+// When all ranks agree, it costs one reduction of two numbers. When they do not, rank 0 gathers a digest from each, and
+// only one rank of each variant sends the facts themselves.
+func compareRanks(ctx context.Context, world World, facts map[string]string) ([]result.Finding, error) {
+	digest := digestOf(facts)
+	same, err := sameEverywhere(ctx, world, digest)
+	if err != nil || same {
 		return nil, err
 	}
-	digests, err := world.Gather(ctx, append(binary.BigEndian.AppendUint32(nil, uint32(len(mine))), sum[:8]...))
+
+	digests, err := exchange.Gather(ctx, world, digest)
 	if err != nil {
 		return nil, err
 	}
-	variants, unheard := variantsOf(digests)
-	speakers := make([]byte, 8*maxVariants) // the rank and length of each; no text is empty
-	for i, v := range variants {
-		binary.BigEndian.PutUint32(speakers[8*i:], uint32(v.ranks[0]))
-		copy(speakers[8*i+4:], digests[v.ranks[0]][:4])
-	}
-	if err := world.Broadcast(ctx, 0, speakers); err != nil {
+	variants, leftOut := variantsOf(digests)
+	if err := fetchFacts(ctx, world, variants, facts); err != nil {
 		return nil, err
 	}
-	for i := 0; i < maxVariants && binary.BigEndian.Uint32(speakers[8*i+4:]) > 0; i++ {
-		text := make([]byte, binary.BigEndian.Uint32(speakers[8*i+4:]))
-		copy(text, mine)
-		if err := world.Broadcast(ctx, int(binary.BigEndian.Uint32(speakers[8*i:])), text); err != nil {
-			return nil, err
-		}
-		if i < len(variants) {
-			_ = json.Unmarshal(text, &variants[i].facts) // what Marshal wrote above
-		}
-	}
-	findings := oddOnes(world, variants, false)
-	if len(unheard) > 0 {
+
+	findings := differences(world, variants, perRank)
+	if len(leftOut) > 0 {
 		findings = append(findings, result.Finding{
-			Severity: result.Warning, Kind: "differs", Fix: "Make the variables above the same everywhere, and run again.",
-			Message: "settings differ in too many ways to compare those of " + human.Ranks(unheard),
+			Severity: result.Warning,
+			Kind:     "differs",
+			Message:  "settings differ in too many ways to compare those of " + human.Ranks(leftOut),
+			Fix:      "Make the variables above the same everywhere, and run again.",
 		})
 	}
 	return findings, nil
 }
 
-// variantsOf groups ranks by digest, the commonest first.
-func variantsOf(digests [][]byte) (variants []variant, unheard []int) {
-	ranksOf := map[string][]int{}
-	for rank, digest := range digests {
-		ranksOf[string(digest)] = append(ranksOf[string(digest)], rank)
+// digestOf hashes facts to 53 bits, which a float64 holds exactly.
+func digestOf(facts map[string]string) uint64 {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", facts)) // fmt prints a map in the order of its keys
+	return binary.BigEndian.Uint64(sum[:]) >> (64 - 53)
+}
+
+// sameEverywhere reports whether every rank has the same digest, which is so if the largest is also the smallest.
+func sameEverywhere(ctx context.Context, world World, digest uint64) (bool, error) {
+	extremes := []float64{float64(digest), -float64(digest)}
+	if err := world.Max(ctx, extremes); err != nil {
+		return false, err
 	}
-	for i, ranks := range slices.SortedFunc(maps.Values(ranksOf), commonestFirst) {
+	largest, smallest := extremes[0], -extremes[1]
+	return largest == smallest, nil
+}
+
+// variantsOf groups ranks by digest, the commonest first. The ranks of any variants beyond maxVariants are left out.
+func variantsOf(digests []uint64) (variants []variant, leftOut []int) {
+	ranksWith := map[uint64][]int{}
+	for rank, digest := range digests {
+		ranksWith[digest] = append(ranksWith[digest], rank)
+	}
+
+	for i, ranks := range slices.SortedFunc(maps.Values(ranksWith), commonestFirst) {
 		if i < maxVariants {
 			variants = append(variants, variant{ranks: ranks})
 		} else {
-			unheard = append(unheard, ranks...)
+			leftOut = append(leftOut, ranks...)
 		}
 	}
-	slices.Sort(unheard)
-	return variants, unheard
+	slices.Sort(leftOut)
+	return variants, leftOut
 }
 
+// commonestFirst orders sorted sets of ranks by size, and those of equal size by their first rank.
 func commonestFirst(a, b []int) int { return cmp.Or(len(b)-len(a), a[0]-b[0]) }
+
+// fetchFacts fills in the facts of each variant from its first rank. Every rank calls it with its own facts, but only
+// rank 0 has the variants.
+//
+// It broadcasts rather than gathers, because a gather under MPI pads every rank's part to the length of the longest.
+func fetchFacts(ctx context.Context, world World, variants []variant, own map[string]string) error {
+	var senders []int
+	for _, v := range variants {
+		senders = append(senders, v.ranks[0])
+	}
+	senders, err := exchange.Broadcast(ctx, world, 0, senders)
+	if err != nil {
+		return err
+	}
+
+	for i, sender := range senders {
+		facts, err := exchange.Broadcast(ctx, world, sender, own)
+		if err != nil {
+			return err
+		}
+		if world.Rank() == 0 {
+			variants[i].facts = facts
+		}
+	}
+	return nil
+}

@@ -10,98 +10,151 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// variant is ranks that have all the same facts.
+// scope says what a fact or finding belongs to. With perHost, a rank stands for its host. Messages use the values.
+type scope string
+
+const (
+	perRank scope = "rank"
+	perHost scope = "host"
+)
+
+// variant is a set of ranks that have all the same facts.
 type variant struct {
 	ranks []int
 	facts map[string]string
 }
 
-// oddOnes has a finding for each fact that not all share. With byHost, each rank stands for its host.
-func oddOnes(world World, variants []variant, byHost bool) []result.Finding {
+// differences gives a finding for each fact on which the variants differ, in order of name.
+func differences(world World, variants []variant, s scope) []result.Finding {
 	names := map[string]bool{}
 	for _, v := range variants {
 		for name := range v.facts {
 			names[name] = true
 		}
 	}
+
 	var findings []result.Finding
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		holders := map[string][]int{}
-		for _, v := range variants {
-			// A host lacks a fact that could not be read, which is reported as such.
-			if value, known := v.facts[name]; known || !byHost {
-				holders[value] = append(holders[value], v.ranks...)
-			}
-		}
-		if len(holders) > 1 {
-			findings = append(findings, difference(world, name, holders, byHost))
+		if ranksWith := ranksByValue(name, variants, s); len(ranksWith) > 1 {
+			findings = append(findings, describeDifference(world, name, ranksWith, s))
 		}
 	}
 	return findings
 }
 
-func difference(world World, name string, holders map[string][]int, byHost bool) result.Finding {
-	const shown = 4
-	for _, ranks := range holders {
+// ranksByValue lists, in order, the ranks that have each value of a fact.
+//
+// A rank that lacks the fact has the value "", as a variable that is not set is a difference. A host that lacks it is
+// left out: the fact could not be read there, and its topic says so.
+func ranksByValue(name string, variants []variant, s scope) map[string][]int {
+	ranksWith := map[string][]int{}
+	for _, v := range variants {
+		value, known := v.facts[name]
+		if known || s == perRank {
+			ranksWith[value] = append(ranksWith[value], v.ranks...)
+		}
+	}
+	for _, ranks := range ranksWith {
 		slices.Sort(ranks)
 	}
-	values := slices.SortedFunc(maps.Keys(holders), func(a, b string) int { return commonestFirst(holders[a], holders[b]) })
-	f := result.Finding{Severity: result.Warning, Kind: "differs", Fix: "Install and set up every host alike, or leave the odd ones out."}
-	word := func(value string) string { return value }
-	absent, unit := "missing", map[bool]string{false: "rank", true: "host"}[byHost]
-	if strings.HasPrefix(name, "NCCL_") {
-		f.Fix = "Give every rank the same value: pass it with mpirun -x, and compare the hosts' nccl.conf. Ranks that disagree can hang."
-		word, absent = func(value string) string { return fmt.Sprintf("%.80q", value) }, "not set"
+	return ranksWith
+}
+
+// maxShownValues is how many unusual values of a fact a message spells out.
+const maxShownValues = 4
+
+// describeDifference makes the finding for a fact that has several values. It blames those that lack the commonest
+// value. If no value is the commonest, none can be called the right one, so it blames all.
+func describeDifference(world World, name string, ranksWith map[string][]int, s scope) result.Finding {
+	values := slices.SortedFunc(maps.Keys(ranksWith), func(a, b string) int {
+		return commonestFirst(ranksWith[a], ranksWith[b])
+	})
+
+	unusual := values
+	var contrast string
+	if count := len(ranksWith[values[0]]); count > len(ranksWith[values[1]]) {
+		unusual = values[1:]
+		contrast = fmt.Sprintf(", but %s on %s", showValue(name, values[0]), human.Count(count, "other "+string(s)))
 	}
-	is := func(value string) string {
-		if value == "" {
-			return absent
-		}
-		return word(value)
-	}
-	// With no commonest value, none can be called the right one.
-	var usual string
-	if len(holders[values[0]]) > len(holders[values[1]]) {
-		usual, values = fmt.Sprintf(", but %s on %s", is(values[0]), human.Count(len(holders[values[0]]), "other "+unit)), values[1:]
-	}
+
+	var blamed []int
 	var parts []string
-	for i, value := range values {
-		if f.Ranks = append(f.Ranks, holders[value]...); i < shown {
-			parts = append(parts, is(value)+" on "+where(world, holders[value], byHost))
+	for i, value := range unusual {
+		blamed = append(blamed, ranksWith[value]...)
+		if i < maxShownValues {
+			parts = append(parts, showValue(name, value)+" on "+describePlace(world, ranksWith[value], s))
 		}
 	}
-	if len(values) > shown {
-		parts = append(parts, "and has "+human.Count(len(values)-shown, "more value"))
+	if more := len(unusual) - maxShownValues; more > 0 {
+		parts = append(parts, "and has "+human.Count(more, "more value"))
 	}
-	slices.Sort(f.Ranks)
-	f.Message, f.Hosts = name+" is "+strings.Join(parts, "; ")+usual, hostsOf(world, f.Ranks)
-	if byHost {
-		f.Ranks = nil
+	slices.Sort(blamed)
+
+	finding := result.Finding{
+		Severity: result.Warning,
+		Kind:     "differs",
+		Message:  name + " is " + strings.Join(parts, "; ") + contrast,
+		Fix:      fixForDifference(name),
+		Hosts:    hostsOf(world, blamed),
+	}
+	if s == perRank {
+		finding.Ranks = blamed
+	}
+	return finding
+}
+
+// isVariable tells the facts that are NCCL's variables from those with names such as "the NCCL version".
+func isVariable(name string) bool { return strings.HasPrefix(name, "NCCL_") }
+
+func showValue(name, value string) string {
+	switch {
+	case isVariable(name) && value == "":
+		return "not set"
+	case isVariable(name):
+		return fmt.Sprintf("%.80q", value)
+	case value == "":
+		return "missing"
+	}
+	return value
+}
+
+func fixForDifference(name string) string {
+	if isVariable(name) {
+		return "Give every rank the same value: pass it with mpirun -x, and compare the hosts' nccl.conf. " +
+			"Ranks that disagree can hang."
+	}
+	return "Install and set up every host alike, or leave the odd ones out."
+}
+
+// attribute adds to a finding, and to its message, the ranks or hosts on which it was made.
+func attribute(world World, f result.Finding, ranks []int, s scope) result.Finding {
+	f.Message = describePlace(world, ranks, s) + ": " + f.Message
+	f.Hosts = hostsOf(world, ranks)
+	if s == perRank {
+		f.Ranks = ranks
 	}
 	return f
 }
 
-func where(world World, ranks []int, byHost bool) string {
+// describePlace gives a text such as "node0, node1" for hosts, or "ranks 0-2 (node0, node1)" for ranks.
+func describePlace(world World, ranks []int, s scope) string {
 	hosts := human.List(hostsOf(world, ranks))
-	if byHost {
+	if s == perHost {
 		return hosts
 	}
 	return human.Ranks(ranks) + " (" + hosts + ")"
 }
 
+// hostsOf names the hosts of ranks, once each.
 func hostsOf(world World, ranks []int) []string {
 	var hosts []string
 	seen := map[string]bool{}
 	for _, rank := range ranks {
-		if name := world.Host(rank).ShortName(); !seen[name] {
-			seen[name], hosts = true, append(hosts, name)
+		name := world.Host(rank).ShortName()
+		if !seen[name] {
+			seen[name] = true
+			hosts = append(hosts, name)
 		}
 	}
 	return hosts
-}
-
-// blame says on which ranks a finding was made.
-func blame(world World, f result.Finding, ranks []int) result.Finding {
-	f.Hosts, f.Ranks, f.Message = hostsOf(world, ranks), ranks, where(world, ranks, false)+": "+f.Message
-	return f
 }

@@ -2,7 +2,6 @@ package hostcheck
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/inspect/health"
 	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
@@ -11,47 +10,82 @@ import (
 
 // place is where a rank stands in the job.
 type place struct {
-	localRank, localSize int
-	severalHosts         bool
+	localRank    int
+	localSize    int
+	severalHosts bool
 }
 
-// notes are what one rank sends to rank 0.
-type notes struct {
+func placeIn(world World) place {
+	return place{
+		localRank:    world.LocalRank(),
+		localSize:    world.LocalSize(),
+		severalHosts: world.LocalSize() < world.Size(),
+	}
+}
+
+// rankReport is what one rank sends to rank 0.
+type rankReport struct {
 	Checks   []result.HostCheck
 	Findings []result.Finding
+
 	// The rest comes only from the first rank of each host.
-	HostFindings []result.Finding   `json:",omitempty"`
 	HostChecks   []result.HostCheck `json:",omitempty"`
-	Facts        map[string]string  `json:",omitempty"` // that ought to be the same on every host
+	HostFindings []result.Finding   `json:",omitempty"`
+	Facts        map[string]string  `json:",omitempty"` // what ought to be the same on every host
 	Settings     []result.Variable  `json:",omitempty"`
 	Links        result.Links       `json:",omitzero"`
 }
 
-// exam is one rank's examination under way.
-type exam struct {
+// examiner takes one rank through the topics. For each, it makes any findings with warn or fail, and then calls
+// endTopic.
+type examiner struct {
 	machine
-	Options
 	place
-	notes
+	options Options
 
-	software result.Software
-	settings *ncclenv.Settings
-	ownGPU   string // the PCI address of the GPU that this rank would take
-	gpus     []health.GPU
-	ports    []port
-	worst    result.Outcome // of the findings since the last topic was closed
+	report     rankReport
+	topicWorst result.Outcome // the worst outcome of the current topic's findings
+
+	// Earlier topics leave these for later ones.
+	software    result.Software
+	settings    *ncclenv.Settings
+	gpus        []health.GPU // only on the first rank of a host
+	ownGPU      string       // the PCI address of the GPU that this rank would take
+	activePorts []rdmaPort   // those that NCCL will use
 }
 
-// examine has every rank check what belongs to a process, and the first on each host the rest.
-func examine(m machine, options Options, at place) *exam {
-	e := &exam{machine: m, Options: options, place: at}
-	e.Facts, e.Links = map[string]string{}, result.Links{NVLink: map[string]float64{}, PCIe: map[string]float64{}}
+// examine checks what belongs to this process. On the first rank of a host, it also checks what belongs to the host.
+func examine(m machine, options Options, at place) *examiner {
+	e := &examiner{machine: m, place: at, options: options}
+	e.software.MPI = options.MPI
+	e.report.Facts = map[string]string{}
+	e.report.Links = result.Links{NVLink: map[string]float64{}, PCIe: map[string]float64{}}
+
 	if at.localRank == 0 {
-		e.checkGPUs()
-		e.checkBus()
-		e.checkSharedMemory()
-		e.HostChecks, e.HostFindings, e.Checks, e.Findings = e.Checks, e.Findings, nil, nil
+		e.checkHost()
 	}
+	e.checkProcess()
+
+	if at.localRank != 0 {
+		e.report = rankReport{Checks: e.report.Checks, Findings: e.report.Findings}
+	}
+	return e
+}
+
+// checkHost runs the topics that are the same for every rank of a host, and files their results as the host's.
+func (e *examiner) checkHost() {
+	e.checkGPUs()
+	e.checkBus()
+	e.checkSharedMemory()
+
+	e.report.HostChecks = e.report.Checks
+	e.report.HostFindings = e.report.Findings
+	e.report.Checks = nil
+	e.report.Findings = nil
+}
+
+// checkProcess runs the topics that depend on a process's environment and limits. Later ones need the earlier.
+func (e *examiner) checkProcess() {
 	e.checkCUDA()
 	e.checkNCCL()
 	e.checkSettings()
@@ -60,65 +94,35 @@ func examine(m machine, options Options, at place) *exam {
 	e.checkGPUDirect()
 	e.checkMemlock()
 	e.checkInterface()
-	if at.localRank != 0 {
-		e.notes = notes{Checks: e.Checks, Findings: e.Findings}
+}
+
+func (e *examiner) addFinding(f result.Finding) {
+	e.report.Findings = append(e.report.Findings, f)
+	e.topicWorst = worse(e.topicWorst, result.Outcome(f.Severity)) // each severity is also an outcome
+}
+
+// warn makes a warning under the current topic.
+func (e *examiner) warn(kind, fix, format string, args ...any) {
+	e.addFinding(result.Finding{Severity: result.Warning, Kind: kind, Message: fmt.Sprintf(format, args...), Fix: fix})
+}
+
+// fail makes an error under the current topic.
+func (e *examiner) fail(kind, fix, format string, args ...any) {
+	e.addFinding(result.Finding{Severity: result.Error, Kind: kind, Message: fmt.Sprintf(format, args...), Fix: fix})
+}
+
+// endTopic records what was seen of a topic. The outcome is lowered to that of the topic's worst finding, so callers
+// pass result.Passed for a topic that could be checked, whatever they found.
+func (e *examiner) endTopic(topic string, outcome result.Outcome, format string, args ...any) {
+	check := result.HostCheck{Topic: topic, Outcome: worse(outcome, e.topicWorst), Text: fmt.Sprintf(format, args...)}
+	e.report.Checks = append(e.report.Checks, check)
+	e.topicWorst = ""
+}
+
+// endTopicMissing ends a topic whose subject is missing or broken. Only the host back end can do without it.
+func (e *examiner) endTopicMissing(topic, kind, fix, cause string) {
+	if !e.options.Host {
+		e.fail(kind, fix, "%s", cause)
 	}
-	return e
-}
-
-func (e *exam) find(f result.Finding) {
-	e.Findings, e.worst = append(e.Findings, f), worse(e.worst, result.Outcome(f.Severity))
-}
-
-func (e *exam) warn(kind, fix, format string, args ...any) {
-	e.find(result.Finding{Severity: result.Warning, Kind: kind, Message: fmt.Sprintf(format, args...), Fix: fix})
-}
-
-func (e *exam) fail(kind, fix, format string, args ...any) {
-	e.find(result.Finding{Severity: result.Error, Kind: kind, Message: fmt.Sprintf(format, args...), Fix: fix})
-}
-
-// close ends a topic with what was seen. Its outcome is no better than that of the findings made on the way.
-func (e *exam) close(topic string, outcome result.Outcome, format string, args ...any) {
-	e.Checks = append(e.Checks, result.HostCheck{Topic: topic, Outcome: worse(outcome, e.worst), Text: fmt.Sprintf(format, args...)})
-	e.worst = ""
-}
-
-var outcomes = []result.Outcome{result.NotNeeded, result.Passed, result.Unchecked, result.Warned, result.Faulty}
-
-func worse(a, b result.Outcome) result.Outcome {
-	if slices.Index(outcomes, b) > slices.Index(outcomes, a) {
-		return b
-	}
-	return a
-}
-
-// The topics, in the order that they are shown.
-const (
-	topicDriver    = "driver"
-	topicCUDA      = "CUDA"
-	topicNCCL      = "NCCL"
-	topicSettings  = "settings"
-	topicGPUs      = "GPUs"
-	topicECC       = "ECC"
-	topicRows      = "remapped rows"
-	topicThrottle  = "throttling"
-	topicPCIe      = "PCIe"
-	topicNVLink    = "NVLink"
-	topicFabric    = "fabric"
-	topicProcesses = "other processes"
-	topicPeers     = "peer access"
-	topicShm       = "/dev/shm"
-	topicMemlock   = "memlock"
-	topicBinding   = "CPU binding"
-	topicInterface = "interface"
-	topicRDMA      = "RDMA"
-	topicGPUDirect = "GPUDirect"
-	topicACS       = "ACS"
-	topicIOMMU     = "IOMMU"
-)
-
-var topics = []string{
-	topicDriver, topicCUDA, topicNCCL, topicSettings, topicGPUs, topicECC, topicRows, topicThrottle, topicPCIe, topicNVLink, topicFabric,
-	topicProcesses, topicPeers, topicShm, topicMemlock, topicBinding, topicInterface, topicRDMA, topicGPUDirect, topicACS, topicIOMMU,
+	e.endTopic(topic, result.Unchecked, "%s", cause)
 }

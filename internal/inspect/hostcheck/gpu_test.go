@@ -10,16 +10,29 @@ import (
 
 func TestOnARealGPU(t *testing.T) {
 	testenv.NeedGPU(t)
-	exam, _ := together(t, 1, 1, func(m member) (*Exam, error) { return Run(t.Context(), m, Options{}) })
+	exam, _ := onEveryRank(t, 1, 1, func(world World) (*Exam, error) { return Run(t.Context(), world, Options{}) })
 	var out strings.Builder
 	if err := exam.Print(&out, true); err != nil {
 		t.Fatal(err)
 	}
 	t.Log(out.String())
-	want := map[string]string{topicDriver: "libnvidia-ml.so", topicCUDA: "libcuda.so", topicNCCL: "libnccl.so", topicGPUs: " x ", topicPCIe: "gen "}
+
+	wantInText := map[string]string{
+		topicDriver: "libnvidia-ml.so",
+		topicCUDA:   "libcuda.so",
+		topicNCCL:   "libnccl.so",
+		topicGPUs:   " x ",
+		topicPCIe:   "gen ",
+	}
 	for _, check := range exam.Hosts[0].Checks {
-		if part, asked := want[check.Topic]; check.Outcome == result.Faulty || asked && (check.Outcome == result.Unchecked || !strings.Contains(check.Text, part)) {
-			t.Errorf("%+v", check)
+		want, mustBeChecked := wantInText[check.Topic]
+		switch {
+		case check.Outcome == result.Faulty:
+			t.Errorf("%s has an error: %s", check.Topic, check.Text)
+		case mustBeChecked && check.Outcome == result.Unchecked:
+			t.Errorf("%s was not checked: %s", check.Topic, check.Text)
+		case !strings.Contains(check.Text, want):
+			t.Errorf("%s says %q, want %q in it", check.Topic, check.Text, want)
 		}
 	}
 }

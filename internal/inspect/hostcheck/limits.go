@@ -12,71 +12,128 @@ import (
 )
 
 const (
-	shmPerRank = 64 << 20 // all that Docker gives by default
-	enoughLock = 16 << 30 // less than this can be outgrown by the buffers that RDMA pins
-	capIPCLock = 1 << unix.CAP_IPC_LOCK
+	// shmPerRank is the shared memory that one rank may need. It is all that Docker gives a container by default.
+	shmPerRank = 64 << 20
+	// enoughMemlock is a limit on locked memory that the buffers of RDMA will not outgrow.
+	enoughMemlock = 16 << 30
 )
 
-func (e *exam) checkSharedMemory() {
-	const fix = "Give the container 1 GiB or more (--shm-size=1g), or remove old files from /dev/shm."
+func (e *examiner) checkSharedMemory() {
+	const fullFix = "Give the container 1 GiB or more (--shm-size=1g), or remove old files from /dev/shm."
+
 	var stat unix.Statfs_t
 	if err := e.statFS("/dev/shm", &stat); err != nil {
 		e.warn("shm", "Mount a tmpfs there.", "/dev/shm cannot be used: %v", err)
-		e.close(topicShm, result.Unchecked, "%v", err)
+		e.endTopic(topicShm, result.Unchecked, "%v", err)
 		return
 	}
-	free, size := int64(stat.Bavail)*stat.Bsize, int64(stat.Blocks)*stat.Bsize
+	free := int64(stat.Bavail) * stat.Bsize
+	size := int64(stat.Blocks) * stat.Bsize
 	if size == 0 {
-		e.close(topicShm, result.Unchecked, "it states no size")
+		e.endTopic(topicShm, result.Unchecked, "it states no size")
 		return
 	}
-	if ranks := max(e.localSize, len(e.gpus), 2); stat.Flags&unix.ST_RDONLY != 0 {
+
+	// The doctor may run with one rank on a host where a real job has one for each GPU.
+	ranks := max(e.localSize, len(e.gpus), 2)
+	needed := int64(ranks) * shmPerRank
+	switch {
+	case stat.Flags&unix.ST_RDONLY != 0:
 		e.warn("shm", "Mount it for writing.", "/dev/shm is read-only")
-	} else if free < int64(ranks)*shmPerRank {
-		e.warn("shm", fix, "/dev/shm has %s free, and %d ranks may need %s", human.Bytes(free), ranks, human.Bytes(int64(ranks)*shmPerRank))
+	case free < needed:
+		e.warn("shm", fullFix, "/dev/shm has %s free, and %d ranks may need %s",
+			human.Bytes(free), ranks, human.Bytes(needed))
 	}
-	e.close(topicShm, result.Passed, "%s free of %s", human.Bytes(free), human.Bytes(size))
+	e.endTopic(topicShm, result.Passed, "%s free of %s", human.Bytes(free), human.Bytes(size))
 }
 
-func (e *exam) checkMemlock() {
-	soft, _, _ := strings.Cut(e.after("Max locked memory", "proc/self/limits"), " ")
-	limit, err := strconv.ParseInt(soft, 10, 64)
-	capabilities, _ := strconv.ParseUint(e.after("CapEff:", "proc/self/status"), 16, 64)
+func (e *examiner) checkMemlock() {
+	const fix = "Set memlock to unlimited in limits.conf, LimitMEMLOCK=infinity for slurmd, " +
+		"or --ulimit memlock=-1 for a container."
+
+	softLimit, _, _ := strings.Cut(e.readField("proc/self/limits", "Max locked memory"), " ")
+	limit, err := strconv.ParseInt(softLimit, 10, 64)
 	switch {
-	case soft == "unlimited":
-		e.close(topicMemlock, result.Passed, "unlimited")
+	case softLimit == "unlimited":
+		e.endTopic(topicMemlock, result.Passed, "unlimited")
 	case err != nil:
-		e.close(topicMemlock, result.Unchecked, "/proc/self/limits does not say")
-	case len(e.ports) == 0:
-		e.close(topicMemlock, result.NotNeeded, "%s, which would limit only RDMA", human.Bytes(limit))
-	case capabilities&capIPCLock != 0:
-		e.close(topicMemlock, result.Passed, "%s, lifted by CAP_IPC_LOCK", human.Bytes(limit))
+		e.endTopic(topicMemlock, result.Unchecked, "/proc/self/limits does not say")
+	case len(e.activePorts) == 0:
+		e.endTopic(topicMemlock, result.NotNeeded, "%s, which would limit only RDMA", human.Bytes(limit))
+	case e.hasCapability(unix.CAP_IPC_LOCK):
+		e.endTopic(topicMemlock, result.Passed, "%s, lifted by CAP_IPC_LOCK", human.Bytes(limit))
 	default:
-		if limit < enoughLock {
-			e.warn("memlock", "Set memlock to unlimited in limits.conf, LimitMEMLOCK=infinity for slurmd, or --ulimit memlock=-1 for a container.",
-				"only %s of memory may be locked, and RDMA locks every buffer", human.Bytes(limit))
+		if limit < enoughMemlock {
+			e.warn("memlock", fix, "only %s of memory may be locked, and RDMA locks every buffer", human.Bytes(limit))
 		}
-		e.close(topicMemlock, result.Passed, "%s", human.Bytes(limit))
+		e.endTopic(topicMemlock, result.Passed, "%s", human.Bytes(limit))
 	}
 }
 
-func (e *exam) checkBinding() {
-	const fix = "Launch with --bind-to none (srun: --cpu-bind=none and several --cpus-per-task); NCCL then keeps near each GPU itself."
-	text := e.after("Cpus_allowed_list:", "proc/self/status")
-	allowed := cpuList(text)
+func (m machine) hasCapability(capability int) bool {
+	effective, _ := strconv.ParseUint(m.readField("proc/self/status", "CapEff:"), 16, 64)
+	return effective&(1<<capability) != 0
+}
+
+func (e *examiner) checkBinding() {
+	const fix = "Launch with --bind-to none (srun: --cpu-bind=none and several --cpus-per-task); " +
+		"NCCL then keeps near each GPU itself."
+
+	list := e.readField("proc/self/status", "Cpus_allowed_list:")
+	allowed := parseCPUList(list)
 	if len(allowed) == 0 {
-		e.close(topicBinding, result.Unchecked, "/proc/self/status does not say")
+		e.endTopic(topicBinding, result.Unchecked, "/proc/self/status does not say")
 		return
 	}
-	core := cpuList(e.read("sys/devices/system/cpu", "cpu"+strconv.Itoa(allowed[0]), "topology/thread_siblings_list"))
-	near := cpuList(e.read(pciDevices, e.ownGPU, "local_cpulist"))
-	oneCore := !slices.ContainsFunc(allowed[1:], func(cpu int) bool { return !slices.Contains(core, cpu) })
+
 	switch {
-	case e.Host:
-	case oneCore && len(allowed) < len(cpuList(e.read("sys/devices/system/cpu/online"))):
+	case e.options.Host:
+		// The host back end has no proxy thread and no GPU, so any binding will do.
+	case e.boundToOneCore(allowed):
 		e.warn("cpu_binding", fix, "a rank is bound to one core, which NCCL's proxy thread must share with it")
-	case len(near) > 0 && !slices.ContainsFunc(allowed, func(cpu int) bool { return slices.Contains(near, cpu) }):
+	case e.farFromDevice(allowed, e.ownGPU):
 		e.warn("cpu_binding", fix, "a rank is bound to CPUs that are far from its GPU")
 	}
-	e.close(topicBinding, result.Passed, "CPU %s", text)
+	e.endTopic(topicBinding, result.Passed, "CPU %s", list)
+}
+
+// boundToOneCore reports whether the allowed CPUs are all threads of one core, on a host that has others.
+func (m machine) boundToOneCore(allowed []int) bool {
+	const cpus = "sys/devices/system/cpu"
+
+	siblings := parseCPUList(m.read(cpus, "cpu"+strconv.Itoa(allowed[0]), "topology/thread_siblings_list"))
+	for _, cpu := range allowed[1:] {
+		if !slices.Contains(siblings, cpu) {
+			return false
+		}
+	}
+	return len(allowed) < len(parseCPUList(m.read(cpus, "online")))
+}
+
+// farFromDevice reports whether the kernel knows which CPUs are near a PCI device, and none of those is allowed.
+func (m machine) farFromDevice(allowed []int, device string) bool {
+	near := parseCPUList(m.read(pciDevices, device, "local_cpulist"))
+	isNear := func(cpu int) bool { return slices.Contains(near, cpu) }
+	return len(near) > 0 && !slices.ContainsFunc(allowed, isNear)
+}
+
+// parseCPUList reads the kernel's form of a list, such as 0-3,8. It skips any part that it cannot read.
+func parseCPUList(list string) []int {
+	var cpus []int
+	for part := range strings.SplitSeq(list, ",") {
+		from, to, isRange := strings.Cut(part, "-")
+		if !isRange {
+			to = from
+		}
+
+		first, firstErr := strconv.Atoi(from)
+		last, lastErr := strconv.Atoi(to)
+		if firstErr != nil || lastErr != nil {
+			continue
+		}
+		for cpu := first; cpu <= last; cpu++ {
+			cpus = append(cpus, cpu)
+		}
+	}
+	return cpus
 }

@@ -3,7 +3,6 @@ package hostcheck
 import (
 	"io/fs"
 	"path"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -14,7 +13,8 @@ import (
 	"github.com/ncclrun/ncclrun/internal/sys/nccl"
 )
 
-// machine is everything that doctor reads. Nothing here writes, or opens a context on a GPU.
+// machine is everything that the doctor reads, so that tests can replace it. Nothing here writes, or opens a context
+// on a GPU. Files are named from Root, with no leading slash.
 type machine struct {
 	ncclenv.Sources
 	openNVML    func() (*health.NVML, error)
@@ -25,18 +25,26 @@ type machine struct {
 	statFS      func(path string, into *unix.Statfs_t) error
 }
 
-func thisMachine(sources ncclenv.Sources) machine {
-	return machine{sources, health.Open, gpu.DriverVersion, gpu.List, nccl.Open, ncclenv.LocalInterfaces, unix.Statfs}
+func thisMachine() machine {
+	return machine{
+		Sources:     ncclenv.Local(),
+		openNVML:    health.Open,
+		cudaVersion: gpu.DriverVersion,
+		visibleGPUs: gpu.List,
+		openNCCL:    nccl.Open,
+		interfaces:  ncclenv.LocalInterfaces,
+		statFS:      unix.Statfs,
+	}
 }
 
-// read gives a small file of /proc or /sys, or "" if it cannot be read.
-func (m machine) read(parts ...string) string {
-	data, _ := fs.ReadFile(m.Root, path.Join(parts...))
+// read gives the trimmed text of a small file of /proc or /sys, or "" if it cannot be read.
+func (m machine) read(pathParts ...string) string {
+	data, _ := fs.ReadFile(m.Root, path.Join(pathParts...))
 	return strings.TrimSpace(string(data))
 }
 
-// after gives the rest of the line of a file that starts with label.
-func (m machine) after(label, file string) string {
+// readField gives the rest of the first line of a file that starts with label, or "".
+func (m machine) readField(file, label string) string {
 	for line := range strings.Lines(m.read(file)) {
 		if rest, found := strings.CutPrefix(line, label); found {
 			return strings.TrimSpace(rest)
@@ -55,31 +63,16 @@ func (m machine) glob(pattern string) []string {
 	return names
 }
 
-// loaded is the path of a library that this process has loaded, or "".
-func (m machine) loaded(library string) string {
+// loadedFrom says where this process loaded a library from, given the start of its file's name.
+func (m machine) loadedFrom(library string) string {
 	for line := range strings.Lines(m.read("proc/self/maps")) {
-		if start := strings.IndexByte(line, '/'); start >= 0 && strings.HasPrefix(path.Base(line), library) {
+		start := strings.IndexByte(line, '/')
+		if start >= 0 && strings.HasPrefix(path.Base(line), library) {
 			return strings.TrimSpace(line[start:])
 		}
 	}
-	return ""
+	return "path unknown"
 }
 
+// driverVersion is that of NVIDIA's kernel module, or "" if it is not loaded.
 func (m machine) driverVersion() string { return m.read("sys/module/nvidia/version") }
-
-// cpuList reads the kernel's form, such as 0-3,8.
-func cpuList(text string) []int {
-	var cpus []int
-	for part := range strings.SplitSeq(text, ",") {
-		from, to, isRange := strings.Cut(part, "-")
-		first, err := strconv.Atoi(from)
-		last := first
-		if isRange && err == nil {
-			last, err = strconv.Atoi(to)
-		}
-		for cpu := first; err == nil && cpu <= last; cpu++ {
-			cpus = append(cpus, cpu)
-		}
-	}
-	return cpus
-}

@@ -10,49 +10,87 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-var hostOnly = regexp.MustCompile(`^(docker|virbr|br-|cni|podman|lxcbr|lxdbr)`)
+const interfaceFix = "Set NCCL_SOCKET_IFNAME to an interface on a network that all hosts share. " +
+	"Names are prefixes; a leading = makes them exact."
 
-func (e *exam) checkInterface() {
-	const fix = "Set NCCL_SOCKET_IFNAME to an interface on a network that all hosts share. Names are prefixes; a leading = makes them exact."
+// localBridge matches the interfaces that join a host only to its own containers and virtual machines.
+var localBridge = regexp.MustCompile(`^(docker|virbr|br-|cni|podman|lxcbr|lxdbr)`)
+
+// checkInterface looks at the interfaces that NCCL will choose for its sockets.
+func (e *examiner) checkInterface() {
 	all, err := e.interfaces()
 	if err != nil {
-		e.close(topicInterface, result.Unchecked, "%v", err)
+		e.endTopic(topicInterface, result.Unchecked, "%v", err)
 		return
 	}
-	bad := e.fail
-	if e.Host { // which uses MPI's network
-		bad = e.warn
-	}
+
 	chosen := e.settings.SocketInterfaces(all)
 	if len(chosen) == 0 {
-		bad("interface", fix, "NCCL will find no interface with NCCL_SOCKET_IFNAME=%q; there are %s", e.settings.Get("NCCL_SOCKET_IFNAME"), listInterfaces(all))
-		e.close(topicInterface, result.Passed, "none")
+		e.unusableInterface("NCCL will find no interface with NCCL_SOCKET_IFNAME=%q; there are %s",
+			e.settings.Get("NCCL_SOCKET_IFNAME"), listInterfaces(all))
+		e.endTopic(topicInterface, result.Passed, "none")
 		return
 	}
-	first, address := chosen[0], chosen[0].Addresses[0].Addr()
-	switch {
-	case !e.severalHosts:
-	case address.IsLoopback(), !first.Running:
-		bad("interface", fix, "NCCL will use %s, which other hosts cannot reach", first.Name)
-	case hostOnly.MatchString(first.Name), address.IsLinkLocalUnicast():
-		e.warn("interface", fix, "NCCL will use %s, which other hosts probably cannot reach", first.Name)
+
+	// Every communicator is set up over the first.
+	if e.severalHosts {
+		e.checkReachable(chosen[0])
 	}
-	e.Facts["the interface that NCCL will use"] = first.Name
-	e.Facts["the address family that NCCL will use"] = map[bool]string{true: "IPv4", false: "IPv6"}[address.Is4()]
-	if mtu := e.read("sys/class/net", first.Name, "mtu"); mtu != "" {
-		e.Facts["the MTU of NCCL's interface"] = mtu
+	e.recordInterfaceFacts(chosen[0])
+	if len(e.activePorts) == 0 {
+		e.recordSocketSpeeds(chosen)
 	}
-	for _, nic := range chosen {
-		if megabits, _ := strconv.Atoi(e.read("sys/class/net", nic.Name, "speed")); megabits > 0 && len(e.ports) == 0 {
-			e.Links.Network = append(e.Links.Network, float64(megabits)/8000)
-		}
-	}
-	e.close(topicInterface, result.Passed, "%s", listInterfaces(chosen))
+	e.endTopic(topicInterface, result.Passed, "%s", listInterfaces(chosen))
 }
 
-func listInterfaces(all []ncclenv.Interface) string {
+// unusableInterface makes an error, or a warning for the host back end, which uses MPI's network instead.
+func (e *examiner) unusableInterface(format string, args ...any) {
+	if e.options.Host {
+		e.warn("interface", interfaceFix, format, args...)
+	} else {
+		e.fail("interface", interfaceFix, format, args...)
+	}
+}
+
+func (e *examiner) checkReachable(nic ncclenv.Interface) {
+	address := nic.Addresses[0].Addr()
+	switch {
+	case address.IsLoopback(), !nic.Running:
+		e.unusableInterface("NCCL will use %s, which other hosts cannot reach", nic.Name)
+	case localBridge.MatchString(nic.Name), address.IsLinkLocalUnicast():
+		e.warn("interface", interfaceFix, "NCCL will use %s, which other hosts probably cannot reach", nic.Name)
+	}
+}
+
+func (e *examiner) recordInterfaceFacts(nic ncclenv.Interface) {
+	family := "IPv6"
+	if nic.Addresses[0].Addr().Is4() {
+		family = "IPv4"
+	}
+
+	e.report.Facts["the interface that NCCL will use"] = nic.Name
+	e.report.Facts["the address family that NCCL will use"] = family
+	if mtu := e.read("sys/class/net", nic.Name, "mtu"); mtu != "" {
+		e.report.Facts["the MTU of NCCL's interface"] = mtu
+	}
+}
+
+// recordSocketSpeeds adds the interfaces whose speed the kernel knows to the host's links.
+func (e *examiner) recordSocketSpeeds(nics []ncclenv.Interface) {
+	const megabitsPerGigabyte = 8000
+
+	for _, nic := range nics {
+		megabits, _ := strconv.Atoi(e.read("sys/class/net", nic.Name, "speed"))
+		if megabits > 0 {
+			e.report.Links.Network = append(e.report.Links.Network, float64(megabits)/megabitsPerGigabyte)
+		}
+	}
+}
+
+// listInterfaces names each interface that has an address, with its first.
+func listInterfaces(nics []ncclenv.Interface) string {
 	var names []string
-	for _, nic := range all {
+	for _, nic := range nics {
 		if len(nic.Addresses) > 0 {
 			names = append(names, fmt.Sprintf("%s %s", nic.Name, nic.Addresses[0]))
 		}

@@ -12,121 +12,194 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// port is one of an InfiniBand or RoCE device.
-type port struct {
-	name, state, layer string
-	gigabits           float64
-	selected           bool
+const factPortsInUse = "the RDMA ports in use"
+
+// rdmaPort is a port of an InfiniBand or RoCE device.
+type rdmaPort struct {
+	name     string // such as mlx5_0:1
+	state    string // such as ACTIVE or DOWN, or "" if it cannot be read
+	layer    string // InfiniBand or Ethernet
+	gigabits float64
+	selected bool // whether NCCL's settings let it use the port
 }
 
-func (e *exam) readPorts() []port {
-	var ports []port
-	for _, dir := range e.glob("sys/class/infiniband/*/ports/*") {
-		device := path.Base(path.Dir(path.Dir(dir)))
-		number, _ := strconv.Atoi(path.Base(dir))
-		p := port{name: fmt.Sprintf("%s:%d", device, number), layer: e.read(dir, "link_layer"), selected: e.settings.UsesRDMAPort(device, number)}
-		_, p.state, _ = strings.Cut(e.read(dir, "state"), ": ")
-		rate, _, _ := strings.Cut(e.read(dir, "rate"), " ")
-		p.gigabits, _ = strconv.ParseFloat(rate, 64)
-		ports = append(ports, p)
-	}
-	return ports
-}
+func (p rdmaPort) linkType() string { return fmt.Sprintf("%g Gb/s %s", p.gigabits, p.layer) }
 
-func (e *exam) checkRDMA() {
-	all, list := e.readPorts(), e.settings.Get("NCCL_IB_HCA")
-	e.Facts["the RDMA ports in use"] = "none"
-	switch {
-	case !e.exists("sys/class"):
-		e.close(topicRDMA, result.Unchecked, "/sys cannot be read")
-		return
-	case !e.settings.UsesRDMA():
-		e.close(topicRDMA, result.NotNeeded, "turned off by NCCL_IB_DISABLE or NCCL_NET; there are %s", human.Count(len(all), "port"))
-		return
-	case list != "" && !slices.ContainsFunc(all, func(p port) bool { return p.selected }):
-		e.warn("rdma", "Correct the list; ibstat gives the names.", "NCCL_IB_HCA=%q selects none of the %s here, so NCCL will use sockets", list, human.Count(len(all), "RDMA port"))
-	}
-	if len(all) == 0 {
-		e.close(topicRDMA, result.NotNeeded, "no device, so NCCL will use sockets")
-		return
-	}
-	kinds, outcome := map[string][]string{}, result.Passed
-	for _, p := range all {
-		kind := e.checkPort(p, list != "" && list[0] != '^')
-		if kinds[kind] = append(kinds[kind], p.name); p.state == "" {
-			outcome = result.Unchecked
-		}
-	}
-	e.checkPortsInUse(slices.ContainsFunc(all, func(p port) bool { return p.selected }))
-	var parts []string
-	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
-		parts = append(parts, kind+": "+human.List(kinds[kind]))
-	}
-	e.close(topicRDMA, outcome, "%s", strings.Join(parts, "; "))
-}
-
-// checkPort says what kind of port p is. One with no cable is normal, unless it was asked for by name.
-func (e *exam) checkPort(p port, named bool) string {
+// label is the heading under which the topic's text lists the port.
+func (p rdmaPort) label() string {
 	switch {
 	case !p.selected:
 		return "not selected"
 	case p.state == "":
 		return "unreadable"
 	case p.state == "ACTIVE":
-		e.ports, e.Links.Network = append(e.ports, p), append(e.Links.Network, p.gigabits/8)
-		return p.kind()
-	case p.state == "INIT":
-		e.warn("rdma", "Start a subnet manager (opensm) on that fabric.", "%s has a link, but no subnet manager has set it up", p.name)
-	case named:
-		e.warn("rdma", "Check its cable and switch port with ibstat or mlxlink.", "%s is in NCCL_IB_HCA, but is %s", p.name, p.state)
+		return p.linkType()
 	}
 	return p.state
 }
 
-func (p port) kind() string { return fmt.Sprintf("%g Gb/s %s", p.gigabits, p.layer) }
+func (e *examiner) readPorts() []rdmaPort {
+	var ports []rdmaPort
+	for _, dir := range e.glob("sys/class/infiniband/*/ports/*") {
+		device := path.Base(path.Dir(path.Dir(dir)))
+		number, _ := strconv.Atoi(path.Base(dir))
+		_, state, _ := strings.Cut(e.read(dir, "state"), ": ") // as in "4: ACTIVE"
+		rate, _, _ := strings.Cut(e.read(dir, "rate"), " ")    // as in "400 Gb/sec (4X NDR)"
+		gigabits, _ := strconv.ParseFloat(rate, 64)
 
-func (e *exam) checkPortsInUse(anySelected bool) {
-	if len(e.ports) == 0 {
-		if anySelected {
-			e.warn("rdma", "Check the cables and switch ports with ibstat.", "no RDMA port is active, so NCCL will use sockets")
-		}
+		ports = append(ports, rdmaPort{
+			name:     fmt.Sprintf("%s:%d", device, number),
+			state:    state,
+			layer:    e.read(dir, "link_layer"),
+			gigabits: gigabits,
+			selected: e.settings.UsesRDMAPort(device, number),
+		})
+	}
+	return ports
+}
+
+// checkRDMA looks at the RDMA ports, and fills e.activePorts.
+func (e *examiner) checkRDMA() {
+	e.report.Facts[factPortsInUse] = "none"
+	if !e.exists("sys/class") {
+		e.endTopic(topicRDMA, result.Unchecked, "/sys cannot be read")
 		return
 	}
-	counts := map[string]int{}
-	for _, p := range e.ports {
-		counts[p.kind()]++
+	ports := e.readPorts()
+	if !e.settings.UsesRDMA() {
+		e.endTopic(topicRDMA, result.NotNeeded, "turned off by NCCL_IB_DISABLE or NCCL_NET; there are %s",
+			human.Count(len(ports), "port"))
+		return
 	}
-	var kinds []string
-	for _, kind := range slices.Sorted(maps.Keys(counts)) {
-		kinds = append(kinds, fmt.Sprintf("%d x %s", counts[kind], kind))
-	}
-	e.Facts["the RDMA ports in use"] = strings.Join(kinds, " and ")
-	if len(kinds) > 1 {
-		e.warn("rdma", "If a link came up slow, check its cable; if some ports are for storage or management, leave them out with NCCL_IB_HCA.",
-			"NCCL may use unlike RDMA ports together: %s", strings.Join(kinds, " and "))
-	}
-	if len(e.glob("dev/infiniband/uverbs*")) == 0 {
-		e.warn("rdma", "Load ib_uverbs, or give the container the devices (--device /dev/infiniband).", "RDMA ports are active, but /dev/infiniband has no device, so NCCL will use sockets")
+
+	e.checkSelectedPorts(ports)
+
+	switch {
+	case len(ports) == 0:
+		e.endTopic(topicRDMA, result.NotNeeded, "no device, so NCCL will use sockets")
+	case slices.ContainsFunc(ports, func(p rdmaPort) bool { return p.state == "" }):
+		e.endTopic(topicRDMA, result.Unchecked, "%s", describePorts(ports))
+	default:
+		e.endTopic(topicRDMA, result.Passed, "%s", describePorts(ports))
 	}
 }
 
-func (e *exam) checkGPUDirect() {
-	var major, minor int
-	_, _ = fmt.Sscanf(e.read("proc/sys/kernel/osrelease"), "%d.%d", &major, &minor)
-	switch driver := e.read("proc/driver/nvidia/version"); {
-	case !e.exists("sys/class"):
-		e.close(topicGPUDirect, result.Unchecked, "/sys cannot be read")
-	case len(e.ports) == 0:
-		e.close(topicGPUDirect, result.NotNeeded, "no RDMA port in use")
-	case e.exists("sys/module/nvidia_peermem"), len(e.glob("sys/kernel/mm/memory_peers/nv*")) > 0:
-		e.close(topicGPUDirect, result.Passed, "the peer memory module is loaded")
-	case driver == "":
-		e.close(topicGPUDirect, result.Unchecked, "no NVIDIA driver is visible")
-	case strings.Contains(driver, "Open Kernel") && (major > 5 || major == 5 && minor >= 12) && e.settings.Int("NCCL_DMABUF_ENABLE", 1) != 0:
-		e.close(topicGPUDirect, result.Unchecked, "no peer memory module; driver and kernel allow DMA-BUF, which only a run can confirm")
-	default:
-		e.warn("gpudirect", "Run modprobe nvidia-peermem, or use the open kernel driver on Linux 5.12 or later for DMA-BUF.",
-			"GPUDirect RDMA is not available, so network traffic is copied through host memory")
-		e.close(topicGPUDirect, result.Passed, "neither a peer memory module nor DMA-BUF")
+// checkSelectedPorts makes the findings about the ports that NCCL's settings select.
+func (e *examiner) checkSelectedPorts(ports []rdmaPort) {
+	list := e.settings.Get("NCCL_IB_HCA")
+	askedByName := list != "" && !strings.HasPrefix(list, "^")
+
+	anySelected := false
+	for _, p := range ports {
+		if p.selected {
+			anySelected = true
+			e.checkPort(p, askedByName)
+		}
 	}
+
+	switch {
+	case len(e.activePorts) > 0:
+		e.checkActivePorts()
+	case anySelected:
+		e.warn("rdma", "Check the cables and switch ports with ibstat.",
+			"no RDMA port is active, so NCCL will use sockets")
+	case list != "":
+		e.warn("rdma", "Correct the list; ibstat gives the names.",
+			"NCCL_IB_HCA=%q selects none of the %s here, so NCCL will use sockets",
+			list, human.Count(len(ports), "RDMA port"))
+	}
+}
+
+// checkPort looks at one selected port. A port with no cable is normal, unless the user asked for it by name.
+func (e *examiner) checkPort(p rdmaPort, askedByName bool) {
+	switch {
+	case p.state == "ACTIVE":
+		e.activePorts = append(e.activePorts, p)
+		e.report.Links.Network = append(e.report.Links.Network, p.gigabits/8)
+	case p.state == "INIT":
+		e.warn("rdma", "Start a subnet manager (opensm) on that fabric.",
+			"%s has a link, but no subnet manager has set it up", p.name)
+	case p.state != "" && askedByName:
+		e.warn("rdma", "Check its cable and switch port with ibstat or mlxlink.",
+			"%s is in NCCL_IB_HCA, but is %s", p.name, p.state)
+	}
+}
+
+// checkActivePorts checks that the ports which NCCL will use are alike, and that it can open them.
+func (e *examiner) checkActivePorts() {
+	const (
+		unlikeFix = "If a link came up slow, check its cable; " +
+			"if some ports are for storage or management, leave them out with NCCL_IB_HCA."
+		noDeviceFix = "Load ib_uverbs, or give the container the devices (--device /dev/infiniband)."
+	)
+
+	counts := map[string]int{}
+	for _, p := range e.activePorts {
+		counts[p.linkType()]++
+	}
+	var parts []string
+	for _, linkType := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%d x %s", counts[linkType], linkType))
+	}
+	inUse := strings.Join(parts, " and ")
+	e.report.Facts[factPortsInUse] = inUse
+
+	if len(counts) > 1 {
+		e.warn("rdma", unlikeFix, "NCCL may use unlike RDMA ports together: %s", inUse)
+	}
+	if len(e.glob("dev/infiniband/uverbs*")) == 0 {
+		e.warn("rdma", noDeviceFix,
+			"RDMA ports are active, but /dev/infiniband has no device, so NCCL will use sockets")
+	}
+}
+
+// describePorts lists the ports under their labels.
+func describePorts(ports []rdmaPort) string {
+	byLabel := map[string][]string{}
+	for _, p := range ports {
+		label := p.label()
+		byLabel[label] = append(byLabel[label], p.name)
+	}
+
+	var parts []string
+	for _, label := range slices.Sorted(maps.Keys(byLabel)) {
+		parts = append(parts, label+": "+human.List(byLabel[label]))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// checkGPUDirect looks for one of the two ways by which a NIC can reach GPU memory: a peer memory module, or DMA-BUF.
+func (e *examiner) checkGPUDirect() {
+	const fix = "Run modprobe nvidia-peermem, or use the open kernel driver on Linux 5.12 or later for DMA-BUF."
+
+	driver := e.read("proc/driver/nvidia/version")
+	switch {
+	case !e.exists("sys/class"):
+		e.endTopic(topicGPUDirect, result.Unchecked, "/sys cannot be read")
+	case len(e.activePorts) == 0:
+		e.endTopic(topicGPUDirect, result.NotNeeded, "no RDMA port in use")
+	case e.hasPeerMemoryModule():
+		e.endTopic(topicGPUDirect, result.Passed, "the peer memory module is loaded")
+	case driver == "":
+		e.endTopic(topicGPUDirect, result.Unchecked, "no NVIDIA driver is visible")
+	case e.allowsDMABuf(driver):
+		e.endTopic(topicGPUDirect, result.Unchecked,
+			"no peer memory module; driver and kernel allow DMA-BUF, which only a run can confirm")
+	default:
+		e.warn("gpudirect", fix, "GPUDirect RDMA is not available, so network traffic is copied through host memory")
+		e.endTopic(topicGPUDirect, result.Passed, "neither a peer memory module nor DMA-BUF")
+	}
+}
+
+func (m machine) hasPeerMemoryModule() bool {
+	return m.exists("sys/module/nvidia_peermem") || len(m.glob("sys/kernel/mm/memory_peers/nv*")) > 0
+}
+
+// allowsDMABuf reports whether the driver, which describes itself so, the kernel and NCCL's settings all allow DMA-BUF.
+func (e *examiner) allowsDMABuf(driver string) bool {
+	var major, minor int
+	_, _ = fmt.Sscanf(e.read("proc/sys/kernel/osrelease"), "%d.%d", &major, &minor) // What cannot be read stays 0.
+	recentKernel := major > 5 || major == 5 && minor >= 12
+
+	return recentKernel && strings.Contains(driver, "Open Kernel") && e.settings.Int("NCCL_DMABUF_ENABLE", 1) != 0
 }

@@ -10,63 +10,70 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// lacks closes a topic whose subject is missing or broken, which only the host back end can do without.
-func (e *exam) lacks(topic, kind, fix, cause string) {
-	if !e.Host {
-		e.fail(kind, fix, "%s", cause)
-	}
-	e.close(topic, result.Unchecked, "%s", cause)
-}
+func (e *examiner) checkCUDA() {
+	const (
+		brokenFix = "See what nvidia-smi and dmesg say; a reboot often helps after a driver upgrade."
+		noGPUFix  = "Check CUDA_VISIBLE_DEVICES, and that the job or container was given GPUs."
+	)
 
-// causeAndFix splits an error of the gpu or nccl package, which ends with what to do after the last separator.
-func causeAndFix(err error, separator, otherwise string) (cause, fix string) {
-	text := err.Error()
-	at := strings.LastIndex(text, separator)
-	if at < 0 || strings.Count(text[at:], " ") < 3 || strings.HasPrefix(text[at+len(separator):], "CUDA_") {
-		return text, otherwise
-	}
-	fix = text[at+len(separator):]
-	return text[:at], strings.ToUpper(fix[:1]) + fix[1:] + "."
-}
-
-func (e *exam) checkCUDA() {
-	const otherwise = "See what nvidia-smi and dmesg say; a reboot often helps after a driver upgrade."
-	version, err := e.cudaVersion()
+	version, versionErr := e.cudaVersion()
 	if version > 0 {
 		e.software.CUDADriver = fmt.Sprintf("%d.%d", version/1000, version%1000/10)
 	}
 	visible, listErr := e.visibleGPUs()
-	if err = cmp.Or(err, listErr); err != nil {
-		cause, fix := causeAndFix(err, ": ", otherwise)
-		e.lacks(topicCUDA, "cuda", fix, cause)
+	if err := cmp.Or(versionErr, listErr); err != nil {
+		cause, fix := splitAdvice(err, ": ")
+		e.endTopicMissing(topicCUDA, "cuda", cmp.Or(fix, brokenFix), cause)
 		return
 	}
 	if len(visible) == 0 {
-		e.lacks(topicCUDA, "cuda", "Check CUDA_VISIBLE_DEVICES, and that the job or container was given GPUs.", "CUDA sees no GPU")
+		e.endTopicMissing(topicCUDA, "cuda", noGPUFix, "CUDA sees no GPU")
 		return
 	}
+
 	e.ownGPU = visible[e.localRank%len(visible)].PCIAddress
-	e.close(topicCUDA, result.Passed, "%s, %s; sees %s", e.software.CUDADriver, cmp.Or(e.loaded("libcuda.so"), "path unknown"), human.Count(len(visible), "GPU"))
+	e.endTopic(topicCUDA, result.Passed, "%s, %s; sees %s",
+		e.software.CUDADriver, e.loadedFrom("libcuda.so"), human.Count(len(visible), "GPU"))
 }
 
-func (e *exam) checkNCCL() {
-	library, err := e.openNCCL(e.NCCLLib)
+func (e *examiner) checkNCCL() {
+	library, err := e.openNCCL(e.options.NCCLLib)
 	if err != nil {
-		cause, fix := causeAndFix(err, ". ", "Point NCCL_HOME or --nccl-lib at NCCL 2.18 or later.")
-		e.lacks(topicNCCL, "nccl", fix, cause)
+		cause, fix := splitAdvice(err, ". ")
+		e.endTopicMissing(topicNCCL, "nccl", cmp.Or(fix, "Point NCCL_HOME or --nccl-lib at NCCL 2.18 or later."), cause)
 		return
 	}
-	e.software.NCCL, e.software.NCCLCode, e.software.NCCLPath = library.Version.String(), int(library.Version), library.Path
-	e.close(topicNCCL, result.Passed, "%s, %s", e.software.NCCL, library.Path)
+
+	e.software.NCCL = library.Version.String()
+	e.software.NCCLCode = int(library.Version)
+	e.software.NCCLPath = library.Path
+	e.endTopic(topicNCCL, result.Passed, "%s, %s", e.software.NCCL, library.Path)
 }
 
-func (e *exam) checkSettings() {
-	e.settings = ncclenv.Resolve(e.machine.Sources, e.software.NCCLCode)
+// splitAdvice splits an error of the gpu or nccl package into its cause and, as a sentence, the advice that follows its
+// last separator. The advice is "" if that part is too short to be any, or starts with the name of a CUDA error.
+func splitAdvice(err error, separator string) (cause, advice string) {
+	const fewestSpaces = 2
+
+	text := err.Error()
+	at := strings.LastIndex(text, separator)
+	if at < 0 {
+		return text, ""
+	}
+	last := text[at+len(separator):]
+	if strings.Count(last, " ") < fewestSpaces || strings.HasPrefix(last, "CUDA_") {
+		return text, ""
+	}
+	return text[:at], strings.ToUpper(last[:1]) + last[1:] + "."
+}
+
+func (e *examiner) checkSettings() {
+	e.settings = ncclenv.Resolve(e.Sources, e.software.NCCLCode)
 	for _, problem := range e.settings.Problems() {
-		e.find(problem)
+		e.addFinding(problem)
 	}
 	for _, setting := range e.settings.List() {
-		e.Settings = append(e.Settings, result.Variable(setting))
+		e.report.Settings = append(e.report.Settings, result.Variable(setting))
 	}
-	e.close(topicSettings, result.Passed, "%s set", human.Count(len(e.Settings), "variable"))
+	e.endTopic(topicSettings, result.Passed, "%s set", human.Count(len(e.report.Settings), "variable"))
 }

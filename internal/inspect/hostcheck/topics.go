@@ -1,0 +1,51 @@
+package hostcheck
+
+import (
+	"slices"
+
+	"github.com/ncclrun/ncclrun/internal/model/result"
+)
+
+// The topics, as reports name them.
+const (
+	topicDriver    = "driver"
+	topicCUDA      = "CUDA"
+	topicNCCL      = "NCCL"
+	topicSettings  = "settings"
+	topicGPUs      = "GPUs"
+	topicECC       = "ECC"
+	topicRows      = "remapped rows"
+	topicThrottle  = "throttling"
+	topicPCIe      = "PCIe"
+	topicNVLink    = "NVLink"
+	topicFabric    = "fabric"
+	topicProcesses = "other processes"
+	topicPeers     = "peer access"
+	topicShm       = "/dev/shm"
+	topicMemlock   = "memlock"
+	topicBinding   = "CPU binding"
+	topicInterface = "interface"
+	topicRDMA      = "RDMA"
+	topicGPUDirect = "GPUDirect"
+	topicACS       = "ACS"
+	topicIOMMU     = "IOMMU"
+)
+
+// topics are in the order that they are shown.
+var topics = []string{
+	topicDriver, topicCUDA, topicNCCL, topicSettings,
+	topicGPUs, topicECC, topicRows, topicThrottle, topicPCIe, topicNVLink, topicFabric, topicProcesses, topicPeers,
+	topicShm, topicMemlock, topicBinding,
+	topicInterface, topicRDMA, topicGPUDirect, topicACS, topicIOMMU,
+}
+
+// outcomes are in order from best to worst.
+var outcomes = []result.Outcome{result.NotNeeded, result.Passed, result.Unchecked, result.Warned, result.Faulty}
+
+// worse gives the worse of two outcomes. Any outcome is worse than "".
+func worse(a, b result.Outcome) result.Outcome {
+	if slices.Index(outcomes, b) > slices.Index(outcomes, a) {
+		return b
+	}
+	return a
+}
