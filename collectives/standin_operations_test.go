@@ -165,25 +165,25 @@ func TestStandInBadArgumentsNeverReachNCCL(t *testing.T) {
 		c, s, other := ranks[0].Comm, ranks[0].stream, ranks[1]
 		two, three, elsewhere := ranks[0].buffer(1, 2), ranks[0].buffer(1, 2, 3), other.buffer(1, 2)
 		sum, ones := collectives.Sum, []int{1, 1}
-
-		for want, err := range map[string]error{
-			"send buffer is on GPU 1, and the comm": collectives.AllReduce(c, elsewhere, two, sum, s),
-			"stream is on GPU 1, and the comm":      collectives.AllReduce(c, two, two, sum, other.stream),
-			"a nil stream":                          collectives.AllReduce(c, two, two, sum, nil),
-			"no such operator":                      collectives.AllReduce(c, two, two, collectives.Builtin(9), s),
-			"a scalar of float for buffers of int32": collectives.AllReduce(
-				c, two, two, collectives.PreMulSum[float32](1), s),
-			"and the receive buffer float":        collectives.AllReduce(c, two.View, two.As(gpu.Float32), sum, s),
-			"has 3 elements where 4 are needed":   collectives.AllGather(c, two, three, s),
-			"there is no rank 2 among 2":          collectives.Send(c, two, 2, s),
-			"has 1 counts for 2 ranks":            collectives.AllToAllV(c, two, []int{1}, nil, three, ones, nil, s),
-			"is outside the send buffer of 2":     collectives.AllToAllV(c, two, ones, []int{0, 2}, three, ones, nil, s),
-			"from ranks 0 and 1 overlap":          collectives.AllToAllV(c, two, ones, nil, three, ones, ones, s),
-			"send and receive buffers overlap":    collectives.AllToAllV(c, two, ones, nil, two, ones, nil, s),
-			"sends 2 elements to itself, and rec": collectives.AllToAllV(c, two, []int{2, 0}, nil, three, ones, nil, s),
-		} {
-			standin.WantError(t, err, collectives.ErrInvalid, want)
+		refused := func(err error, text string) {
+			t.Helper()
+			standin.WantError(t, err, collectives.ErrInvalid, text)
 		}
+
+		refused(collectives.AllReduce(c, elsewhere, two, sum, s), "buffer is on GPU 1, and the communicator on GPU 0")
+		refused(collectives.AllReduce(c, two, two, sum, other.stream), "the stream is on GPU 1")
+		refused(collectives.AllReduce(c, two, two, sum, nil), "a nil stream")
+		refused(collectives.AllReduce(c, two, two, collectives.Builtin(9), s), "no such operator")
+		refused(collectives.AllReduce(c, two, two, collectives.PreMulSum[float32](1), s), "a scalar of float")
+		refused(collectives.AllReduce(c, two.View, two.As(gpu.Float32), sum, s), "and the receive buffer float")
+		refused(collectives.AllGather(c, two, three, s), "has 3 elements where 4 are needed")
+		refused(collectives.Send(c, two, 2, s), "there is no rank 2 among 2")
+		refused(collectives.AllToAllV(c, two, []int{1}, nil, three, ones, nil, s), "has 1 counts for 2 ranks")
+		refused(collectives.AllToAllV(c, two, ones, []int{0, 2}, three, ones, nil, s), "outside the send buffer of 2")
+		refused(collectives.AllToAllV(c, two, ones, nil, three, ones, ones, s), "from ranks 0 and 1 overlap")
+		refused(collectives.AllToAllV(c, two, ones, nil, two, ones, nil, s), "the send and receive buffers overlap")
+		refused(collectives.AllToAllV(c, two, []int{2, 0}, nil, three, ones, nil, s), "sends 2 elements to itself")
+
 		standin.WantOK(t, two.Close())
 		standin.WantError(t, collectives.AllReduce(c, two, two, sum, s), collectives.ErrClosed)
 		standin.WantEqual(t, "calls", len(host.Calls("ncclAllReduce", "ncclAllGather", "ncclSend", "ncclRecv")), 0)

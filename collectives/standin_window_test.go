@@ -37,7 +37,8 @@ func TestStandInAPutLandsInThePeersWindow(t *testing.T) {
 			window, buffer := r.window(int32(r.Rank()), -1, -1)
 			standin.WantOK(t, collectives.PutSignal(r.Comm, buffer.Slice(0, 1), next, window, 8, r.stream))
 			standin.WantOK(t, collectives.Signal(r.Comm, next, r.stream))
-			standin.WantOK(t, collectives.WaitSignal(r.Comm, []collectives.Signals{{From: previous, Count: 2}}, r.stream))
+			both := []collectives.Signals{{From: previous, Count: 2}}
+			standin.WantOK(t, collectives.WaitSignal(r.Comm, both, r.stream))
 			r.wantHolds("the window", buffer, int32(r.Rank()), -1, int32(previous.Rank))
 
 			err := collectives.PutSignal(r.Comm, buffer, next, window, 4, r.stream)
