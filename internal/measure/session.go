@@ -114,7 +114,7 @@ func (s *Session) connected(comm backend.Comm) {
 	nonBlocking := comm.NonBlocking()
 	s.Job.Record(func(report *result.Report) {
 		settings := *report.Settings // A snapshot may share the old value.
-		settings.Comm.NonBlocking = nonBlocking
+		settings.NonBlocking = nonBlocking
 		report.Settings = &settings
 	})
 

@@ -162,8 +162,8 @@ func TestARepeatedOperationReachesEverySlot(t *testing.T) {
 
 func TestTheEnvironmentCanMakeACommunicatorNonBlocking(t *testing.T) {
 	testenv.NeedGPU(t)
-	t.Setenv("NCCL_COMM_BLOCKING", "0")
 	testranks.Run(t, 2, time.Minute, func(world *testranks.World) {
+		t.Setenv("NCCL_COMM_BLOCKING", "0")
 		b := openWithBuffers(t, world, 1, 1<<20)
 		comm, err := b.Connect(t.Context(), world, plan.Default().Comm)
 		must(t, err)
