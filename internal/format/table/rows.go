@@ -29,7 +29,8 @@ func (t *Table) Print(m result.Measurement) {
 		}
 		fmt.Fprintf(&text, "%10s", human.Bytes(row.Bytes))
 		for _, placement := range t.placements {
-			t.writeFigures(&text, placement.Groups[group], placement.EnqueueUS)
+			enqueueUS := max(placement.EnqueueUS, placement.SlowestEnqueueUS)
+			t.writeFigures(&text, placement.Groups[group], enqueueUS)
 		}
 		if t.Timestamps {
 			text.WriteString("  " + time.Now().Format(time.DateTime))

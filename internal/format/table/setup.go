@@ -53,6 +53,9 @@ func describeSoftware(report *result.Report) string {
 	if software.MPI != "" {
 		parts = append(parts, software.MPI)
 	}
+	if report.Settings.NonBlocking {
+		parts = append(parts, "non-blocking communicators")
+	}
 	return strings.Join(parts, ", ")
 }
 

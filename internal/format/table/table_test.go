@@ -139,6 +139,35 @@ ncclrun 1.0: nccl back end, NCCL 2.28.3, CUDA 13.0, Open MPI 5
 `)
 }
 
+func TestNonBlockingCommunicatorsAreMentioned(t *testing.T) {
+	report := newReport(1, 1)
+	report.Settings.NonBlocking = true
+	var out strings.Builder
+	(&Table{Out: &out}).Begin(report, 0)
+
+	checkOutput(t, out.String(), `
+ncclrun 1.0: nccl back end, NCCL 2.28.3, CUDA 13.0, Open MPI 5, non-blocking communicators
+1 rank on 1 host
+  rank 0  n0  GPU 0  0000:00:00.0  H100
+`)
+}
+
+func TestTheEnqueueTimeIsThatOfTheSlowestThread(t *testing.T) {
+	c := plan.Series{Collective: plan.PutPingPong, Type: element.Float32, Ranks: 2}.At(1 << 10)
+	row := result.NewRow(c, 10)
+	var out strings.Builder
+	table := &Table{Out: &out, CPUTime: true}
+	table.Print(result.Measurement{Case: c, Overall: row, Groups: []result.Row{row}, EnqueueUS: 2, SlowestEnqueueUS: 3})
+
+	checkOutput(t, out.String(), `
+
+put_pingpong float (bandwidths in GB/s)
+           | out of place
+      size |       time    algbw    busbw spread    enqueue     check
+     1 KiB |   10.00 us     0.10     0.20     0%    3.00 us unchecked
+`)
+}
+
 func TestACheck(t *testing.T) {
 	pair := func(a, b int, bandwidth float64, grade result.Grade) result.Score {
 		return result.Score{Host: "n0", Ranks: []int{a, b}, Bandwidth: bandwidth, LatencyUS: 7, Grade: grade}

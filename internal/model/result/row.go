@@ -68,9 +68,11 @@ type Measurement struct {
 	// Overall has the times and wrong elements of all groups together, and the counts of the first group.
 	Overall Row
 	Groups  []Row
-	// EnqueueUS is this process's time per operation before its last wait.
+	// EnqueueUS is the time per operation that this process's first thread took before its last wait.
 	// It is not divided by the number of graph launches.
 	EnqueueUS float64
+	// SlowestEnqueueUS is the longest such time of any of the process's threads.
+	SlowestEnqueueUS float64
 	// ProcessSamplesUS has each process's samples. Only process 0 holds them.
 	ProcessSamplesUS [][]float64
 	// FailedThreads counts the threads, in all processes, that saw wrong data.
