@@ -47,6 +47,7 @@ func (r *runner) measureCase(series plan.Series, bytes int64, inPlace bool) (res
 	}
 	m := r.newMeasurement(cases, t, checked)
 	m.EnqueueUS = timed.EnqueueUS
+	m.SlowestEnqueueUS = timed.SlowestEnqueueUS
 
 	if m.FailedThreads > 0 {
 		m.WrongData, err = r.BlameWrongData(ctx, r.Job.World, own, wrong)
