@@ -11,8 +11,7 @@ import (
 func runOnStandIn(t *testing.T, host *standin.Host, ranks int, line string) *outcome {
 	t.Helper()
 	cmd := command(t, ranks, line)
-	cmd.Env = append(cmd.Env, "NCCLRUN_BACKEND=nccl")
-	cmd.Env = append(cmd.Env, host.Variables()...)
+	cmd.Env = host.Environ(cmd.Env)
 	return finish(t, cmd, nil)
 }
 
@@ -80,8 +79,9 @@ func TestStandInAFailedCallDecidesTheExitCode(t *testing.T) {
 
 func TestStandInADeviceKernelWithoutWindowsHasItsOwnExitCode(t *testing.T) {
 	hostOnly(t)
-	host := standin.Install(t, standin.EightGPUs())
-	o := runOnStandIn(t, host, 2, "NCCL_WIN_ENABLE=0 "+standInBenchmark+" -R 2 -D 1")
+	machine := standin.EightGPUs()
+	machine.Env = []string{"NCCL_WIN_ENABLE=0"}
+	o := runOnStandIn(t, standin.Install(t, machine), 2, standInBenchmark+" -R 2 -D 1")
 	o.exits(exitDeviceAPI).says("device kernels need symmetric windows")
 }
 
@@ -125,8 +125,9 @@ func TestStandInACrashInNCCLEndsTheJob(t *testing.T) {
 func TestStandInTheReportSaysWhetherNCCLBlocked(t *testing.T) {
 	hostOnly(t)
 	each(t, []string{"0", "1"}, func(t *testing.T, blocking string) {
-		host := standin.Install(t, standin.EightGPUs())
-		o := runOnStandIn(t, host, 2, "NCCL_COMM_BLOCKING="+blocking+" "+standInBenchmark)
+		machine := standin.EightGPUs()
+		machine.Env = []string{"NCCL_COMM_BLOCKING=" + blocking}
+		o := runOnStandIn(t, standin.Install(t, machine), 2, standInBenchmark)
 		o.verified(2)
 		wantText(o, "r.json", o.file("r.json"), fmt.Sprintf(`"comm_non_blocking": %t`, blocking == "0"))
 	})

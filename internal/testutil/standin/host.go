@@ -60,22 +60,18 @@ func (h *Host) path(name string) string { return filepath.Join(h.folder, name) }
 // LibraryFolder returns the folder that holds the libraries.
 func (h *Host) LibraryFolder() string { return h.path("lib") }
 
-// Variables returns what a process needs in its environment to load the stand-ins, as NAME=value.
-func (h *Host) Variables() []string {
-	search := append([]string{h.LibraryFolder()}, filepath.SplitList(os.Getenv("LD_LIBRARY_PATH"))...)
-	variables := []string{
-		folderVariable + "=" + h.folder,
-		"LD_LIBRARY_PATH=" + strings.Join(search, ":"),
-		"NCCL_HOME=" + h.folder,
-	}
-	return append(variables, h.Env...)
-}
-
-// Environ returns this process's environment with Variables in place of its own settings for CUDA and NCCL.
-func (h *Host) Environ() []string {
-	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+// Environ returns base with what a process needs to load the stand-ins. It leaves out base's own settings for CUDA and
+// NCCL and its choice of back end, so that only Machine.Env decides those.
+func (h *Host) Environ(base []string) []string {
+	environment := slices.DeleteFunc(slices.Clone(base), func(variable string) bool {
 		return strings.HasPrefix(variable, "CUDA_") || strings.HasPrefix(variable, "NCCL_") ||
 			strings.HasPrefix(variable, "NCCLRUN_BACKEND=")
 	})
-	return append(inherited, h.Variables()...)
+	search := append([]string{h.LibraryFolder()}, filepath.SplitList(os.Getenv("LD_LIBRARY_PATH"))...)
+	environment = append(environment,
+		folderVariable+"="+h.folder,
+		"LD_LIBRARY_PATH="+strings.Join(search, ":"),
+		"NCCL_HOME="+h.folder,
+	)
+	return append(environment, h.Env...)
 }

@@ -58,7 +58,7 @@ func (h *Host) childCommand() *exec.Cmd {
 
 	cmd := exec.CommandContext(h.t.Context(), args[0], args[1:]...)
 	// By default the race detector sleeps for a second before a process exits.
-	cmd.Env = append(h.Environ(), "GORACE=atexit_sleep_ms=0 "+os.Getenv("GORACE"))
+	cmd.Env = append(h.Environ(os.Environ()), "GORACE=atexit_sleep_ms=0 "+os.Getenv("GORACE"))
 	return cmd
 }
 
