@@ -117,7 +117,8 @@ func TestFaultsOfGPUs(t *testing.T) {
 		{
 			topic: topicPeers, outcome: result.Warned, want: "GPU 0 has no peer access to GPU 7",
 			change: func(h *fakeHost) {
-				h.gpu(0).GetP2PStatusFunc = func(peer nvml.Device, _ nvml.GpuP2PCapsIndex) (nvml.GpuP2PStatus, nvml.Return) {
+				gpu := h.gpu(0)
+				gpu.GetP2PStatusFunc = func(peer nvml.Device, _ nvml.GpuP2PCapsIndex) (nvml.GpuP2PStatus, nvml.Return) {
 					if peer == h.nvml.Devices[7] {
 						return nvml.P2P_STATUS_CHIPSET_NOT_SUPPORTED, nvml.SUCCESS
 					}

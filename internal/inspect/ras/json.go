@@ -12,10 +12,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
+// jsonReply is a report in JSON. It has the state of every rank, and leaves finding the problems to its reader.
 type jsonReply struct {
 	Version       string     `json:"nccl_version"`
 	Communicators []jsonComm `json:"communicators"`
@@ -32,8 +32,8 @@ type jsonComm struct {
 }
 
 type jsonRank struct {
-	Rank int `json:"rank"`
 	process
+	Rank   int               `json:"rank"`
 	GPU    int               `json:"nvml_dev"`
 	Counts map[string]uint64 `json:"collective_counts"`
 	Status struct {
@@ -52,157 +52,214 @@ type process struct {
 	PID  int    `json:"pid"`
 }
 
-// inProgress is the ncclResult_t of work that has not failed.
-const inProgress = 7
+// The values of ncclResult_t that are not failures.
+const (
+	ncclSuccess    = 0
+	ncclInProgress = 7
+)
 
 func (r jsonRank) who() result.RASRank {
 	return result.RASRank{Rank: r.Rank, Host: r.Host, PID: max(r.PID, 0), GPU: strconv.Itoa(r.GPU)}
 }
 
+// state names a rank's state as a text report does.
 func (r jsonRank) state() string {
 	switch {
 	case r.Status.Aborted:
 		return "ABORT"
 	case r.Status.Finalized, r.Status.Destroyed:
 		return "FINALIZE"
-	case r.Status.Init == 0:
+	case r.Status.Init == ncclSuccess:
 		return "RUNNING"
 	}
 	return "INIT"
 }
 
+func (r jsonRank) failed() bool {
+	isFailure := func(code int) bool { return code != ncclSuccess && code != ncclInProgress }
+	return isFailure(r.Status.Init) || isFailure(r.Status.AsyncError)
+}
+
 func parseJSON(data []byte) (*Look, error) {
-	var reply jsonReply
-	switch err := json.NewDecoder(bytes.NewReader(data)).Decode(&reply); {
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, errCutOff
-	case err != nil, reply.RAS == nil:
-		return nil, fmt.Errorf("is not the JSON that is known (%w): try --text", cmp.Or(err, errors.New(`no "ras" in it`)))
+	reply, err := decodeJSON(data)
+	if err != nil {
+		return nil, err
 	}
-	look := newLook("json")
+
+	look := newLook(formatJSON)
 	look.NCCL = reply.Version
-	launched := look.summarise(reply.Communicators)
-	groups := map[result.RASGroup]int{}
+	launchedBy := look.countProcesses(reply.Communicators)
+
+	groupSizes := map[result.RASGroup]int{}
 	for _, comm := range reply.Communicators {
 		name := fmt.Sprintf("%016s", strings.TrimPrefix(comm.Hash, "0x"))
-		// A rank that is busy in another communicator is not stuck in this one.
+		// Progress counts all that a process launches, as a rank that is busy in another communicator is not stuck.
 		for _, rank := range comm.Ranks {
-			look.progress[name] += launched[rank.process]
+			look.progress[name] += launchedBy[rank.process]
 		}
-		groups[look.examine(name, comm)]++
+
+		problems := comm.problems()
+		for _, problem := range problems {
+			look.addProblem(name, problem)
+		}
+		groupSizes[comm.group(problems)]++
 	}
-	for group, count := range groups {
-		group.Count = count
-		look.Groups = append(look.Groups, group)
-	}
-	slices.SortFunc(look.Groups, func(a, b result.RASGroup) int {
-		return cmp.Or(b.Ranks-a.Ranks, b.Nodes-a.Nodes, cmp.Compare(a.State, b.State), cmp.Compare(a.Errors, b.Errors))
-	})
-	if n := reply.RAS.Timeouts; n > 0 {
-		look.remark(timedOut(n))
+	look.addGroups(groupSizes)
+
+	if reply.RAS.Timeouts > 0 {
+		look.addProblem("", timedOut(reply.RAS.Timeouts))
 	}
 	return look, nil
 }
 
-func timedOut(times int) result.RASProblem {
-	return result.RASProblem{Kind: timeout, Detail: "RAS gave up on " + human.Count(times, "connection") + " while it asked the ranks"}
+func decodeJSON(data []byte) (jsonReply, error) {
+	var reply jsonReply
+	err := json.NewDecoder(bytes.NewReader(data)).Decode(&reply)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return reply, errCutOff
+	}
+	if err == nil && reply.RAS == nil {
+		err = errors.New(`no "ras" in it`)
+	}
+	if err != nil {
+		return reply, fmt.Errorf("is not the JSON that is known (%w): try --text", err)
+	}
+	return reply, nil
 }
 
-// summarise counts the job's parts, and gives the collectives that each process has launched in all.
-func (l *Look) summarise(comms []jsonComm) map[process]uint64 {
+// countProcesses sets the job's numbers of nodes, processes and GPUs. It gives the number of collectives that each
+// process has launched in all its communicators.
+func (l *Look) countProcesses(comms []jsonComm) (launchedBy map[process]uint64) {
 	type gpu struct {
-		process
-		index int
+		process process
+		index   int
 	}
-	launched, hosts, gpus := map[process]uint64{}, map[string]bool{}, map[gpu]bool{}
+
+	launchedBy = map[process]uint64{}
+	hosts := map[string]bool{}
+	gpus := map[gpu]bool{}
 	for _, comm := range comms {
 		for _, rank := range slices.Concat(comm.Ranks, comm.Missing) {
 			if rank.PID <= 0 {
-				continue
+				continue // RAS does not know the process of this missing rank.
 			}
-			hosts[rank.Host], gpus[gpu{rank.process, rank.GPU}] = true, true
-			total := launched[rank.process]
+
+			var launched uint64
 			for _, count := range rank.Counts {
-				total += count
+				launched += count
 			}
-			launched[rank.process] = total
+			launchedBy[rank.process] += launched
+			hosts[rank.Host] = true
+			gpus[gpu{process: rank.process, index: rank.GPU}] = true
 		}
 	}
-	l.Nodes, l.Processes, l.GPUs = len(hosts), len(launched), len(gpus)
-	return launched
+
+	l.Nodes = len(hosts)
+	l.Processes = len(launchedBy)
+	l.GPUs = len(gpus)
+	return launchedBy
 }
 
-// examine remarks on one communicator, as RAS itself does in text, and says which group it belongs to.
-func (l *Look) examine(name string, comm jsonComm) result.RASGroup {
-	var hosts, states, kinds []string
-	var silent, gone, erring []result.RASRank
-	for _, rank := range comm.Missing {
-		hosts = append(hosts, rank.Host)
+// addGroups lists the groups of alike communicators, those with the most ranks first.
+func (l *Look) addGroups(sizes map[result.RASGroup]int) {
+	for group, size := range sizes {
+		group.Count = size
+		l.Groups = append(l.Groups, group)
+	}
+	slices.SortFunc(l.Groups, func(a, b result.RASGroup) int {
+		return cmp.Or(b.Ranks-a.Ranks, b.Nodes-a.Nodes, cmp.Compare(a.State, b.State), cmp.Compare(a.Errors, b.Errors))
+	})
+}
+
+// problems finds what RAS itself would say of the communicator in a text report.
+func (c jsonComm) problems() []result.RASProblem {
+	var dead, silent, failed []result.RASRank
+	for _, rank := range c.Missing {
 		switch {
 		case rank.Status.Dead:
-			gone = append(gone, rank.who())
+			dead = append(dead, rank.who())
 		case rank.Status.Unresponsive:
 			silent = append(silent, rank.who())
-		default: // its process answers, but has left the communicator or not yet joined it
+		}
+	}
+	for _, rank := range c.Ranks {
+		if rank.failed() {
+			failed = append(failed, rank.who())
+		}
+	}
+
+	var problems []result.RASProblem
+	if len(dead) > 0 {
+		problems = append(problems, deadRanks(len(dead), dead))
+	}
+	if len(silent) > 0 {
+		problems = append(problems, silentRanks(len(silent), silent))
+	}
+	if len(failed) > 0 {
+		problems = append(problems, failedRanks(len(failed), failed))
+	}
+	if states := c.states(); len(states) > 1 {
+		problems = append(problems, differentStates(states))
+	}
+	return append(problems, c.countMismatches()...)
+}
+
+// states lists the different states of the ranks that answer.
+func (c jsonComm) states() []string {
+	var states []string
+	for _, rank := range c.Ranks {
+		states = append(states, rank.state())
+	}
+	for _, rank := range c.Missing {
+		// Such a rank's process answers, but it has left the communicator or not yet joined it.
+		if !rank.Status.Dead && !rank.Status.Unresponsive {
 			states = append(states, "NOCOMM")
 		}
 	}
-	for _, rank := range comm.Ranks {
-		hosts, states = append(hosts, rank.Host), append(states, rank.state())
-		if slices.ContainsFunc([]int{rank.Status.Init, rank.Status.AsyncError}, func(code int) bool { return code != 0 && code != inProgress }) {
-			erring = append(erring, rank.who())
+	return distinct(states)
+}
+
+// countMismatches gives a problem for each collective that the ranks have launched different numbers of.
+func (c jsonComm) countMismatches() []result.RASProblem {
+	byCollective := map[string]*launchCounts{}
+	for _, rank := range c.Ranks {
+		for collective, launched := range rank.Counts {
+			counts := byCollective[collective]
+			if counts == nil {
+				counts = &launchCounts{collective: collective}
+				byCollective[collective] = counts
+			}
+
+			isBehind := counts.add(1, launched)
+			if isBehind {
+				counts.who = append(counts.who, rank.who())
+			}
 		}
 	}
-	remark := func(problem result.RASProblem) {
-		problem.Communicator, kinds = name, append(kinds, problem.Kind)
-		l.remark(problem)
-	}
-	for _, problem := range []result.RASProblem{deadRanks(len(gone), gone), silentRanks(len(silent), silent), erringRanks(len(erring), erring)} {
-		if len(problem.Who) > 0 {
-			remark(problem)
+
+	var problems []result.RASProblem
+	for _, collective := range slices.Sorted(maps.Keys(byCollective)) {
+		if counts := byCollective[collective]; counts.least != counts.most {
+			problems = append(problems, counts.mismatch())
 		}
 	}
-	if states = distinct(states); len(states) > 1 {
-		remark(differentStates(states))
+	return problems
+}
+
+// group gives what a communicator has in common with the others of its group. It leaves Count 0.
+func (c jsonComm) group(problems []result.RASProblem) result.RASGroup {
+	var hosts, kinds []string
+	for _, rank := range slices.Concat(c.Ranks, c.Missing) {
+		hosts = append(hosts, rank.Host)
 	}
-	tallies := tallies(comm.Ranks)
-	for _, collective := range slices.Sorted(maps.Keys(tallies)) {
-		if t := tallies[collective]; t.least != t.most {
-			remark(t.problem(name, collective))
-		}
+	for _, problem := range problems {
+		kinds = append(kinds, problem.Kind)
 	}
+
 	return result.RASGroup{
-		Nodes: len(distinct(hosts)), Ranks: comm.Size, State: strings.Join(states, ","), Errors: cmp.Or(strings.Join(distinct(kinds), ","), "OK"),
+		Nodes:  len(distinct(hosts)),
+		Ranks:  c.Size,
+		State:  strings.Join(c.states(), ","),
+		Errors: cmp.Or(strings.Join(distinct(kinds), ","), "OK"),
 	}
-}
-
-func tallies(ranks []jsonRank) map[string]*tally {
-	all := map[string]*tally{}
-	for _, rank := range ranks {
-		for collective, count := range rank.Counts {
-			if all[collective] == nil {
-				all[collective] = &tally{}
-			}
-			if t := all[collective]; t.add(1, count) {
-				t.who = append(t.who, rank.who())
-			}
-		}
-	}
-	return all
-}
-
-func deadRanks(n int, who []result.RASRank) result.RASProblem {
-	return result.RASProblem{Kind: dead, Detail: human.Count(n, "rank") + " given up for dead", Who: who}
-}
-
-func silentRanks(n int, who []result.RASRank) result.RASProblem {
-	return result.RASProblem{Kind: incomplete, Detail: "no answer from " + human.Count(n, "rank"), Who: who}
-}
-
-func erringRanks(n int, who []result.RASRank) result.RASProblem {
-	return result.RASProblem{Kind: failed, Detail: "NCCL failed on " + human.Count(n, "rank"), Who: who}
-}
-
-func differentStates(states []string) result.RASProblem {
-	return result.RASProblem{Kind: mismatch, Detail: "ranks are in different states (" + strings.Join(states, ", ") + ")"}
 }
