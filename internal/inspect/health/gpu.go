@@ -9,7 +9,7 @@ import (
 // GPU is all that is read of one card.
 type GPU struct {
 	Index int `json:"index"` // as nvidia-smi numbers it
-	// Unreachable is why the card did not answer. Then nothing else is filled in.
+	// Unreachable is why the card did not answer. Then nothing else is filled in, except perhaps its UUID.
 	Unreachable string `json:"unreachable,omitempty"`
 	Name        string `json:"name"`
 	UUID        string `json:"uuid"`
@@ -20,8 +20,8 @@ type GPU struct {
 	Rows       *Rows    `json:"remapped_rows"`
 	PCIe       *PCIe    `json:"pcie"`
 	NVLinks    *NVLinks `json:"nvlinks"`
-	Fabric     *string  `json:"fabric"`
-	Processes  []int    `json:"processes"`
+	Fabric     *string  `json:"fabric"`    // FabricJoined or another state
+	Processes  []int    `json:"processes"` // the ids of those that compute on it
 	// NoPeerAccess lists the other GPUs whose memory this one cannot read.
 	NoPeerAccess []int `json:"no_peer_access"`
 }
@@ -52,19 +52,12 @@ func (n *NVML) GPUs() ([]GPU, error) {
 	if status != nvml.SUCCESS {
 		return nil, fmt.Errorf("counting GPUs: %w", status)
 	}
-	gpus, devices := make([]GPU, count), make([]nvml.Device, count)
+
+	gpus := make([]GPU, count)
+	devices := make([]nvml.Device, count) // nil for a card that does not answer
 	for i := range gpus {
 		gpus[i].Index = i
-		device, status := n.lib.DeviceGetHandleByIndex(i)
-		if status == nvml.SUCCESS {
-			gpus[i].UUID, status = device.GetUUID()
-		}
-		if status == nvml.SUCCESS {
-			// A card that fell off the bus still has a handle and a UUID.
-			if _, live := device.GetTemperature(nvml.TEMPERATURE_GPU); live == nvml.ERROR_GPU_IS_LOST || live == nvml.ERROR_RESET_REQUIRED {
-				status = live
-			}
-		}
+		device, status := n.identify(&gpus[i])
 		if status != nvml.SUCCESS {
 			gpus[i].Unreachable = status.Error()
 			continue
@@ -72,6 +65,7 @@ func (n *NVML) GPUs() ([]GPU, error) {
 		devices[i] = device
 		n.read(device, &gpus[i])
 	}
+
 	for i, device := range devices {
 		if device != nil {
 			gpus[i].NoPeerAccess = noPeerAccess(devices, i)
@@ -80,43 +74,93 @@ func (n *NVML) GPUs() ([]GPU, error) {
 	return gpus, nil
 }
 
+// identify finds the card at gpu's index, fills in its UUID, and checks that it still answers.
+func (n *NVML) identify(gpu *GPU) (nvml.Device, nvml.Return) {
+	device, status := n.lib.DeviceGetHandleByIndex(gpu.Index)
+	if status != nvml.SUCCESS {
+		return nil, status
+	}
+	gpu.UUID, status = device.GetUUID()
+	if status != nvml.SUCCESS {
+		return nil, status
+	}
+
+	// A card that fell off the bus still has a handle and a UUID, so ask for something that only the card knows.
+	_, status = device.GetTemperature(nvml.TEMPERATURE_GPU)
+	if status == nvml.ERROR_GPU_IS_LOST || status == nvml.ERROR_RESET_REQUIRED {
+		return nil, status
+	}
+	return device, nvml.SUCCESS
+}
+
+// read fills in all that a card can tell of itself.
 func (n *NVML) read(device nvml.Device, gpu *GPU) {
 	gpu.Name, _ = device.GetName()
 	if pci, status := device.GetPciInfo(); status == nvml.SUCCESS {
 		gpu.PCIAddress = fmt.Sprintf("%04x:%02x:%02x.0", pci.Domain, pci.Bus, pci.Device)
 	}
-	gpu.Sample, gpu.NVLinks, gpu.Fabric = n.sample(device), nvlinks(device), n.fabric(device)
+
+	gpu.Sample = n.sample(device)
+	gpu.NVLinks = nvlinks(device)
+	gpu.Fabric = n.fabric(device)
+
 	if mode, _, status := device.GetEccMode(); status == nvml.SUCCESS {
 		gpu.ECCEnabled = new(mode == nvml.FEATURE_ENABLED)
 	}
 	if mode, _, status := device.GetMigMode(); status == nvml.SUCCESS {
 		gpu.MIG = mode == nvml.DEVICE_MIG_ENABLE
 	}
-	if corrected, uncorrected, pending, failed, status := device.GetRemappedRows(); status == nvml.SUCCESS {
-		gpu.Rows = &Rows{corrected + uncorrected, pending, failed}
-	}
-	if width, most := number(device.GetCurrPcieLinkWidth()), number(device.GetMaxPcieLinkWidth()); width != nil && most != nil {
-		generation, _ := device.GetMaxPcieLinkGeneration()
-		gpu.PCIe = &PCIe{generation, int(*width), int(*most)}
-	}
-	if processes, status := device.GetComputeRunningProcesses(); status == nvml.SUCCESS {
-		gpu.Processes = []int{}
-		for _, process := range processes {
-			gpu.Processes = append(gpu.Processes, int(process.Pid))
-		}
-	}
+
+	gpu.Rows = remappedRows(device)
+	gpu.PCIe = pcieLink(device)
+	gpu.Processes = processIDs(device)
 }
 
+func remappedRows(device nvml.Device) *Rows {
+	corrected, uncorrected, pending, failed, status := device.GetRemappedRows()
+	if status != nvml.SUCCESS {
+		return nil
+	}
+	return &Rows{Remapped: corrected + uncorrected, Pending: pending, Failed: failed}
+}
+
+func pcieLink(device nvml.Device) *PCIe {
+	width, widthStatus := device.GetCurrPcieLinkWidth()
+	maxWidth, maxStatus := device.GetMaxPcieLinkWidth()
+	if widthStatus != nvml.SUCCESS || maxStatus != nvml.SUCCESS {
+		return nil
+	}
+
+	generation, _ := device.GetMaxPcieLinkGeneration()
+	return &PCIe{Generation: generation, Width: width, MaxWidth: maxWidth}
+}
+
+func processIDs(device nvml.Device) []int {
+	processes, status := device.GetComputeRunningProcesses()
+	if status != nvml.SUCCESS {
+		return nil
+	}
+
+	pids := []int{}
+	for _, process := range processes {
+		pids = append(pids, int(process.Pid))
+	}
+	return pids
+}
+
+// noPeerAccess lists the other cards whose memory one card cannot read. It is nil if that is unknown for any of them.
 func noPeerAccess(devices []nvml.Device, from int) []int {
 	refused := []int{}
-	for to, peer := range devices {
-		if to == from || peer == nil {
+	for to, other := range devices {
+		if to == from || other == nil {
 			continue
 		}
-		switch access, status := devices[from].GetP2PStatus(peer, nvml.P2P_CAPS_INDEX_READ); {
-		case status != nvml.SUCCESS, access == nvml.P2P_STATUS_UNKNOWN:
+
+		access, status := devices[from].GetP2PStatus(other, nvml.P2P_CAPS_INDEX_READ)
+		if status != nvml.SUCCESS || access == nvml.P2P_STATUS_UNKNOWN {
 			return nil
-		case access != nvml.P2P_STATUS_OK:
+		}
+		if access != nvml.P2P_STATUS_OK {
 			refused = append(refused, to)
 		}
 	}

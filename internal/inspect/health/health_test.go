@@ -36,16 +36,30 @@ func TestSampleTellsUnreadFromZero(t *testing.T) {
 	device := healthtest.GPU(machine, 5)
 	device.GetPcieReplayCounterFunc = func() (int, nvml.Return) { return 0, nvml.ERROR_NOT_SUPPORTED }
 	device.GetCurrentClocksEventReasonsFunc = func() (uint64, nvml.Return) { return 1 | 4 | 64, nvml.SUCCESS }
-	device.GetFieldValuesFunc = healthtest.Fields(map[uint32]uint32{nvml.FI_DEV_NVLINK_ERROR_DL_CRC: 2, nvml.FI_DEV_NVLINK_ERROR_DL_REPLAY: 1})
+	device.GetFieldValuesFunc = healthtest.Fields(map[uint32]uint32{
+		nvml.FI_DEV_NVLINK_ERROR_DL_CRC:    2,
+		nvml.FI_DEV_NVLINK_ERROR_DL_REPLAY: 1,
+	})
 	session, _ := read(t, machine)
+
 	got, err := session.Sample(device.UUID)
+	if err != nil {
+		t.Fatal(err)
+	}
 	want := health.Sample{
-		TemperatureC: new(int64(35)), PowerW: new(int64(71)), SMClockMHz: new(int64(1980)), Throttles: []string{"power cap", "heat"},
-		ECCCorrected: new(int64(0)), ECCUncorrected: new(int64(0)), NVLinkErrors: new(int64(3 * healthtest.Links)),
+		TemperatureC:   new(int64(35)),
+		PowerW:         new(int64(71)),
+		SMClockMHz:     new(int64(1980)),
+		Throttles:      []string{"power cap", "heat"},
+		ECCCorrected:   new(int64(0)),
+		ECCUncorrected: new(int64(0)),
+		PCIeReplays:    nil,
+		NVLinkErrors:   new(int64(3 * healthtest.Links)),
 	}
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		t.Error(err, diff)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("sample (-want +got):\n%s", diff)
 	}
+
 	if _, err := session.Sample("GPU-other"); err == nil {
 		t.Error("sampled a GPU that is not there")
 	}
@@ -54,8 +68,15 @@ func TestSampleTellsUnreadFromZero(t *testing.T) {
 func TestLinkSpeeds(t *testing.T) {
 	_, gpus := read(t, healthtest.Healthy(dgxh100.New()))
 	gpu := gpus[5]
-	if gpu.NVLinks.Bandwidth != 450 || int(gpu.PCIe.Bandwidth()) != 63 || gpu.PCIAddress != "0000:15:00.0" {
-		t.Errorf("%+v %+v %+v", gpu, gpu.NVLinks, gpu.PCIe)
+
+	if got := gpu.NVLinks.Bandwidth; got != 450 {
+		t.Errorf("NVLink has %g GB/s, want 450", got)
+	}
+	if got := gpu.PCIe.Bandwidth(); int(got) != 63 {
+		t.Errorf("PCIe has %g GB/s, want 63", got)
+	}
+	if want := "0000:15:00.0"; gpu.PCIAddress != want {
+		t.Errorf("the PCI address is %s, want %s", gpu.PCIAddress, want)
 	}
 }
 
@@ -65,10 +86,17 @@ func TestOldDriverIsNotAskedWhatItLacks(t *testing.T) {
 	for i := range machine.Devices {
 		device := healthtest.GPU(machine, i)
 		device.GetCurrentClocksThrottleReasonsFunc = device.GetCurrentClocksEventReasonsFunc
-		device.GetCurrentClocksEventReasonsFunc, device.GetGpuFabricInfoFunc = nil, nil // the mock panics on these
+		// The mock panics if one of these is called.
+		device.GetCurrentClocksEventReasonsFunc = nil
+		device.GetGpuFabricInfoFunc = nil
 	}
-	if _, gpus := read(t, machine); gpus[0].Fabric != nil || gpus[0].Throttles == nil {
-		t.Errorf("%+v", gpus[0])
+
+	_, gpus := read(t, machine)
+	if fabric := gpus[0].Fabric; fabric != nil {
+		t.Errorf("the fabric's state is %q, want it unread", *fabric)
+	}
+	if gpus[0].Throttles == nil {
+		t.Error("the throttles were not read by the older call")
 	}
 }
 
@@ -77,15 +105,32 @@ func TestRealGPUAgreesWithNvidiaSMI(t *testing.T) {
 	session, gpus := read(t, nvml.New())
 	text, _ := json.Marshal(gpus)
 	t.Logf("%s", text)
+	if len(gpus) == 0 {
+		t.Fatal("NVML shows no GPU")
+	}
+	gpu := gpus[0]
+	if gpu.PCIe == nil {
+		t.Fatal("the PCIe link was not read")
+	}
+
 	want, err := exec.CommandContext(t.Context(), "nvidia-smi", "--id=0", "--format=csv,noheader",
 		"--query-gpu=driver_version,name,uuid,pcie.link.width.current").Output()
-	if err != nil || len(gpus) == 0 || gpus[0].PCIe == nil {
-		t.Fatal(err, gpus)
+	if err != nil {
+		t.Fatalf("nvidia-smi: %v", err)
 	}
-	if got := strings.Join([]string{session.Driver(), gpus[0].Name, gpus[0].UUID, strconv.Itoa(gpus[0].PCIe.Width)}, ", "); got != strings.TrimSpace(string(want)) {
-		t.Errorf("read %q; nvidia-smi says %q", got, want)
+	got := strings.Join([]string{session.Driver(), gpu.Name, gpu.UUID, strconv.Itoa(gpu.PCIe.Width)}, ", ")
+	if got != strings.TrimSpace(string(want)) {
+		t.Errorf("read %q, but nvidia-smi says %q", got, want)
 	}
-	if sample, err := session.Sample(gpus[0].UUID); err != nil || sample.TemperatureC == nil || sample.Throttles == nil {
-		t.Errorf("%+v, %v", sample, err)
+
+	sample, err := session.Sample(gpu.UUID)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if sample.TemperatureC == nil {
+		t.Error("the temperature was not read")
+	}
+	if sample.Throttles == nil {
+		t.Error("the throttles were not read")
 	}
 }

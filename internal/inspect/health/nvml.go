@@ -23,7 +23,7 @@ func Open() (*NVML, error) { return OpenWith(nvml.New()) }
 func OpenWith(lib nvml.Interface) (*NVML, error) {
 	switch status := lib.Init(); status {
 	case nvml.SUCCESS:
-		return &NVML{lib}, nil
+		return &NVML{lib: lib}, nil
 	case nvml.ERROR_LIBRARY_NOT_FOUND:
 		return nil, ErrNoLibrary
 	default:
@@ -40,9 +40,11 @@ func (n *NVML) Driver() string {
 	return version
 }
 
-// has guards the newer calls: go-nvml binds lazily, so calling one that the driver lacks kills the process.
+// has reports whether the driver has a function. Check it before any newer call: go-nvml binds lazily, so calling a
+// function that the driver lacks kills the process.
 func (n *NVML) has(symbol string) bool { return n.lib.Extensions().LookupSymbol(symbol) == nil }
 
+// number gives the result of an NVML call, or nil if the call failed.
 func number[T int | uint32 | uint64](value T, status nvml.Return) *int64 {
 	if status != nvml.SUCCESS {
 		return nil
@@ -50,11 +52,14 @@ func number[T int | uint32 | uint64](value T, status nvml.Return) *int64 {
 	return new(int64(value))
 }
 
-func field(device nvml.Device, id uint32, scope int) *int64 {
-	values := []nvml.FieldValue{{FieldId: id, ScopeId: uint32(scope)}}
+// field reads one of NVML's numbered fields for a link, or gives nil.
+func field(device nvml.Device, id uint32, link int) *int64 {
+	values := []nvml.FieldValue{{FieldId: id, ScopeId: uint32(link)}}
 	if device.GetFieldValues(values) != nvml.SUCCESS {
 		return nil
 	}
+
+	// The value is a C union, of which NVML writes only as many bytes as its type has.
 	value := values[0]
 	if nvml.ValueType(value.ValueType) == nvml.VALUE_TYPE_UNSIGNED_INT {
 		return number(binary.NativeEndian.Uint32(value.Value[:]), nvml.Return(value.NvmlReturn))

@@ -21,14 +21,16 @@ type Sample struct {
 // PowerCap is the one throttle that a healthy GPU meets under load.
 const PowerCap = "power cap"
 
-var throttles = []struct {
-	bit  uint64
+// throttleReasons name the bits by which NVML says why the clocks are lowered. The other bits are harmless, such as
+// that for an idle GPU.
+var throttleReasons = []struct {
+	bits uint64
 	name string
 }{
-	{nvml.ClocksEventReasonSwPowerCap, PowerCap},
-	{nvml.ClocksThrottleReasonHwSlowdown, "hardware slowdown"},
-	{nvml.ClocksEventReasonSwThermalSlowdown | nvml.ClocksThrottleReasonHwThermalSlowdown, "heat"},
-	{nvml.ClocksThrottleReasonHwPowerBrakeSlowdown, "power brake"},
+	{bits: nvml.ClocksEventReasonSwPowerCap, name: PowerCap},
+	{bits: nvml.ClocksThrottleReasonHwSlowdown, name: "hardware slowdown"},
+	{bits: nvml.ClocksEventReasonSwThermalSlowdown | nvml.ClocksThrottleReasonHwThermalSlowdown, name: "heat"},
+	{bits: nvml.ClocksThrottleReasonHwPowerBrakeSlowdown, name: "power brake"},
 }
 
 // Sample reads the GPU with this UUID.
@@ -56,17 +58,18 @@ func (n *NVML) sample(device nvml.Device) Sample {
 
 func (n *NVML) throttles(device nvml.Device) []string {
 	read := device.GetCurrentClocksThrottleReasons
-	if n.has("nvmlDeviceGetCurrentClocksEventReasons") { // its name from driver 535 on
+	if n.has("nvmlDeviceGetCurrentClocksEventReasons") { // The call has this name from driver 535 on.
 		read = device.GetCurrentClocksEventReasons
 	}
 	bits, status := read()
 	if status != nvml.SUCCESS {
 		return nil
 	}
+
 	names := []string{}
-	for _, throttle := range throttles {
-		if bits&throttle.bit != 0 {
-			names = append(names, throttle.name)
+	for _, reason := range throttleReasons {
+		if bits&reason.bits != 0 {
+			names = append(names, reason.name)
 		}
 	}
 	return names

@@ -12,7 +12,7 @@ import (
 
 const prefix = "NCCL_"
 
-// The variables of NCCL 2.18 to 2.32, less their prefix: those that it reads with strtoll, and the rest.
+// These list the variables of NCCL 2.18 to 2.32 without their prefix: those that it reads as integers, and the others.
 var (
 	//go:embed integers.txt
 	integerList string
@@ -31,46 +31,55 @@ func prefixed(list string) []string {
 	return names
 }
 
-// notNCCLs matches what build systems, container images, PyTorch and nccl-tests put under NCCL's prefix.
-var notNCCLs = regexp.MustCompile(`^NCCL_(HOME|ROOT|ROOT_DIR|DIR|PATH|PREFIX|LIB|LIBRARY|LIB_DIR|INCLUDE_DIR|VERSION|` +
+// notReadByNCCL matches what build systems, container images, PyTorch and nccl-tests put under NCCL's prefix.
+var notReadByNCCL = regexp.MustCompile(`^NCCL_(` +
+	`HOME|ROOT|ROOT_DIR|DIR|PATH|PREFIX|LIB|LIBRARY|LIB_DIR|INCLUDE_DIR|VERSION|` +
 	`ASYNC_ERROR_HANDLING|BLOCKING_WAIT|DESYNC_DEBUG|TESTS_\w+)$`)
 
 // Known reports whether some release of NCCL reads the variable.
 func Known(name string) bool { return slices.Contains(knownNames(), name) }
 
-// meantName is the variable of NCCL that name looks like a slip for, or "".
-// A name far from all of them is left alone: plugins have variables of their own.
+// prefixTypos are the first words by which a name is taken to be meant for NCCL.
+var prefixTypos = []string{"NCCL", "NCC", "NCL", "NCLL", "NNCL", "NCCCL", "NCCLL", "NCLC", "CNCL"}
+
+// meantName gives the variable of NCCL that name looks like a mistake for, or "". That is one with the same words in
+// another order, or else the first of the closest in spelling.
+//
+// A name that is far from all of them is left alone, since plugins have variables of their own.
 func meantName(name string) string {
 	upper := strings.ToUpper(name)
-	first, _, _ := strings.Cut(upper, "_")
-	if first != "NCCL" && !slices.Contains([]string{"NCC", "NCL", "NCLL", "NNCL", "NCCCL", "NCCLL", "NCLC", "CNCL"}, first) {
+	firstWord, _, _ := strings.Cut(upper, "_")
+	if !slices.Contains(prefixTypos, firstWord) || Known(name) || notReadByNCCL.MatchString(name) {
 		return ""
 	}
-	if Known(name) || notNCCLs.MatchString(name) {
-		return ""
-	}
-	best, limit := "", 2
+
+	maxEdits := 2
 	if len(name) < len("NCCL_ALGOS") {
-		limit = 1
+		maxEdits = 1 // Two edits would turn most short names into another.
 	}
+
+	closest := ""
 	words := sortedWords(upper)
 	for _, known := range knownNames() {
 		if slices.Equal(words, sortedWords(known)) {
 			return known
 		}
-		if distance := levenshtein.ComputeDistance(upper, known); distance <= limit {
-			best, limit = known, distance-1
+		if edits := levenshtein.ComputeDistance(upper, known); edits <= maxEdits {
+			closest = known
+			maxEdits = edits - 1
 		}
 	}
-	return best
+	return closest
 }
 
 func sortedWords(name string) []string { return slices.Sorted(strings.SplitSeq(name, "_")) }
 
 var (
-	// Where one rank's log or dump goes, and who it says it is, are that rank's own business.
-	ownToRank = regexp.MustCompile(`^NCCL_(HOSTID|DEBUG\w*|RAS_ADDR|\w+_DUMP_FILE|CONF_FILE|CUDA_PATH|MNNVL_(UUID|CLIQUE_ID))$`)
-	// These name a rank's own hardware. Only their absence on some ranks is suspect.
+	// differsByRank matches the variables that say who a rank is, or where its own files and logs go.
+	differsByRank = regexp.MustCompile(
+		`^NCCL_(HOSTID|DEBUG\w*|RAS_ADDR|\w+_DUMP_FILE|CONF_FILE|CUDA_PATH|MNNVL_(UUID|CLIQUE_ID))$`)
+	// namesHardware matches the variables that name a rank's own hardware. Their values may differ, but it is suspect
+	// if only some ranks have them.
 	namesHardware = regexp.MustCompile(`^NCCL_(IB_HCA|IB_GID_INDEX|PROXY_CPUSET|TOPO_FILE|GRAPH_FILE|NET_FORCE_MERGE)$`)
 )
 
@@ -78,8 +87,10 @@ var (
 func (s *Settings) Comparable() map[string]string {
 	values := map[string]string{}
 	for _, setting := range s.List() {
-		switch name := setting.Name; {
-		case setting.Value == "", ownToRank.MatchString(name), notNCCLs.MatchString(name):
+		name := setting.Name
+		switch {
+		case setting.Value == "", differsByRank.MatchString(name), notReadByNCCL.MatchString(name):
+			continue
 		case namesHardware.MatchString(name):
 			values[name] = "set"
 		default:
@@ -92,6 +103,7 @@ func (s *Settings) Comparable() map[string]string {
 const hidden = "(hidden)"
 
 var (
+	// A PKEY is an InfiniBand partition key, which is no secret.
 	secretName  = regexp.MustCompile(`(?i)TOKEN|SECRET|PASS|PWD|CRED|AUTH|COOKIE|PRIVATE|PSK|MAGIC|(^|[^P])KEY`)
 	secretValue = regexp.MustCompile(`(?i)://[^/\s]*@|(token|secret|passw\w*|key|sig\w*)=|bearer `)
 )

@@ -20,16 +20,22 @@ func (s *Settings) SocketInterfaces(host []Interface) []Interface {
 	named := func(list string) []Interface {
 		return s.usable(host, func(name string, _ netip.Prefix) bool { return selects(list, name, anyPort) })
 	}
+	// NCCL ignores a list of one character.
 	if list := s.Get("NCCL_SOCKET_IFNAME"); len(list) > 1 {
 		return named(list)
 	}
+
 	root, _ := netip.ParseAddrPort(s.Get("NCCL_COMM_ID"))
-	nearRoot := s.usable(host, func(_ string, address netip.Prefix) bool { return address.Contains(root.Addr()) })
+	onRootsSubnet := s.usable(host, func(_ string, address netip.Prefix) bool { return address.Contains(root.Addr()) })
 	ordinary := "^docker,lo"
 	if s.version >= runningSince {
 		ordinary += ",virbr"
 	}
-	for _, found := range [][]Interface{named("ib"), nearRoot, named(ordinary), named("docker"), named("lo"), named("virbr")} {
+
+	byPreference := [][]Interface{
+		named("ib"), onRootsSubnet, named(ordinary), named("docker"), named("lo"), named("virbr"),
+	}
+	for _, found := range byPreference {
 		if len(found) > 0 {
 			return found
 		}
@@ -37,26 +43,43 @@ func (s *Settings) SocketInterfaces(host []Interface) []Interface {
 	return nil
 }
 
-// usable follows getifaddrs, which lists every IPv4 address before the first IPv6 one.
-func (s *Settings) usable(host []Interface, wanted func(string, netip.Prefix) bool) []Interface {
-	families := map[string][]int{"AF_INET": {32}, "AF_INET6": {128}}[s.Get("NCCL_SOCKET_FAMILY")]
-	if families == nil {
-		families = []int{32, 128}
-	}
+// usable lists the interfaces that have a wanted address which NCCL can use, each with the first such address.
+// The order is that of getifaddrs, which lists every IPv4 address before the first IPv6 one.
+func (s *Settings) usable(host []Interface, wanted func(name string, address netip.Prefix) bool) []Interface {
 	var found []Interface
 	taken := map[string]bool{}
-	for _, bits := range families {
+	for _, bits := range s.addressLengths() {
 		for _, nic := range host {
-			i := slices.IndexFunc(nic.Addresses, func(address netip.Prefix) bool {
-				return address.Addr().BitLen() == bits && address.Addr() != netip.IPv6Loopback() && wanted(nic.Name, address)
+			skippedAsDown := !nic.Running && s.version >= runningSince
+			if taken[nic.Name] || skippedAsDown {
+				continue
+			}
+
+			first := slices.IndexFunc(nic.Addresses, func(prefix netip.Prefix) bool {
+				address := prefix.Addr()
+				return address.BitLen() == bits && address != netip.IPv6Loopback() && wanted(nic.Name, prefix)
 			})
-			if i >= 0 && !taken[nic.Name] && (nic.Running || s.version < runningSince) {
+			if first >= 0 {
 				taken[nic.Name] = true
-				found = append(found, Interface{nic.Name, nic.Running, nic.Addresses[i : i+1]})
+				nic.Addresses = nic.Addresses[first : first+1]
+				found = append(found, nic)
 			}
 		}
 	}
 	return found
+}
+
+// addressLengths gives the address families that NCCL may use, as their lengths in bits.
+func (s *Settings) addressLengths() []int {
+	const ipv4, ipv6 = 32, 128
+
+	switch s.Get("NCCL_SOCKET_FAMILY") {
+	case "AF_INET":
+		return []int{ipv4}
+	case "AF_INET6":
+		return []int{ipv6}
+	}
+	return []int{ipv4, ipv6}
 }
 
 // UsesRDMA reports whether the settings let NCCL use InfiniBand or RoCE at all.
@@ -71,20 +94,26 @@ func (s *Settings) UsesRDMAPort(device string, port int) bool {
 
 const anyPort = -1
 
-// selects applies a list of the form [^][=]name[:port],... Names are prefixes unless = comes first; ^ inverts the list.
+// selects applies a list of the form [^][=]name[:port],... to a device. The names are prefixes unless = comes first,
+// and ^ inverts the list. A list with no names selects everything.
 func selects(list, name string, port int) bool {
 	list, inverted := strings.CutPrefix(list, "^")
 	list, exact := strings.CutPrefix(list, "=")
-	entries, matched := 0, false
+
+	empty, matched := true, false
 	for entry := range strings.SplitSeq(list, ",") {
-		fields := append(strings.Split(entry, ":"), "")
-		if fields[0] == "" {
+		entryName, rest, _ := strings.Cut(entry, ":")
+		entryPort, _, _ := strings.Cut(rest, ":")
+		if entryName == "" {
 			continue
 		}
-		entries++
-		nameFits := name == fields[0] || !exact && strings.HasPrefix(name, fields[0])
-		portFits := port == anyPort || fields[1] == "" || strings.TrimSpace(fields[1]) == strconv.Itoa(port)
-		matched = matched || nameFits && portFits
+		empty = false
+
+		nameFits := name == entryName || !exact && strings.HasPrefix(name, entryName)
+		portFits := port == anyPort || entryPort == "" || strings.TrimSpace(entryPort) == strconv.Itoa(port)
+		if nameFits && portFits {
+			matched = true
+		}
 	}
-	return (matched || entries == 0) != inverted
+	return (matched || empty) != inverted
 }

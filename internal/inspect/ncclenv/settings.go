@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"os/user"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,13 +28,14 @@ const fromEnvironment = "environment"
 
 // Sources are the places that NCCL takes settings from.
 type Sources struct {
-	Environ     []string
-	Root        fs.FS
-	Dir         string // the working directory
-	AccountHome string
+	Environ     []string // as os.Environ gives it
+	Root        fs.FS    // the file system, from /
+	Dir         string   // the working directory
+	AccountHome string   // the home folder in the user database, whatever $HOME says
 }
 
-// The command sets variables of its own for NCCL later. They are not the user's settings.
+// environAtStart is taken before main runs, because a job goes on to set variables of its own for NCCL. Those are not
+// the user's settings.
 var environAtStart = os.Environ()
 
 // Local gives the sources of this process, as it was started.
@@ -59,7 +59,7 @@ type Setting struct {
 type Settings struct {
 	version  int
 	values   map[string]Setting
-	problems []result.Finding
+	problems []result.Finding // those found while reading the files
 }
 
 // Resolve reads the sources as the NCCL with this version code does; 0 stands for the newest.
@@ -68,8 +68,9 @@ func Resolve(sources Sources, version int) *Settings {
 	s := &Settings{version: cmp.Or(version, newest), values: map[string]Setting{}}
 	for _, entry := range sources.Environ {
 		name, value, _ := strings.Cut(entry, "=")
-		s.set(Setting{name, value, fromEnvironment})
+		s.setUnlessSet(Setting{Name: name, Value: value, Source: fromEnvironment})
 	}
+
 	if file := s.userFile(sources); file != "" {
 		s.readFile(sources.Root, file)
 	}
@@ -79,39 +80,17 @@ func Resolve(sources Sources, version int) *Settings {
 
 // SetForAnyVersion reports whether some release of NCCL would find one of the variables set.
 func SetForAnyVersion(sources Sources, names ...string) bool {
-	return slices.ContainsFunc([]int{confFileSince - 1, homeSince - 1, newest}, func(version int) bool {
+	// There is one version here for each way of finding the user's file.
+	for _, version := range []int{confFileSince - 1, homeSince - 1, newest} {
 		s := Resolve(sources, version)
-		return slices.ContainsFunc(names, func(name string) bool { return s.Get(name) != "" })
-	})
+		if slices.ContainsFunc(names, func(name string) bool { return s.Get(name) != "" }) {
+			return true
+		}
+	}
+	return false
 }
 
-func (s *Settings) userFile(sources Sources) string {
-	file := s.Get("NCCL_CONF_FILE")
-	if file != "" && s.version >= confFileSince {
-		if !path.IsAbs(file) {
-			file = path.Join(sources.Dir, file)
-		}
-		if _, err := fs.Stat(sources.Root, inRoot(file)); err != nil {
-			s.warn("conf_file", "Correct the path, and put the file on every host.",
-				"NCCL_CONF_FILE names %q, which cannot be found; NCCL says nothing, and skips ~/.nccl.conf too", file)
-			return ""
-		}
-		return file
-	}
-	if file != "" {
-		s.warn("conf_file", "Move the settings to ~/.nccl.conf or the environment.", "NCCL ignores NCCL_CONF_FILE before 2.23")
-	}
-	home := sources.AccountHome
-	if s.version >= homeSince {
-		home = s.Get("HOME")
-	}
-	if home == "" {
-		return ""
-	}
-	return path.Join(home, ".nccl.conf")
-}
-
-func (s *Settings) set(setting Setting) {
+func (s *Settings) setUnlessSet(setting Setting) {
 	if _, taken := s.values[setting.Name]; !taken {
 		s.values[setting.Name] = setting
 	}
@@ -128,7 +107,7 @@ func warning(kind, fix, format string, args ...any) result.Finding {
 // Get is the value of a variable, or "" if it is not set.
 func (s *Settings) Get(name string) string { return s.values[name].Value }
 
-// Int is the value of a numeric variable as NCCL reads it.
+// Int is the value of a numeric variable as NCCL reads it, or unset if it has none.
 func (s *Settings) Int(name string, unset int64) int64 {
 	if s.Get(name) == "" {
 		return unset
@@ -141,7 +120,8 @@ func (s *Settings) Int(name string, unset int64) int64 {
 func (s *Settings) List() []Setting {
 	var list []Setting
 	for _, name := range slices.Sorted(maps.Keys(s.values)) {
-		if setting := s.values[name]; strings.HasPrefix(name, prefix) && wellFormed.MatchString(name) {
+		if strings.HasPrefix(name, prefix) && wellFormed.MatchString(name) {
+			setting := s.values[name]
 			setting.Value = Shown(name, setting.Value)
 			list = append(list, setting)
 		}

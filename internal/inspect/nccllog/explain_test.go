@@ -33,7 +33,7 @@ func TestHints(t *testing.T) {
 		{
 			warning: "NET/IB: Got completion from peer 10.0.0.2<5> " +
 				"with status=IBV_WC_RETRY_EXC_ERR(12) opcode=IBV_WC_SEND",
-			want:    "retries",
+			want: "retries",
 		},
 		{warning: "socketPollConnect: connect to 10.0.0.2<5> returned No route to host", want: "firewall"},
 		{warning: "socketProgress: Connection closed by remote peer n2<5>", want: "failed first"},

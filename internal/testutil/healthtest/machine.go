@@ -15,8 +15,8 @@ const Links = 18
 func Healthy(machine *server.Server) *server.Server {
 	for i := range machine.Devices {
 		device := GPU(machine, i)
-		sensors(device)
-		links(device)
+		addSensors(device)
+		addLinks(device)
 		device.GetPciInfoFunc = always(nvml.PciInfo{Bus: uint32(0x10 + i)})
 		device.GetComputeRunningProcessesFunc = always([]nvml.ProcessInfo{})
 	}
@@ -32,21 +32,26 @@ func always[T any](value T) func() (T, nvml.Return) {
 	return func() (T, nvml.Return) { return value, nvml.SUCCESS }
 }
 
-func sensors(d *server.Device) {
+func addSensors(d *server.Device) {
 	d.GetTemperatureFunc = func(nvml.TemperatureSensors) (uint32, nvml.Return) { return 35, nvml.SUCCESS }
 	d.GetPowerUsageFunc = always[uint32](71500)
 	d.GetClockInfoFunc = func(nvml.ClockType) (uint32, nvml.Return) { return 1980, nvml.SUCCESS }
 	d.GetCurrentClocksEventReasonsFunc = always[uint64](nvml.ClocksEventReasonGpuIdle)
-	d.GetTotalEccErrorsFunc = func(nvml.MemoryErrorType, nvml.EccCounterType) (uint64, nvml.Return) { return 0, nvml.SUCCESS }
+	d.GetTotalEccErrorsFunc = func(nvml.MemoryErrorType, nvml.EccCounterType) (uint64, nvml.Return) {
+		return 0, nvml.SUCCESS
+	}
 	d.GetEccModeFunc = func() (nvml.EnableState, nvml.EnableState, nvml.Return) {
 		return nvml.FEATURE_ENABLED, nvml.FEATURE_ENABLED, nvml.SUCCESS
 	}
 	d.GetRemappedRowsFunc = func() (int, int, bool, bool, nvml.Return) { return 0, 0, false, false, nvml.SUCCESS }
 }
 
-func links(d *server.Device) {
+func addLinks(d *server.Device) {
 	d.GetPcieReplayCounterFunc = always(0)
-	d.GetCurrPcieLinkWidthFunc, d.GetMaxPcieLinkWidthFunc, d.GetMaxPcieLinkGenerationFunc = always(16), always(16), always(5)
+	d.GetCurrPcieLinkWidthFunc = always(16)
+	d.GetMaxPcieLinkWidthFunc = always(16)
+	d.GetMaxPcieLinkGenerationFunc = always(5)
+
 	d.GetGpuFabricInfoFunc = always(nvml.GpuFabricInfo{State: nvml.GPU_FABRIC_STATE_COMPLETED})
 	d.GetP2PStatusFunc = func(nvml.Device, nvml.GpuP2PCapsIndex) (nvml.GpuP2PStatus, nvml.Return) {
 		return nvml.P2P_STATUS_OK, nvml.SUCCESS
@@ -57,10 +62,13 @@ func links(d *server.Device) {
 		}
 		return nvml.FEATURE_ENABLED, nvml.SUCCESS
 	}
-	d.GetFieldValuesFunc = Fields(map[uint32]uint32{nvml.FI_DEV_NVLINK_GET_SPEED: 25000, nvml.FI_DEV_NVLINK_ERROR_DL_CRC: 0})
+	d.GetFieldValuesFunc = Fields(map[uint32]uint32{
+		nvml.FI_DEV_NVLINK_GET_SPEED:    25000,
+		nvml.FI_DEV_NVLINK_ERROR_DL_CRC: 0,
+	})
 }
 
-// Fields answers for the given fields, the same on every link, and for no other.
+// Fields makes a GetFieldValues that knows only the given fields, and gives the same values for every link.
 func Fields(known map[uint32]uint32) func([]nvml.FieldValue) nvml.Return {
 	return func(values []nvml.FieldValue) nvml.Return {
 		for i := range values {
@@ -68,8 +76,10 @@ func Fields(known map[uint32]uint32) func([]nvml.FieldValue) nvml.Return {
 			if !found {
 				values[i].NvmlReturn = uint32(nvml.ERROR_NOT_SUPPORTED)
 			}
+
+			// NVML leaves the rest of the union as it was, so fill that with what a careless reader would trip on.
 			values[i].ValueType = uint32(nvml.VALUE_TYPE_UNSIGNED_INT)
-			binary.NativeEndian.PutUint64(values[i].Value[:], ^uint64(0)) // NVML leaves the rest of the union as it was
+			binary.NativeEndian.PutUint64(values[i].Value[:], ^uint64(0))
 			binary.NativeEndian.PutUint32(values[i].Value[:], value)
 		}
 		return nvml.SUCCESS
