@@ -7,15 +7,16 @@
 
 enum { TUNER_PROBLEM_BYTES = 256 };
 
-// The last operation that NCCL asked about. A pair is numbered algorithm * 3 + protocol.
+// The last operation that NCCL asked about. A pair is an algorithm with a protocol, numbered algorithm * 3 + protocol.
 struct tuner_query {
-	uint64_t asked;   // how many there have been
+	uint64_t asked;   // how many queries there have been
 	uint32_t offered; // a bit for each pair that NCCL allows
-	int32_t cheapest; // the pair that NCCL would take
+	int32_t cheapest; // the pair that NCCL would take, or -1 if it does not say
 	int32_t applied;  // whether a row took effect
 	int32_t nodes, ranks;
 };
 
+// The plugin exports one of these as TUNER_CONTROL_SYMBOL.
 struct tuner_control {
 	// Puts text in place of the table and returns 1, or describes what is wrong with it and returns 0.
 	int (*use_table)(const char *text, size_t length, char problem[TUNER_PROBLEM_BYTES]);

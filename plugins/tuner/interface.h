@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// These have NCCL's numbers. The last name of each is the count of the others.
 enum { BROADCAST, REDUCE, ALL_GATHER, REDUCE_SCATTER, ALL_REDUCE, COLLECTIVES };
 enum { TREE, RING, COLLNET_DIRECT, COLLNET_CHAIN, NVLS, NVLS_TREE, PAT, ALGORITHMS };
 enum { LL, LL128, SIMPLE, PROTOCOLS };

@@ -1,4 +1,5 @@
 // An NCCL tuner plugin that follows the table in NCCL_TUNER_CONFIG_FILE, and otherwise leaves NCCL's choice alone.
+// It exports every version of the interface, and NCCL takes the newest that it knows.
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,42 +9,65 @@
 #include "table.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+#define UNUSED __attribute__((unused))
 #define NAME "ncclrun"
 
+// The context that NCCL keeps for the plugin with each communicator.
 struct communicator {
-	int nodes, ranks;
+	int nodes;
+	int ranks;
 };
 
+// What NCCL asks about.
 struct operation {
-	struct communicator on;
-	int collective, pipelined, registered;
+	struct communicator communicator;
+	int collective;
 	size_t bytes;
+	int pipelined;  // how many operations run together in its group
+	int registered; // whether its buffers are registered
 };
 
-// The file is read once in a process: ranks that read it at different times could disagree, and then hang.
+// The pairs of an algorithm and a protocol that may be chosen for an operation. control.h says how they are numbered.
+struct offer {
+	uint32_t pairs; // a bit for each
+	int cheapest;   // the one that NCCL would take, or NO_PAIR
+};
+
+enum { NO_PAIR = -1 };
+
+// Before 2.24, NCCL does not say whether buffers are registered. Most are not.
+enum { UNREGISTERED = 0 };
+
+// The lock guards the three variables below it.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool loaded;
 static struct table table;
-static struct tuner_query last;
+static struct tuner_query latest_query;
 
+// Reports a bad table in NCCL's log if that is on, and otherwise on standard error, so that it is always seen.
 static void warn(logger log, const char *path, const char *problem) {
 #define IGNORED "TUNER/" NAME ": ignoring the table %s, so NCCL's defaults apply: %s"
 	const char *level = getenv("NCCL_DEBUG");
-	if (log && level && *level && strcasecmp(level, "VERSION"))
+	bool logs_warnings = log && level && *level && strcasecmp(level, "VERSION") != 0;
+	if (logs_warnings)
 		log(LOG_WARN, ~0ul, __FILE__, __LINE__, IGNORED, path, problem);
 	else
 		fprintf(stderr, IGNORED "\n", path, problem);
 }
 
-static void load(logger log) {
+// Reads the table, once in a process. If it were read for each communicator, ranks that read it at different times
+// could disagree, and then hang.
+static void load_table(logger log) {
 	const char *path = getenv("NCCL_TUNER_CONFIG_FILE");
-	char problem[TUNER_PROBLEM_BYTES];
+
 	pthread_mutex_lock(&lock);
 	if (!loaded && path && *path) {
+		char problem[TUNER_PROBLEM_BYTES];
 		if (!read_table(path, &table, problem))
 			warn(log, path, problem);
 		else if (log)
-			log(LOG_INFO, LOG_INIT | LOG_TUNING, __FILE__, __LINE__, "TUNER/" NAME ": %zu rows from %s", table.count, path);
+			log(LOG_INFO, LOG_INIT | LOG_TUNING, __FILE__, __LINE__, "TUNER/" NAME ": %zu rows from %s",
+			    table.count, path);
 	}
 	loaded = true;
 	pthread_mutex_unlock(&lock);
@@ -52,99 +76,141 @@ static void load(logger log) {
 static bool fits(int wanted, int actual) { return wanted == ANY || wanted == actual; }
 
 static bool matches(const struct row *row, const struct operation *op) {
-	return row->collective == op->collective && row->min_bytes <= op->bytes && op->bytes <= row->max_bytes &&
-	       fits(row->nodes, op->on.nodes) && fits(row->ranks, op->on.ranks) && fits(row->pipelined, op->pipelined) &&
-	       fits(row->registered, op->registered);
+	bool size_fits = row->min_bytes <= op->bytes && op->bytes <= row->max_bytes;
+	bool shape_fits = fits(row->nodes, op->communicator.nodes) && fits(row->ranks, op->communicator.ranks);
+	bool use_fits = fits(row->pipelined, op->pipelined) && fits(row->registered, op->registered);
+	return row->collective == op->collective && size_fits && shape_fits && use_fits;
 }
 
-static uint32_t bit(int algorithm, int protocol) { return 1u << (algorithm * PROTOCOLS + protocol); }
+static int pair_number(int algorithm, int protocol) { return algorithm * PROTOCOLS + protocol; }
 
-// NCCL lowers a channel count to what the communicator has, except where the network does the reducing.
-static bool clamps_channels(int algorithm, int nodes) {
-	return algorithm != COLLNET_DIRECT && algorithm != COLLNET_CHAIN && (algorithm != NVLS || nodes == 1);
-}
+static uint32_t pair_bit(int algorithm, int protocol) { return 1u << pair_number(algorithm, protocol); }
 
-// Finds the first row that matches and names an offered pair.
-static bool find(const struct operation *op, uint32_t offered, int cheapest, struct row *found) {
+// Finds the first row that matches an operation and names an offered pair. It also keeps the query for last_query.
+static bool find_row(const struct operation *op, struct offer offer, struct row *found) {
 	bool applied = false;
+
 	pthread_mutex_lock(&lock);
-	for (size_t i = 0; i < table.count && !applied; i++) {
+	for (size_t i = 0; i < table.count; i++) {
 		const struct row *row = &table.rows[i];
-		applied = matches(row, op) && offered & bit(row->algorithm, row->protocol);
-		if (applied) *found = *row;
+		if (matches(row, op) && (offer.pairs & pair_bit(row->algorithm, row->protocol))) {
+			*found = *row;
+			applied = true;
+			break;
+		}
 	}
-	last = (struct tuner_query){last.asked + 1, offered, cheapest, applied, op->on.nodes, op->on.ranks};
+	latest_query = (struct tuner_query){
+		.asked = latest_query.asked + 1,
+		.offered = offer.pairs,
+		.cheapest = offer.cheapest,
+		.applied = applied,
+		.nodes = op->communicator.nodes,
+		.ranks = op->communicator.ranks,
+	};
 	pthread_mutex_unlock(&lock);
+
 	return applied;
 }
 
-static int choose(void *context, int collective, size_t bytes, int pipelined, float *costs, int algorithms,
-                  int protocols, int registered, int *channels) {
-	uint32_t offered = 0;
-	int cheapest = -1;
-	float least = 0;
-	for (int a = 0; a < algorithms && a < ALGORITHMS; a++)
-		for (int p = 0; p < protocols && p < PROTOCOLS; p++) {
-			float cost = costs[a * protocols + p];
-			if (!(cost >= 0)) continue;
-			offered |= bit(a, p);
-			if (cheapest < 0 || cost < least) cheapest = a * PROTOCOLS + p, least = cost;
+// Reads NCCL's array of costs, which may have more or fewer algorithms and protocols than this plugin knows.
+static struct offer read_offer(const float *costs, int algorithms, int protocols) {
+	struct offer offer = {.pairs = 0, .cheapest = NO_PAIR};
+	float least_cost = 0;
+
+	for (int algorithm = 0; algorithm < algorithms && algorithm < ALGORITHMS; algorithm++) {
+		for (int protocol = 0; protocol < protocols && protocol < PROTOCOLS; protocol++) {
+			float cost = costs[algorithm * protocols + protocol];
+			bool allowed = cost >= 0; // This is false for NaN too.
+			if (!allowed) continue;
+
+			offer.pairs |= pair_bit(algorithm, protocol);
+			if (offer.cheapest == NO_PAIR || cost < least_cost) {
+				offer.cheapest = pair_number(algorithm, protocol);
+				least_cost = cost;
+			}
 		}
-	struct operation op = {*(struct communicator *)context, collective, pipelined, registered, bytes};
-	struct row row;
-	if (!find(&op, offered, cheapest, &row)) return SUCCESS;
-	costs[row.algorithm * protocols + row.protocol] = 0;
-	if (row.channels && clamps_channels(row.algorithm, op.on.nodes)) *channels = row.channels;
-	return SUCCESS;
+	}
+	return offer;
 }
 
-// Before 2.24 NCCL does not say whether buffers are registered. Most are not.
-enum { UNREGISTERED = 0 };
+// NCCL lowers a count of channels to what the communicator has, except where the network does the reducing.
+// There, too large a count would be used as it is, so none is passed on.
+static bool nccl_clamps_channels(int algorithm, int nodes) {
+	return algorithm != COLLNET_DIRECT && algorithm != COLLNET_CHAIN && (algorithm != NVLS || nodes == 1);
+}
+
+// Makes NCCL take the table's pair, by giving it a cost of 0.
+static int choose(void *context, int collective, size_t bytes, int pipelined, float *costs, int algorithms,
+                  int protocols, int registered, int *channels) {
+	struct operation op = {
+		.communicator = *(struct communicator *)context,
+		.collective = collective,
+		.bytes = bytes,
+		.pipelined = pipelined,
+		.registered = registered,
+	};
+	struct row row;
+	if (!find_row(&op, read_offer(costs, algorithms, protocols), &row)) return SUCCESS;
+
+	costs[row.algorithm * protocols + row.protocol] = 0;
+	if (row.channels && nccl_clamps_channels(row.algorithm, op.communicator.nodes)) *channels = row.channels;
+	return SUCCESS;
+}
 
 static int choose_v3(void *context, int collective, size_t bytes, int pipelined, float *costs, int algorithms,
                      int protocols, int *channels) {
 	return choose(context, collective, bytes, pipelined, costs, algorithms, protocols, UNREGISTERED, channels);
 }
 
-// Before 2.22 NCCL obeys blindly, without saying what it has ruled out. Only what is safe everywhere is forced.
-static int choose_v2(void *context, int collective, size_t bytes, int collnet, int nvls, int pipelined, int *algorithm,
-                     int *protocol, int *channels) {
-	(void)collnet, (void)nvls;
-	uint32_t safe = bit(RING, SIMPLE) | (collective == ALL_REDUCE ? bit(TREE, SIMPLE) : 0);
-	struct operation op = {*(struct communicator *)context, collective, pipelined, UNREGISTERED, bytes};
+// Before 2.22, NCCL does not say what it has ruled out, and runs whatever it is told. So only the pairs that work
+// everywhere are forced.
+static int choose_v2(void *context, int collective, size_t bytes, UNUSED int collnet, UNUSED int nvls, int pipelined,
+                     int *algorithm, int *protocol, int *channels) {
+	struct offer safe = {.pairs = pair_bit(RING, SIMPLE), .cheapest = NO_PAIR};
+	if (collective == ALL_REDUCE) safe.pairs |= pair_bit(TREE, SIMPLE);
+
+	struct operation op = {
+		.communicator = *(struct communicator *)context,
+		.collective = collective,
+		.bytes = bytes,
+		.pipelined = pipelined,
+		.registered = UNREGISTERED,
+	};
 	struct row row;
-	if (!find(&op, safe, -1, &row)) return SUCCESS;
-	*algorithm = row.algorithm, *protocol = row.protocol;
+	if (!find_row(&op, safe, &row)) return SUCCESS;
+
+	*algorithm = row.algorithm;
+	*protocol = row.protocol;
 	if (row.channels) *channels = row.channels;
 	return SUCCESS;
 }
 
-// The first interface does not say which communicator asks, so only rows for any match, and 2.19 does not clamp channels.
+// The first interface does not say which communicator asks, so only the rows for any shape match. The count of
+// channels is not passed on, because 2.19 does not clamp it.
 static int choose_v1(int collective, size_t bytes, int collnet, int nvls, int pipelined, int *algorithm, int *protocol,
-                     int *channels) {
-	(void)channels;
-	int unused;
-	return choose_v2(&(struct communicator){ANY, ANY}, collective, bytes, collnet, nvls, pipelined, algorithm,
-	                 protocol, &unused);
+                     UNUSED int *channels) {
+	struct communicator unknown = {.nodes = ANY, .ranks = ANY};
+	int ignored_channels;
+	return choose_v2(&unknown, collective, bytes, collnet, nvls, pipelined, algorithm, protocol, &ignored_channels);
 }
 
 static int init(size_t ranks, size_t nodes, logger log, void **context) {
 	struct communicator *communicator = malloc(sizeof *communicator);
 	if (!communicator) return SYSTEM_ERROR;
-	*communicator = (struct communicator){(int)nodes, (int)ranks};
+	*communicator = (struct communicator){.nodes = (int)nodes, .ranks = (int)ranks};
 	*context = communicator;
-	load(log);
+
+	load_table(log);
 	return SUCCESS;
 }
 
-static int init_v1(size_t ranks, size_t nodes, logger log) {
-	(void)ranks, (void)nodes;
-	load(log);
+static int init_v1(UNUSED size_t ranks, UNUSED size_t nodes, logger log) {
+	load_table(log);
 	return SUCCESS;
 }
 
-static int init_v5(void **context, uint64_t id, size_t ranks, size_t nodes, logger log, void *domains, void *constants) {
-	(void)id, (void)domains, (void)constants;
+static int init_v5(void **context, UNUSED uint64_t id, size_t ranks, size_t nodes, logger log, UNUSED void *domains,
+                   UNUSED void *constants) {
 	return init(ranks, nodes, log, context);
 }
 
@@ -155,26 +221,35 @@ static int finish(void *context) {
 
 static int finish_v1(void) { return SUCCESS; }
 
+// The next two are the functions of control.h.
+
 static int use_table(const char *text, size_t length, char problem[TUNER_PROBLEM_BYTES]) {
 	struct table parsed;
 	if (!parse_table(text, length, &parsed, problem)) return 0;
+
 	pthread_mutex_lock(&lock);
 	free(table.rows);
-	table = parsed, loaded = true;
+	table = parsed;
+	loaded = true;
 	pthread_mutex_unlock(&lock);
 	return 1;
 }
 
 static void last_query(struct tuner_query *query) {
 	pthread_mutex_lock(&lock);
-	*query = last;
+	*query = latest_query;
 	pthread_mutex_unlock(&lock);
 }
 
-EXPORTED const struct tuner_v1 ncclTunerPlugin_v1 = {NAME, init_v1, choose_v1, finish_v1};
-EXPORTED const struct tuner_v2 ncclTunerPlugin_v2 = {NAME, init, choose_v2, finish};
-EXPORTED const struct tuner_v3 ncclTunerPlugin_v3 = {NAME, init, choose_v3, finish};
-EXPORTED const struct tuner_v4 ncclTunerPlugin_v4 = {NAME, init, choose, finish};
-EXPORTED const struct tuner_v5 ncclTunerPlugin_v5 = {NAME, init_v5, choose, finish};
-EXPORTED const struct tuner_v6 ncclTunerPlugin_v6 = {{NAME, init_v5, choose, finish}, NULL};
-EXPORTED const struct tuner_control ncclrunTunerControl_v1 = {use_table, last_query};
+EXPORTED const struct tuner_v1 ncclTunerPlugin_v1 = {
+	.name = NAME, .init = init_v1, .choose = choose_v1, .finish = finish_v1,
+};
+EXPORTED const struct tuner_v2 ncclTunerPlugin_v2 = {.name = NAME, .init = init, .choose = choose_v2, .finish = finish};
+EXPORTED const struct tuner_v3 ncclTunerPlugin_v3 = {.name = NAME, .init = init, .choose = choose_v3, .finish = finish};
+EXPORTED const struct tuner_v4 ncclTunerPlugin_v4 = {.name = NAME, .init = init, .choose = choose, .finish = finish};
+EXPORTED const struct tuner_v5 ncclTunerPlugin_v5 = {.name = NAME, .init = init_v5, .choose = choose, .finish = finish};
+EXPORTED const struct tuner_v6 ncclTunerPlugin_v6 = {
+	.base = {.name = NAME, .init = init_v5, .choose = choose, .finish = finish},
+	.choose_chunk_size = NULL,
+};
+EXPORTED const struct tuner_control ncclrunTunerControl_v1 = {.use_table = use_table, .last_query = last_query};

@@ -1,4 +1,3 @@
-// Package plugin writes tables for the tuner plugin in plugins/tuner/, and steers the copy that NCCL loads into this process.
 package plugin
 
 /*
@@ -18,39 +17,20 @@ static int use_table(const struct tuner_control *control, _GoString_ text, char 
 	return control->use_table(_GoStringPtr(text), _GoStringLen(text), problem);
 }
 
-static void last_query(const struct tuner_control *control, struct tuner_query *query) { control->last_query(query); }
+static void last_query(const struct tuner_control *control, struct tuner_query *query) {
+	control->last_query(query);
+}
 */
 import "C"
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"unsafe"
 
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 )
-
-// FileName is the plugin's, as built and installed.
-const FileName = "libnccl-tuner-ncclrun.so"
-
-// Find looks for the plugin beside the program, as in a build, and in ../lib, as in an installation.
-func Find() (string, error) {
-	program, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	beside := filepath.Dir(program)
-	lib := filepath.Join(beside, "..", "lib")
-	for _, dir := range []string{beside, lib} {
-		if _, err := os.Stat(filepath.Join(dir, FileName)); err == nil {
-			return filepath.Join(dir, FileName), nil
-		}
-	}
-	return "", exit.Errorf(exit.Internal, "the tuner plugin %s is in neither %s nor %s: build it with `make tuner`, and name it with --plugin",
-		FileName, beside, lib)
-}
 
 // Plugin is the loaded library. It stays for the life of the process.
 type Plugin struct {
@@ -66,15 +46,19 @@ func Open(path string) (*Plugin, error) {
 	}
 	name := C.CString(path)
 	defer C.free(unsafe.Pointer(name))
-	runtime.LockOSThread() // the loader's message belongs to the thread
+
+	// The loader's message lives in the thread that failed, so stay on that until it is copied.
+	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+
 	var problem *C.char
 	control := C.open_control(name, &problem)
 	if control == nil {
-		return nil, exit.Errorf(exit.Internal, "cannot use the tuner plugin: %s: give --plugin the %s that came with this ncclrun",
+		return nil, exit.Errorf(exit.Internal,
+			"cannot use the tuner plugin: %s: give --plugin the %s that came with this ncclrun",
 			C.GoString(problem), FileName)
 	}
-	return &Plugin{path, control}, nil
+	return &Plugin{Path: path, control: control}, nil
 }
 
 // Use puts a table in force for the operations that follow. Every rank must use the same one.
@@ -88,7 +72,7 @@ func (p *Plugin) Use(table Table) error {
 
 // Query is what NCCL last asked of the plugin.
 type Query struct {
-	Asked        uint64   // times so far
+	Asked        uint64   // how many times it has asked so far
 	Offered      []Choice // what NCCL allows for that operation
 	Cheapest     Choice   // what it would take
 	Applied      bool     // whether a rule took effect
@@ -99,12 +83,16 @@ type Query struct {
 func (p *Plugin) Last() Query {
 	var raw C.struct_tuner_query
 	C.last_query(p.control, &raw)
+
 	query := Query{
-		Asked: uint64(raw.asked), Offered: pairs(uint32(raw.offered)), Applied: raw.applied != 0,
-		Nodes: int(raw.nodes), Ranks: int(raw.ranks),
+		Asked:   uint64(raw.asked),
+		Offered: pairsIn(uint32(raw.offered)),
+		Applied: raw.applied != 0,
+		Nodes:   int(raw.nodes),
+		Ranks:   int(raw.ranks),
 	}
 	if raw.asked > 0 && raw.cheapest >= 0 {
-		query.Cheapest = pair(int(raw.cheapest))
+		query.Cheapest = pairNumbered(int(raw.cheapest))
 	}
 	return query
 }

@@ -1,42 +1,62 @@
 package plugin
 
 import (
+	"cmp"
 	"fmt"
-	"math/bits"
 	"strings"
 
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
-// MaxChannels is the most that any NCCL has.
+// MaxChannels is the most channels that any NCCL has.
 const MaxChannels = 64
 
-// Names are in NCCL's order.
+// These are in the order of NCCL's numbers for them.
 var (
-	algorithms  = []string{"tree", "ring", "collnet_direct", "collnet_chain", "nvls", "nvls_tree", "pat"}
-	protocols   = []string{"ll", "ll128", "simple"}
-	collectives = map[plan.Collective]string{
-		plan.Broadcast: "broadcast", plan.Reduce: "reduce", plan.AllGather: "allgather",
-		plan.ReduceScatter: "reducescatter", plan.AllReduce: "allreduce",
-	}
+	algorithms = []string{"tree", "ring", "collnet_direct", "collnet_chain", "nvls", "nvls_tree", "pat"}
+	protocols  = []string{"ll", "ll128", "simple"}
 )
+
+// collectives are the names that a table uses.
+var collectives = map[plan.Collective]string{
+	plan.Broadcast:     "broadcast",
+	plan.Reduce:        "reduce",
+	plan.AllGather:     "allgather",
+	plan.ReduceScatter: "reducescatter",
+	plan.AllReduce:     "allreduce",
+}
 
 // Tunable reports whether NCCL asks a tuner about c. It runs the others as sends and receives.
 func Tunable(c plan.Collective) bool { return collectives[c] != "" }
 
-// Choice is a way to run an operation. The zero Choice leaves everything to NCCL, and zero Channels their number.
+// Choice is a way to run an operation. The zero Choice leaves everything to NCCL. With Channels 0, NCCL chooses
+// only how many channels to use.
 type Choice struct {
 	Algorithm, Protocol string
 	Channels            int
 }
 
-func pair(number int) Choice {
+// Pairs lists every algorithm with every protocol.
+func Pairs() []Choice {
+	var choices []Choice
+	for number := range len(algorithms) * len(protocols) {
+		choices = append(choices, pairNumbered(number))
+	}
+	return choices
+}
+
+// pairNumbered gives the algorithm and protocol that the plugin knows by a number.
+func pairNumbered(number int) Choice {
 	return Choice{Algorithm: algorithms[number/len(protocols)], Protocol: protocols[number%len(protocols)]}
 }
 
-func pairs(set uint32) (choices []Choice) {
-	for ; set != 0; set &= set - 1 {
-		choices = append(choices, pair(bits.TrailingZeros32(set)))
+// pairsIn lists a set that has a bit for each pair's number.
+func pairsIn(set uint32) []Choice {
+	var choices []Choice
+	for number, pair := range Pairs() {
+		if set&(1<<number) != 0 {
+			choices = append(choices, pair)
+		}
 	}
 	return choices
 }
@@ -69,26 +89,30 @@ type Table struct {
 	Rules        []Rule
 }
 
+const (
+	heading = "# collective_type,min_bytes,max_bytes,algorithm,protocol,channels,nNodes,nRanks,numPipeOps,regBuff\n"
+	// anyValue matches every operation. As a count of channels, it leaves the choice to NCCL.
+	anyValue = -1
+)
+
 // String gives the table as the plugin reads it.
 func (t Table) String() string {
 	var text strings.Builder
-	text.WriteString("# collective_type,min_bytes,max_bytes,algorithm,protocol,channels,nNodes,nRanks,numPipeOps,regBuff\n")
+	text.WriteString(heading)
 	for _, rule := range t.Rules {
-		channels := rule.Channels
-		if channels == 0 {
-			channels = -1
-		}
-		// Rules hold for what was measured: operations that have the channels to themselves, on unregistered buffers.
-		// But a root alone may count as registered, having two buffers, and must still choose as the others do.
+		// A rule holds only for what was measured: an operation that is alone in its group, on unregistered buffers.
+		// But NCCL may count a root as registered and the other ranks not, as only the root has two buffers, and all
+		// ranks must still make the same choice.
+		const operationsInGroup = 1
 		registered := 0
 		if rule.Collective.Rooted() {
-			registered = -1
+			registered = anyValue
 		}
-		fmt.Fprintf(&text, "%s,%d,%d,%s,%s,%d,%d,%d,1,%d\n", collectives[rule.Collective], rule.MinBytes, rule.MaxBytes,
-			rule.Algorithm, rule.Protocol, channels, t.Nodes, t.Ranks, registered)
+
+		fmt.Fprintf(&text, "%s,%d,%d,%s,%s,%d,%d,%d,%d,%d\n",
+			collectives[rule.Collective], rule.MinBytes, rule.MaxBytes,
+			rule.Algorithm, rule.Protocol, cmp.Or(rule.Channels, anyValue),
+			t.Nodes, t.Ranks, operationsInGroup, registered)
 	}
 	return text.String()
 }
-
-// Pairs lists every algorithm with every protocol.
-func Pairs() []Choice { return pairs(1<<(len(algorithms)*len(protocols)) - 1) }
