@@ -17,6 +17,7 @@ linters:
     - gocognit
     - gocritic
     - intrange
+    - lll
     - makezero
     - nilerr
     - nolintlint
@@ -36,6 +37,9 @@ linters:
     gocritic:
       # These two fire on the code that cgo generates.
       disabled-checks: [dupSubExpr, underef]
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
