@@ -27,7 +27,11 @@ MPI_PACKAGES := github.com/emer/empi/mpi github.com/ncclrun/ncclrun/internal/sys
 MPI_ID := $$($(MPI_ENV) pkg-config --cflags --libs ompi | cksum | cut -d' ' -f1)
 GO_BUILD := $(MPI_ENV) CGO_ENABLED=1 go build -tags mpi $(MPI_PACKAGES:%=-gcflags=%=-D=mpi$(MPI_ID))
 
-.PHONY: build tuner kernels run test lint install dist gpu-suite clean
+RUN_TESTS = RAPID_SEED=$${RAPID_SEED:-1} go run ./internal/testutil/runtests -tags mpi -timeout 18m $(TESTFLAGS)
+GPU_PACKAGES := ./collectives ./gpu ./internal/backend/nccl
+CONCURRENT_PACKAGES := ./bootstrap ./internal/job/... ./internal/transport/... ./internal/measure ./internal/nccltests
+
+.PHONY: build tuner kernels run test race lint install dist gpu-suite clean
 
 build:
 	@scripts/setup.sh $(MPI)
@@ -57,7 +61,12 @@ run: build
 
 test: build
 	@scripts/setup.sh test
-	RAPID_SEED=$${RAPID_SEED:-1} NCCLRUN_BIN="$$(realpath "$(BIN)/ncclrun")" go run ./internal/testutil/runtests -tags mpi -timeout 18m $(TESTFLAGS) $(PACKAGES)
+	NCCLRUN_BIN="$$(realpath "$(BIN)/ncclrun")" $(RUN_TESTS) $(PACKAGES)
+
+# The stand-in driver must take the tests through most of the GPU packages.
+race:
+	@scripts/setup.sh test
+	$(RUN_TESTS) -race -cover $(GPU_PACKAGES:%=-min-cover %=70) $(GPU_PACKAGES) $(CONCURRENT_PACKAGES)
 
 # A cache shared with another checkout gives that one's paths, which the exclusions do not match.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/build/lint-cache

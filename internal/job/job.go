@@ -203,6 +203,3 @@ func (j *Job) checkStart() error {
 
 // Sources are where NCCL's settings come from, as they were before the job changed the environment.
 func (j *Job) Sources() ncclenv.Sources { return j.sources }
-
-// Settings are the user's settings of NCCL.
-func (j *Job) Settings() *ncclenv.Settings { return j.settings }

@@ -2,9 +2,7 @@ package job
 
 import (
 	"context"
-	"slices"
 
-	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
@@ -36,18 +34,3 @@ func (j *Job) ContinueWith(ctx context.Context, members []int) (exchange.Team, e
 func (j *Job) InPhase(processes []int, phase Phase) []int {
 	return j.watchdog.InPhase(processes, string(phase))
 }
-
-// Exclude is going away.
-func (j *Job) Exclude(processes []int) {
-	var kept []int
-	for _, m := range j.watchdog.Members() {
-		if !slices.Contains(processes, m) {
-			kept = append(kept, m)
-		}
-	}
-	j.watchdog.Keep(kept)
-	j.team, _ = j.World.Group(kept, -1000)
-}
-
-// Update is going away.
-func (j *Job) Update(change func(*result.Report)) { j.Record(change) }
