@@ -136,7 +136,7 @@ func (b *benchmarkInvocation) prepare(operands []string) (runFunc, error) {
 	}
 
 	b.options.Gate = b.gate.Gate
-	b.options.Warnings = slices.Concat(b.warnings, b.options.Variables.Overlooked)
+	b.options.Warnings = slices.Concat(b.warnings, b.options.Variables.Warnings)
 	b.options.JSONPath = b.nccltestsJSON.path
 	benchmark.Configure(&b.config, b.plan, b.options, b.printer)
 	b.nccltestsJSON.path = b.printer.JSONPath()

@@ -71,6 +71,7 @@ type Job struct {
 	faults   *inject.Faults
 	results  *results
 
+	// sources and settings are the user's settings of NCCL, without those that the job adds.
 	sources  ncclenv.Sources
 	settings *ncclenv.Settings
 	ncclLog  *nccllog.Log
@@ -200,6 +201,3 @@ func (j *Job) checkStart() error {
 	}
 	return j.Agree(err)
 }
-
-// Sources are where NCCL's settings come from, as they were before the job changed the environment.
-func (j *Job) Sources() ncclenv.Sources { return j.sources }

@@ -17,9 +17,9 @@ type Variables struct {
 	MinBW        *float64 // GB/s that the mean bus bandwidth should reach
 	PrintSummary bool     // print each rank's traffic in alltoallv
 	MatrixScale  float64  // the factor that the alltoallv matrix was multiplied by
-	// Overlooked has a warning for each value that means nothing.
+	// Warnings has a warning for each value that means nothing.
 	// Such a value is treated as nccl-tests treats it, which runs regardless.
-	Overlooked []string
+	Warnings []string
 }
 
 // ReadVariables applies the NCCL_TESTS_ variables to p. Lookup is os.LookupEnv, or a test's replacement for it.
@@ -165,6 +165,6 @@ func (r *variableReader) warn(name, want string) {
 	text, _ := r.get(name)
 	if strings.TrimSpace(text) != "" {
 		warning := fmt.Sprintf("%s%s=%q is not %s", variablePrefix, name, text, want)
-		r.variables.Overlooked = append(r.variables.Overlooked, warning)
+		r.variables.Warnings = append(r.variables.Warnings, warning)
 	}
 }

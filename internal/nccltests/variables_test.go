@@ -47,8 +47,8 @@ func TestSplit(t *testing.T) {
 		if got := []int{p.Split.Group(1), p.Split.Group(6), p.Split.Group(27)}; !slices.Equal(got, want) {
 			t.Errorf("%s: the groups are %v, want %v", settings, got, want)
 		}
-		if v.Overlooked != nil {
-			t.Errorf("%s: got the warnings %q, want none", settings, v.Overlooked)
+		if v.Warnings != nil {
+			t.Errorf("%s: got the warnings %q, want none", settings, v.Warnings)
 		}
 	}
 }
@@ -101,8 +101,8 @@ func TestMeaninglessValuesAreReported(t *testing.T) {
 		}
 
 		name, _, _ := strings.Cut(setting, "=")
-		if len(v.Overlooked) != 1 || !strings.Contains(v.Overlooked[0], name) {
-			t.Errorf("%s: got the warnings %q, want one that names %s", setting, v.Overlooked, name)
+		if len(v.Warnings) != 1 || !strings.Contains(v.Warnings[0], name) {
+			t.Errorf("%s: got the warnings %q, want one that names %s", setting, v.Warnings, name)
 		}
 		if p.Split != (plan.Split{}) {
 			t.Errorf("%s: the split is %+v, want none", setting, p.Split)

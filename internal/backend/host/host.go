@@ -59,7 +59,7 @@ func (b hostBackend) Connect(ctx context.Context, team exchange.Team, options pl
 
 func connect(ctx context.Context, d *device, team exchange.Team, options plan.Comm) (backend.Comm, error) {
 	// Making an MPI communicator cannot be cancelled. So first check that every member is here, which ctx can end.
-	if _, err := team.AllGather(ctx, nil); err != nil {
+	if err := team.Barrier(ctx); err != nil {
 		return nil, fmt.Errorf("making a communicator: %w", err)
 	}
 	handle, err := mpi.NewComm(team.Members())
