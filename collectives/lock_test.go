@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/ncclrun/ncclrun/gpu"
 )
@@ -111,4 +113,23 @@ func TestAnAbandonedCallIsUndone(t *testing.T) {
 	}
 	close(release)
 	<-undone
+}
+
+func TestClosingAResourceWaitsForItsCommunicatorsClose(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := unconnectedComm(1)
+		c.mu.lock() // This is where Comm.Close stands while NCCL releases the resources.
+		r := c.addResource(func() error { return nil })
+		c.markClosing()
+		const nccl = time.Second
+		time.AfterFunc(nccl, c.mu.unlock)
+
+		start := time.Now()
+		if err := r.close(); err != nil {
+			t.Errorf("closing failed: %v", err)
+		}
+		if waited := time.Since(start); waited != nccl {
+			t.Errorf("closing returned after %s, want after NCCL's %s", waited, nccl)
+		}
+	})
 }

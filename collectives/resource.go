@@ -51,7 +51,20 @@ func (r *resource) close() error {
 		return r.release()
 	})
 	if errors.Is(err, ErrClosed) {
-		return nil // The resource ends with its communicator.
+		return c.awaitClosingCall()
 	}
 	return err
+}
+
+// awaitClosingCall waits for a Close or Abort in progress. A resource ends with its communicator, and until then NCCL
+// may still use the memory that the caller is about to free.
+func (c *Comm) awaitClosingCall() error {
+	if !c.mu.tryLock() {
+		if c.interrupted.Load() {
+			return errInterrupted // The abandoned call may never release the lock.
+		}
+		c.mu.lock()
+	}
+	c.mu.unlock()
+	return nil
 }

@@ -4,14 +4,16 @@ package nccl
 #include <errno.h>
 #include <stdlib.h>
 
-// blockingVariable parses NCCL_COMM_BLOCKING as NCCL does, and gives -1 if it is unset or out of range.
+// blockingVariable parses NCCL_COMM_BLOCKING as NCCL does, and gives -1 if it is unset, out of range or not a number.
+// NCCL 2.30 takes a word for 0. That shows when its init answers "in progress", so it is not needed here.
 // It reads C's environment, because NCCL copies its configuration files there, where Go does not see them.
 static int blockingVariable(void) {
   const char *text = getenv("NCCL_COMM_BLOCKING");
   if (!text || !*text) return -1;
   errno = 0;
-  long long value = strtoll(text, NULL, 0);
-  return errno ? -1 : (int)value;
+  char *end;
+  long long value = strtoll(text, &end, 0);
+  return errno || end == text ? -1 : (int)value;
 }
 */
 import "C"

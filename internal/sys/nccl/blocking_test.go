@@ -20,7 +20,7 @@ func TestTheBlockingVariableOverridesTheConfig(t *testing.T) {
 		{value: "1", ifAsked: false, ifNotAsked: false},
 		{value: " 0x1", ifAsked: false, ifNotAsked: false},
 		{value: "2", ifAsked: true, ifNotAsked: false},
-		{value: "true", ifAsked: true, ifNotAsked: true}, // NCCL reads any word as 0.
+		{value: "true", ifAsked: true, ifNotAsked: false},
 		{value: "99999999999999999999", ifAsked: true, ifNotAsked: false},
 	} {
 		t.Setenv("NCCL_COMM_BLOCKING", c.value)
