@@ -75,6 +75,7 @@ lint:
 	go vet $(PACKAGES)
 	go vet -tags mpi $(PACKAGES)
 	PATH="$$PATH:$(CURDIR)/.tools/golangci-lint/bin" golangci-lint run $(PACKAGES)
+	git grep -nE '^.{121}' -- '*.c' '*.h' '*.cu' '*.cc'; test $$? = 1 # lines over 120 columns
 	git ls-files -z '*.sh' '*.sbatch' .ci/run | xargs -0 shellcheck
 
 install: build

@@ -52,8 +52,12 @@ func (g *Group) Members() []int { return slices.Clone(g.members) }
 func (g *Group) Barrier(ctx context.Context) error { return g.tree.Barrier(ctx) }
 
 // Broadcast replaces data, which has the same length on every member, with root's.
+// It returns only once every member has called it.
 func (g *Group) Broadcast(ctx context.Context, root int, data []byte) error {
 	if err := checkRank(root, g.Size()); err != nil {
+		return err
+	}
+	if err := g.tree.Barrier(ctx); err != nil {
 		return err
 	}
 	return g.tree.Broadcast(ctx, root, data)

@@ -115,6 +115,11 @@ func TestRollCallsAndGroupsWorkWhileARankIsStuck(t *testing.T) {
 			t.Errorf("a barrier with the stuck rank gave %v, want the context's error", err)
 		}
 
+		everyone, _ = w.Group(w.Members(), 1)
+		if err := everyone.Broadcast(brief, 0, []byte{1}); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("a broadcast with the stuck rank gave %v, want the context's error", err)
+		}
+
 		others, _ := w.Group([]int{2, 0}, 1)
 		all, err := others.AllGather(ctx, []byte{byte(w.Rank())})
 		ok(t, "AllGather", err)

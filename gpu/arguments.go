@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"sync"
 	"unsafe"
 
 	"github.com/ncclrun/ncclrun/internal/sys/cuda"
@@ -47,7 +46,7 @@ func (k *Kernel) bytesOf(arg any) ([]byte, error) {
 	// could only give a copy on the heap.
 	t := reflect.TypeOf(arg)
 	value := (*[2]unsafe.Pointer)(unsafe.Pointer(&arg))[1]
-	switch kindOf(t) {
+	switch k.kindOf(t) {
 	case plainArgument:
 		return unsafe.Slice((*byte)(value), t.Size()), nil
 	case viewArgument:
@@ -81,12 +80,9 @@ const (
 	viewArgument                        // The kernel receives the address of the view's memory.
 )
 
-// argumentKinds caches kindOf by reflect.Type, because walking a type is too slow to do at every launch.
-var argumentKinds sync.Map
-
 // kindOf returns how values of type t are passed to a kernel.
-func kindOf(t reflect.Type) argumentKind {
-	if known, ok := argumentKinds.Load(t); ok {
+func (k *Kernel) kindOf(t reflect.Type) argumentKind {
+	if known, ok := k.argumentKinds.Load(t); ok {
 		return known.(argumentKind)
 	}
 
@@ -96,7 +92,7 @@ func kindOf(t reflect.Type) argumentKind {
 	} else if isPlain(t) {
 		kind = plainArgument
 	}
-	argumentKinds.Store(t, kind)
+	k.argumentKinds.Store(t, kind)
 	return kind
 }
 

@@ -16,6 +16,8 @@ type Kernel struct {
 
 	// paramSizes is the size in bytes of each parameter, or nil if the driver cannot tell.
 	paramSizes []int
+	// argumentKinds caches kindOf by reflect.Type, because walking a type is too slow to do at every launch.
+	argumentKinds sync.Map
 
 	mu            sync.Mutex
 	sharedAllowed int           // The most dynamic shared memory that the driver has been asked to allow.

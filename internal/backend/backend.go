@@ -20,8 +20,8 @@ type Backend interface {
 	Software() result.Software
 	// Devices has one entry for each rank that this process holds.
 	Devices() []Device
-	// Refuses says why a series cannot run here, such as fp8 on an older GPU. It is nil if the series can run.
-	Refuses(series plan.Series, options plan.Comm) error
+	// CheckSupported says why a series cannot run here, such as fp8 on an older GPU. It is nil if the series can run.
+	CheckSupported(series plan.Series, options plan.Comm) error
 	// Connect makes a communicator over every device of every process in team, which all call it.
 	// Device d of team member m is rank m*len(Devices())+d. Several communicators may exist at once.
 	Connect(ctx context.Context, team exchange.Team, options plan.Comm) (Comm, error)
@@ -33,8 +33,8 @@ type Backend interface {
 type Device interface {
 	// Info identifies the device in the report.
 	Info() result.Device
-	// Room is the size that each of the two buffers could have now, leaving the library what it needs to work.
-	Room() (int64, error)
+	// MaxBufferBytes is the size that each buffer could have now, leaving the library what it needs to work.
+	MaxBufferBytes() (int64, error)
 	// FreeBytes is the memory now unused.
 	FreeBytes() (int64, error)
 	// Allocate makes both buffers. It is called once.
@@ -49,8 +49,8 @@ type Device interface {
 	ReserveMarks(n int) error
 	// Mark has the stream note the time, as mark i, when it has done the work queued so far.
 	Mark(i int) error
-	// Between waits for the later of two marks, and gives the time between them.
-	Between(from, to int) (time.Duration, error)
+	// Elapsed waits for the later of two marks, and gives the time between them.
+	Elapsed(from, to int) (time.Duration, error)
 
 	// CopyRate measures a copy in GB/s: between the two buffers, or, if withHost is set, the slower direction between
 	// a buffer and host memory.

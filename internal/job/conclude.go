@@ -3,12 +3,12 @@ package job
 import (
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 
-	"github.com/ncclrun/ncclrun/internal/format/outfile"
 	"github.com/ncclrun/ncclrun/internal/job/watchdog"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/human"
@@ -16,57 +16,129 @@ import (
 )
 
 // conclude saves and prints the results, and gives the exit code. fatal holds the findings that ended the job early.
-// A later call adds its findings and saves again, but prints no second summary.
+// A later call adds its findings and saves again, but prints no second summary, and never turns a failure into a pass.
 //
 // Files are saved first, because a write to a stream can block for ever.
 func (r *results) conclude(code exit.Code, fatal []result.Finding) exit.Code {
 	// The cause is announced meanwhile, since a file system can hang too.
 	var announcing sync.WaitGroup
 	announcing.Go(func() { r.announce(fatal...) })
-
-	r.concluding <- struct{}{}
-	defer func() { <-r.concluding }()
-	frozen, outputs := r.freeze()
-	c := conclusion{results: r, report: r.final, isFirst: r.final == nil}
-	printedPass := !c.isFirst && r.final.Status == result.OK
-	if c.isFirst {
-		c.report = frozen
-		code = r.judge(frozen, code)
-		r.final = frozen
-	}
-	c.setCode(code)
-	if c.isFirst && r.config.Annotate != nil {
-		r.config.Annotate(c.report)
-	}
-	summary := clone(c.report)
-	c.report.Findings = append(c.report.Findings, fatal...)
-
-	files, streams := splitOutputs(outputs)
-	saved := c.save(files)
-
+	saved := r.saveFiles(code, fatal)
 	announcing.Wait()
-	if c.isFirst && r.config.Conclude != nil {
-		printedPass = code == exit.OK
-		r.printing.Wait()
-		if err := r.config.Conclude(summary); err != nil {
-			c.addWriteError(fmt.Errorf("printing the results: %w", err))
-		}
+
+	var streamErrors []result.Finding
+	if saved.summary == nil {
+		<-r.concluded
+	} else {
+		defer close(r.concluded)
+		streamErrors = r.printSummary(saved.summary)
 	}
-	c.logLocation(append(saved, c.save(streams)...))
-	if len(c.writeErrors) > 0 {
-		c.save(saved) // They do not show these errors yet.
-		r.announce(c.writeErrors...)
+	written, errs := saveAll(saved.streams, saved.report)
+	streamErrors = append(streamErrors, errs...)
+	if saved.summary != nil {
+		r.logLocation(append(saved.written, written...))
 	}
-	if printedPass && c.code() != exit.OK && r.config.Retract != nil {
+
+	writeErrors := append(saved.errors, streamErrors...)
+	if len(streamErrors) > 0 {
+		saved = r.saveFiles(exit.OK, streamErrors)
+		writeErrors = append(writeErrors, saved.errors...)
+	}
+	r.announce(writeErrors...)
+
+	code = exit.Code(saved.report.ExitCode)
+	if code != exit.OK && r.printedPass.Swap(false) && r.config.Retract != nil {
 		r.config.Retract()
 	}
-	return c.code()
+	return code
 }
 
-// awaitConclusion returns once a conclude in progress has finished.
+// awaitConclusion returns once the first conclude has finished, if one has begun.
 func (r *results) awaitConclusion() {
-	r.concluding <- struct{}{}
-	<-r.concluding
+	if r.isFrozen() {
+		<-r.concluded
+	}
+}
+
+// savedFiles is the outcome of saveFiles.
+type savedFiles struct {
+	// report is a copy of what was saved.
+	report *result.Report
+	// summary is the report without the findings that are announced. Only the first call has one.
+	summary *result.Report
+	// written are the files that were saved, and errors has a finding for each that could not be.
+	written []Output
+	errors  []result.Finding
+	// streams are the outputs that are left to write.
+	streams []Output
+}
+
+// saveFiles adds findings to the final report, and saves it to the outputs that are regular files.
+// After the first call, OK leaves the exit code as it was.
+func (r *results) saveFiles(code exit.Code, findings []result.Finding) (saved savedFiles) {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	if r.final == nil {
+		r.final, r.finalOutputs = r.freeze()
+		r.setCode(r.judge(r.final, code))
+		if r.config.Annotate != nil {
+			r.config.Annotate(r.final)
+		}
+		saved.summary = clone(r.final)
+	} else if code != exit.OK {
+		r.setCode(code)
+	}
+	r.addFindings(findings)
+
+	var files []Output
+	files, saved.streams = splitOutputs(r.finalOutputs)
+	saved.written, saved.errors = saveAll(files, r.final)
+	if len(saved.errors) > 0 {
+		// The files that could be written must show these errors too. The others are not tried again.
+		r.addFindings(saved.errors)
+		_, more := saveAll(saved.written, r.final)
+		saved.errors = append(saved.errors, more...)
+		r.finalOutputs = slices.Concat(saved.written, saved.streams)
+	}
+	saved.report = clone(r.final)
+	return saved
+}
+
+// addFindings fails the job if any of them is an error. If it has failed already, it keeps that code, which says more.
+// The caller holds r.saving.
+func (r *results) addFindings(findings []result.Finding) {
+	r.final.Findings = append(r.final.Findings, findings...)
+	if r.final.ExitCode == int(exit.OK) && r.final.HasErrors() {
+		r.setCode(exit.Internal)
+	}
+}
+
+// setCode gives the final report its exit code and status. The caller holds r.saving.
+func (r *results) setCode(code exit.Code) {
+	r.setVerdict(code)
+	r.final.ExitCode = int(code)
+	r.final.Finished = time.Now()
+	switch {
+	case code == exit.OK:
+		r.final.Status = result.OK
+	case watchdog.IsInterruption(code):
+		r.final.Status = result.Interrupted
+	default:
+		r.final.Status = result.Failed
+	}
+}
+
+// printSummary gives a finding if the summary could not be printed.
+func (r *results) printSummary(summary *result.Report) []result.Finding {
+	if r.config.Conclude == nil {
+		return nil
+	}
+	r.printing.Wait()
+	r.printedPass.Store(summary.Status == result.OK)
+	if err := r.config.Conclude(summary); err != nil {
+		return []result.Finding{writeError(fmt.Errorf("printing the results: %w", err))}
+	}
+	return nil
 }
 
 // judge gives the exit code of a job that ended with code, in the light of its findings.
@@ -100,75 +172,15 @@ func (r *results) announce(findings ...result.Finding) {
 	}
 }
 
-func splitOutputs(outputs []Output) (files, streams []Output) {
-	for _, output := range outputs {
-		if outfile.IsStream(output.Path) {
-			streams = append(streams, output)
-		} else {
-			files = append(files, output)
-		}
-	}
-	return files, streams
-}
-
-// conclusion is the state of one call of conclude.
-type conclusion struct {
-	results *results
-	report  *result.Report
-	isFirst bool
-	// writeErrors are the findings that writing has added to the report.
-	writeErrors []result.Finding
-}
-
-func (c *conclusion) code() exit.Code { return exit.Code(c.report.ExitCode) }
-
-func (c *conclusion) setCode(code exit.Code) {
-	c.results.setVerdict(code)
-	c.report.ExitCode = int(code)
-	c.report.Finished = time.Now()
-	switch {
-	case code == exit.OK:
-		c.report.Status = result.OK
-	case watchdog.IsInterruption(code):
-		c.report.Status = result.Interrupted
-	default:
-		c.report.Status = result.Failed
-	}
-}
-
-// save writes the report to each output, and lists those that it wrote.
-func (c *conclusion) save(outputs []Output) (written []Output) {
-	for _, output := range outputs {
-		wrote, err := output.save(c.report)
-		if err != nil {
-			c.addWriteError(err)
-		}
-		if wrote {
-			written = append(written, output)
-		}
-	}
-	return written
-}
-
-// addWriteError fails the job. If it has failed already, it keeps that code, which says more.
-func (c *conclusion) addWriteError(err error) {
-	finding := result.Finding{Severity: result.Error, Kind: "output", Message: err.Error()}
-	c.writeErrors = append(c.writeErrors, finding)
-	c.report.Findings = append(c.report.Findings, finding)
-	if c.code() == exit.OK {
-		c.setCode(exit.Internal)
-	}
-}
-
 // logLocation says where the files are, if that is not on rank 0's host. It shows at every log level.
-func (c *conclusion) logLocation(written []Output) {
-	rank, log := c.results.rank, c.results.config.Log
-	if rank == 0 || !c.isFirst {
+func (r *results) logLocation(written []Output) {
+	if r.rank == 0 {
 		return
 	}
 	host, _ := os.Hostname()
+	log := r.config.Log
 	for _, output := range written {
 		log.WithLevel(max(zerolog.WarnLevel, log.GetLevel())).
-			Msgf("rank %d wrote %s on %s, in place of rank 0", rank, output.Path, human.Line(host))
+			Msgf("rank %d wrote %s on %s, in place of rank 0", r.rank, output.Path, human.Line(host))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"sync/atomic"
 	"syscall"
@@ -163,14 +164,47 @@ func TestFilesAreSavedBeforeTheSummaryAndShowItsFailure(t *testing.T) {
 	}
 }
 
+func TestAStuckSummaryLeavesNoSavedPass(t *testing.T) {
+	c := &cluster{size: 3}
+	c.configure = func(_ int, config *Config) {
+		config.Conclude = func(*result.Report) error {
+			<-c.lifetime.Done()
+			return nil
+		}
+	}
+	c.run(t, func(*Job) error { return nil }).exitsWith(exit.Timeout)
+}
+
+// A signal can reach the watchdog just as the command finishes.
+func TestAPassThatComesAfterAnInterruptionChangesNothing(t *testing.T) {
+	const interrupted = 143
+	r := newResults(Config{}, 0)
+	r.conclude(interrupted, nil)
+	if code := r.conclude(exit.OK, nil); code != interrupted {
+		t.Errorf("the exit code is %d, want %d", code, interrupted)
+	}
+	if r.final.Status != result.Interrupted {
+		t.Errorf("the status is %q, want %q", r.final.Status, result.Interrupted)
+	}
+}
+
+func TestAFileShowsThatAnotherCouldNotBeSaved(t *testing.T) {
+	c := &cluster{size: 2}
+	c.configure = func(_ int, config *Config) {
+		full := func(io.Writer, *result.Report) error { return errors.New("no space") }
+		config.Outputs = append(config.Outputs, Output{Path: c.path + ".csv", Write: full})
+	}
+	c.run(t, func(*Job) error { return nil }).exitsWith(exit.Internal).blames("report.json.csv: no space")
+}
+
 func TestAJobGoesOnWithoutItsFirstRank(t *testing.T) {
 	c := &cluster{size: 5}
 	o := c.run(t, func(j *Job) error {
-		j.Rejoin(Running)
+		j.EnterAligned(Running)
 		if j.World.Rank() == 0 {
 			j.process.block()
 		}
-		j.Rejoin(Recovering)
+		j.EnterAligned(Recovering)
 		time.Sleep(time.Second)
 		if _, err := j.ContinueWith(context.Background(), j.InPhase(j.Team().Members(), Recovering)); err != nil {
 			return err

@@ -64,9 +64,9 @@ func (j *Job) collect(ctx context.Context, code exit.Code) error {
 	return j.config.Collect(j)
 }
 
-// Leave ends a job that has left MPI calls unfinished, and so cannot finish MPI. Every process of the team calls it.
-// It does not return.
-func (j *Job) Leave() { j.abort(exit.OK, nil) }
+// EndByAbort ends a job that has left MPI calls unfinished, and so cannot finish MPI.
+// Every process of the team calls it. It does not return.
+func (j *Job) EndByAbort() { j.abort(exit.OK, nil) }
 
 func (j *Job) abort(code exit.Code, findings []result.Finding) {
 	if j.IsLeader() {
@@ -79,7 +79,7 @@ func (j *Job) abort(code exit.Code, findings []result.Finding) {
 func (j *Job) warnIfNoFaultFired(ctx context.Context) error {
 	fired, err := exchange.Any(ctx, j.World, j.faults.Fired(string(FinishingMPI)))
 	if err == nil && !fired && j.faults.Any() {
-		j.Find(result.Finding{
+		j.AddFinding(result.Finding{
 			Severity: result.Warning,
 			Kind:     "idle_drill",
 			Message:  "the drill never struck, so no fault was staged",

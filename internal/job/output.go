@@ -57,3 +57,33 @@ func (o Output) cannotWrite(err error) error {
 	}
 	return exit.Errorf(exit.Internal, "cannot write %s: %w; mend that, or choose another path", o.Path, err)
 }
+
+// saveAll writes the report to each output. It lists those that it wrote, and gives a finding for each that failed.
+func saveAll(outputs []Output, report *result.Report) (written []Output, failures []result.Finding) {
+	for _, output := range outputs {
+		wrote, err := output.save(report)
+		if err != nil {
+			failures = append(failures, writeError(err))
+		}
+		if wrote {
+			written = append(written, output)
+		}
+	}
+	return written, failures
+}
+
+func writeError(err error) result.Finding {
+	return result.Finding{Severity: result.Error, Kind: "output", Message: err.Error()}
+}
+
+// splitOutputs tells regular files from streams, such as stdout and pipes.
+func splitOutputs(outputs []Output) (files, streams []Output) {
+	for _, output := range outputs {
+		if outfile.IsStream(output.Path) {
+			streams = append(streams, output)
+		} else {
+			files = append(files, output)
+		}
+	}
+	return files, streams
+}

@@ -49,8 +49,8 @@ func (j *Job) Enter(phase Phase, detail fmt.Stringer) {
 	}
 }
 
-// Rejoin is Enter for a step that all processes come to after each has taken steps of its own.
-func (j *Job) Rejoin(phase Phase) {
+// EnterAligned is Enter for a step that all processes come to after each has taken steps of its own.
+func (j *Job) EnterAligned(phase Phase) {
 	j.watchdog.Align()
 	j.Enter(phase, nil)
 }

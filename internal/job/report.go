@@ -24,21 +24,28 @@ type results struct {
 	// frozen says that the job is being concluded. The report then takes no more changes, and Print prints nothing.
 	frozen bool
 
-	// printing counts the calls of Print in progress, which the closing lines must not cut into.
+	// saving guards the two fields below, and is held while files are saved, but never during a write to a stream.
+	saving sync.Mutex
+	// final is the report once it is frozen, and finalOutputs is where it goes.
+	final        *result.Report
+	finalOutputs []Output
+
+	// printing counts the calls of Print in progress, which the summary must not cut into.
 	printing sync.WaitGroup
-	// concluding holds a value while conclude runs. final is the report as last concluded, and belongs to conclude.
-	concluding chan struct{}
-	final      *result.Report
+	// concluded is closed when the first conclude has finished.
+	concluded chan struct{}
+	// printedPass says that the summary showed a pass, which has not been retracted.
+	printedPass atomic.Bool
 	// verdict is the exit code, once it is known.
 	verdict atomic.Int32
 }
 
 func newResults(config Config, rank int) *results {
 	return &results{
-		config:     config,
-		rank:       rank,
-		outputs:    config.Outputs,
-		concluding: make(chan struct{}, 1),
+		config:    config,
+		rank:      rank,
+		outputs:   config.Outputs,
+		concluded: make(chan struct{}),
 		report: result.Report{
 			Schema:   result.Schema,
 			Command:  config.Command,
@@ -70,8 +77,8 @@ func (j *Job) Record(change func(*result.Report)) {
 // Note adds a note to the report.
 func (j *Job) Note(text string) { j.Record(func(report *result.Report) { report.Note(text) }) }
 
-// Find adds a finding to the report.
-func (j *Job) Find(finding result.Finding) {
+// AddFinding adds a finding to the report.
+func (j *Job) AddFinding(finding result.Finding) {
 	j.Record(func(report *result.Report) { report.Findings = append(report.Findings, finding) })
 }
 
@@ -112,6 +119,12 @@ func (r *results) beginPrint() bool {
 		r.printing.Add(1)
 	}
 	return !r.frozen
+}
+
+func (r *results) isFrozen() bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.frozen
 }
 
 // freeze ends the command's access to the report, and gives a copy of it with the outputs to save it to.

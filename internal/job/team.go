@@ -25,7 +25,7 @@ func (j *Job) ContinueWith(ctx context.Context, members []int) (exchange.Team, e
 	if err := team.Barrier(ctx); err != nil {
 		return nil, err
 	}
-	j.watchdog.Keep(members)
+	j.watchdog.ExcludeAllBut(members)
 	j.team = team
 	return team, nil
 }

@@ -84,7 +84,7 @@ func (l *lane) readMarks(samplesUS []float64) error {
 	for d, device := range l.devices {
 		for i := range l.markedSpans() {
 			from := l.startMark(i)
-			took, err := device.Between(from, from+1)
+			took, err := device.Elapsed(from, from+1)
 			if err != nil {
 				return err
 			}
@@ -105,7 +105,7 @@ func (l *lane) readMarks(samplesUS []float64) error {
 // is taken to be when the host saw the work done.
 func (l *lane) traceSpan(device backend.Device, rank, endMark int, took time.Duration) error {
 	lastMark := l.startMark(l.markedSpans()-1) + 1
-	untilLast, err := device.Between(endMark, lastMark)
+	untilLast, err := device.Elapsed(endMark, lastMark)
 	if err != nil {
 		return err
 	}

@@ -58,14 +58,14 @@ func newMeter(comm backend.Comm, team exchange.Team, timing plan.Timing, capacit
 // errInjected stands in for a library's error when an injected fault fires.
 var errInjected = errors.New("a drill made this step fail")
 
-// stage is one lane's part in a step.
-type stage func(l *lane, ctx context.Context) error
+// laneFunc is one lane's part in a step.
+type laneFunc func(l *lane, ctx context.Context) error
 
-// step runs a stage on every lane at once.
+// step runs a function on every lane at once.
 //
 // It returns at the first error, because the other lanes may then wait for ever in a call that cannot be cancelled.
 // Since they may still be running, every later step gives the same error.
-func (m *Meter) step(ctx context.Context, phase job.Phase, detail fmt.Stringer, run stage) error {
+func (m *Meter) step(ctx context.Context, phase job.Phase, detail fmt.Stringer, run laneFunc) error {
 	m.Watcher.Enter(phase, detail)
 	if m.Watcher.Injected(inject.Fail) {
 		return errInjected
@@ -140,8 +140,8 @@ func (m *Meter) WarmLoop(ctx context.Context, c plan.Case, size int64) error {
 	})
 }
 
-// Rehearse runs the case one time as the timed loop will, neither timed nor checked.
-func (m *Meter) Rehearse(ctx context.Context, c plan.Case) error {
+// RunUntimed runs the case one time as the timed loop will, neither timed nor checked.
+func (m *Meter) RunUntimed(ctx context.Context, c plan.Case) error {
 	return m.step(ctx, job.Running, c, func(l *lane, ctx context.Context) error {
 		if err := l.prepare(c); err != nil {
 			return err

@@ -60,7 +60,7 @@ func (s *Session) localSchedule(groupSizes []int, own int) (all []plan.Series, n
 			continue
 		}
 
-		runnable, leftOut, err := p.Runnable(p.Series(collective, groupSizes[own], smallest), s.Backend.Refuses)
+		runnable, leftOut, err := p.Runnable(p.Series(collective, groupSizes[own], smallest), s.Backend.CheckSupported)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -50,12 +50,13 @@ func (s *Session) Allocate(want int64) error {
 	if err = s.Job.Agree(err); err != nil {
 		return err
 	}
-	negated := []float64{-float64(room)} // The largest of these is the least room.
-	if err := s.Job.Team().Max(context.Background(), negated); err != nil {
+	// A team has no Min, so this takes the maximum of the negated values.
+	negatedRoom := []float64{-float64(room)}
+	if err := s.Job.Team().Max(context.Background(), negatedRoom); err != nil {
 		return err
 	}
 
-	s.Capacity = min(want, int64(-negated[0])-extra)
+	s.Capacity = min(want, int64(-negatedRoom[0])-extra)
 	if s.Capacity < want {
 		from, to := human.Bytes(want), human.Bytes(s.Capacity)
 		s.Job.Note(fmt.Sprintf("The largest size was cut from %s to %s to fit memory.", from, to))
@@ -75,7 +76,7 @@ func (s *Session) localRoom(want, extra int64) (int64, error) {
 
 	least := want + extra
 	for _, device := range s.Backend.Devices() {
-		room, err := device.Room()
+		room, err := device.MaxBufferBytes()
 		if err != nil {
 			return 0, err
 		}
@@ -108,8 +109,15 @@ func (s *Session) Connect(team exchange.Team, options plan.Comm) (backend.Comm, 
 	return comm, nil
 }
 
-// connected records what could be known only once a communicator was made.
+// connected follows the making of a communicator.
 func (s *Session) connected(comm backend.Comm) {
+	s.RecordMode(comm)
+	// The warnings so far did no harm, and would be mistaken for the cause of a later error.
+	s.Job.NCCLLog().TakeWarnings()
+}
+
+// RecordMode records whether a communicator is non-blocking. Connect does so itself.
+func (s *Session) RecordMode(comm backend.Comm) {
 	// NCCL_COMM_BLOCKING overrides the plan.
 	nonBlocking := comm.NonBlocking()
 	s.Job.Record(func(report *result.Report) {
@@ -117,9 +125,6 @@ func (s *Session) connected(comm backend.Comm) {
 		settings.NonBlocking = nonBlocking
 		report.Settings = &settings
 	})
-
-	// The warnings so far did no harm, and would be mistaken for the cause of a later error.
-	s.Job.NCCLLog().TakeWarnings()
 }
 
 // Register makes the buffers known to a communicator.

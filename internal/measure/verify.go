@@ -49,8 +49,8 @@ func (m *Meter) VerifyTimed(ctx context.Context, c plan.Case) (us float64, wrong
 // SetRound chooses the data of the next check round, so that a meter which follows another does not repeat its data.
 func (m *Meter) SetRound(round uint64) { m.round = round }
 
-// verify runs rounds of three stages: fill the buffers, operate, and check the buffers.
-func (m *Meter) verify(ctx context.Context, c plan.Case, rounds int, operate stage) ([]Wrong, error) {
+// verify runs rounds of three steps: fill the buffers, operate, and check the buffers.
+func (m *Meter) verify(ctx context.Context, c plan.Case, rounds int, operate laneFunc) ([]Wrong, error) {
 	if m.failure != nil { // A lane may still be using what is reset below.
 		return nil, m.failure
 	}
@@ -59,13 +59,13 @@ func (m *Meter) verify(ctx context.Context, c plan.Case, rounds int, operate sta
 	}
 
 	fill := func(l *lane, ctx context.Context) error { return l.fill(ctx, c) }
-	stages := []stage{fill, operate, (*lane).check}
+	steps := []laneFunc{fill, operate, (*lane).check}
 	if c.Collective == plan.SignalBarrier {
-		stages = []stage{fill, (*lane).checkSignalBarrier}
+		steps = []laneFunc{fill, (*lane).checkSignalBarrier}
 	}
 	for range rounds {
 		m.round++
-		for _, run := range stages {
+		for _, run := range steps {
 			if err := m.step(ctx, job.Checking, c, run); err != nil {
 				return nil, err
 			}

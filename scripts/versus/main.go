@@ -1,5 +1,4 @@
 // Command versus runs ncclrun beside a build of nccl-tests, on the same GPUs and library, and compares them.
-// Its flags and its output call that build the peer.
 package main
 
 import (
@@ -16,12 +15,12 @@ const usage = `usage: versus --peer NCCL_TESTS_BUILD [flags] COMPARISON...
   output     everything but the timings, over all programs and options
   allreduce  all_reduce's time per operation at four sizes
   each       a sweep of ten collectives; every collective's time, and all_reduce's with -G and -R 2
-  kernels    the tuned all-reduce kernel against the better of the peer's
+  kernels    the tuned all-reduce kernel against the better of those of nccl-tests
   wall       all types and operators, check rounds, start-up, and the largest size
-  tuned      the peer alone, with and without the table that ncclrun tune writes
+  tuned      nccl-tests alone, with and without the table that ncclrun tune writes
 
-` + "It exits 1 if outputs differ, or a time per operation is worse than 1.03 times the peer's " +
-	"and outside the peer's spread.\n"
+` + "It exits 1 if outputs differ, or a time per operation is worse than 1.03 times that of nccl-tests " +
+	"and outside the spread of nccl-tests.\n"
 
 // side is one of the two programs that are compared.
 type side int

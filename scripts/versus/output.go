@@ -77,7 +77,7 @@ func (v *versus) compareOutput() bool {
 	for i, difference := range differences {
 		if difference != "" {
 			differing++
-			fmt.Printf("%s (-peer +ours):\n%s\n", cases[i], difference)
+			fmt.Printf("%s (-nccl-tests +ours):\n%s\n", cases[i], difference)
 		}
 	}
 	fmt.Printf("%d of %d cases agree\n", len(cases)-differing, len(cases))

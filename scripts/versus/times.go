@@ -63,7 +63,7 @@ func (b bothTimes) judge(name string, limit float64) bool {
 			verdict = "SLOWER"
 			ok = false
 		}
-		fmt.Printf("%-22s %8s  peer %9.2f us (%.2f to %.2f)  ours %9.2f us  ratio %.3f  %s\n",
+		fmt.Printf("%-22s %8s  nccl-tests %9.2f us (%.2f to %.2f)  ours %9.2f us  ratio %.3f  %s\n",
 			name, human.Bytes(bytes), theirs, slices.Min(theirRuns), slices.Max(theirRuns), mine, mine/theirs, verdict)
 	}
 	return ok

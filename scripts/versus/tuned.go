@@ -26,7 +26,7 @@ func (v *versus) compareTuned() bool {
 		}
 		both[s].add(v.mustRun(nccltests, v.ranks, line))
 	})
-	noSlower := both.judge("peer, tuned", tolerance)
+	noSlower := both.judge("nccl-tests, tuned", tolerance)
 
 	followed := v.followsSlowTable(dir, both[nccltests])
 	return noSlower && followed

@@ -27,7 +27,7 @@ func (v *versus) compareWall() bool {
 	if v.wanted("largest") {
 		theirs := v.largestSize(nccltests)
 		mine := v.largestSize(ours)
-		fmt.Printf("%-22s peer %d  ours %d bytes  %.2f times larger\n",
+		fmt.Printf("%-22s nccl-tests %d  ours %d bytes  %.2f times larger\n",
 			"largest verified", theirs, mine, float64(mine)/float64(theirs))
 	}
 	return true
@@ -62,6 +62,6 @@ func (v *versus) printWall(name string, measure func(side) float64) {
 
 	theirs := result.Median(seconds[nccltests])
 	mine := result.Median(seconds[ours])
-	fmt.Printf("%-22s peer %.4f s %.4f  ours %.4f s %.4f  %.2f times faster\n",
+	fmt.Printf("%-22s nccl-tests %.4f s %.4f  ours %.4f s %.4f  %.2f times faster\n",
 		name, theirs, seconds[nccltests], mine, seconds[ours], theirs/mine)
 }

@@ -132,3 +132,11 @@ func TestStandInTheReportSaysWhetherNCCLBlocked(t *testing.T) {
 		wantText(o, "r.json", o.file("r.json"), fmt.Sprintf(`"comm_non_blocking": %t`, blocking == "0"))
 	})
 }
+
+func TestStandInCheckRecordsThatItsCommunicatorsBlock(t *testing.T) {
+	hostOnly(t)
+	machine := standin.EightGPUs()
+	machine.Env = []string{"NCCL_COMM_BLOCKING=1"}
+	o := runOnStandIn(t, standin.Install(t, machine), 2, "ncclrun check -e 4K --json r.json").exitsByFindings()
+	wantText(o, "r.json", o.file("r.json"), `"comm_non_blocking": false`)
+}

@@ -34,9 +34,9 @@ func (*device) Info() result.Device {
 	return result.Device{GPUIndex: -1, GPUName: result.HostDeviceName}
 }
 
-// Room leaves half of this process's share to MPI, whose collectives make copies of their own. MPI counts in 32 bits,
-// which also limits a buffer.
-func (d *device) Room() (int64, error) {
+// MaxBufferBytes leaves half of this process's share to MPI, whose collectives make copies of their own.
+// MPI counts in 32 bits, which also limits a buffer.
+func (d *device) MaxBufferBytes() (int64, error) {
 	free, err := d.FreeBytes()
 	share := free / int64(d.neighbours)
 	return min(share/2/int64(len(d.buffers)), math.MaxInt32), err
@@ -114,6 +114,6 @@ func (*device) CopyRate(context.Context, int, bool) (float64, error) {
 	return 0, needsGPU("timing a copy of device memory")
 }
 
-func (d *device) Between(from, to int) (time.Duration, error) {
+func (d *device) Elapsed(from, to int) (time.Duration, error) {
 	return d.marks[to].Sub(d.marks[from]), nil
 }

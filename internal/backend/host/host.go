@@ -37,7 +37,7 @@ func (hostBackend) Software() result.Software   { return result.Software{} }
 func (b hostBackend) Devices() []backend.Device { return []backend.Device{b.device} }
 func (b hostBackend) Close() error              { return b.device.free() }
 
-func (hostBackend) Refuses(series plan.Series, options plan.Comm) error {
+func (hostBackend) CheckSupported(series plan.Series, options plan.Comm) error {
 	switch {
 	case series.Collective.OneSided():
 		return needsGPU(series.Collective.String())

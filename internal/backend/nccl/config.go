@@ -46,8 +46,8 @@ func libraryConfig(settings plan.CommConfig) (config collectives.Config) {
 	return config
 }
 
-// Refuses says why a series cannot run with this NCCL on these GPUs. It is nil if the series can run.
-func (b *Backend) Refuses(series plan.Series, options plan.Comm) error {
+// CheckSupported says why a series cannot run with this NCCL on these GPUs. It is nil if the series can run.
+func (b *Backend) CheckSupported(series plan.Series, options plan.Comm) error {
 	if err := b.refusesOptions(options); err != nil {
 		return err
 	}

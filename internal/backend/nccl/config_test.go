@@ -109,7 +109,7 @@ func TestRefusals(t *testing.T) {
 		{version: 22803, options: plan.Comm{CTAPolicy: 2}, want: exit.OK},
 		{version: 22803, options: plan.Comm{CTAPolicy: 9}, want: exit.Usage},
 	} {
-		err := withRelease(test.version).Refuses(test.series, test.options)
+		err := withRelease(test.version).CheckSupported(test.series, test.options)
 		if got := exit.CodeOf(err); got != test.want {
 			t.Errorf("%+v: got code %d (%v)", test, got, err)
 		}

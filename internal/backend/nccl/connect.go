@@ -124,11 +124,11 @@ func (c *Comm) makeLanes() {
 // It uses NCCL's own shrink if every survivor can. Otherwise all abort, and connect afresh.
 func (c *Comm) Shrink(ctx context.Context, survivors exchange.Team) (backend.Comm, error) {
 	excluded := c.ranksOutside(survivors)
-	unfit, err := collectives.Agree(ctx, survivors, c.fitToShrink())
+	unfit, err := exchange.Any(ctx, survivors, !c.canShrink())
 	if err != nil {
 		return nil, errors.Join(err, c.Abort())
 	}
-	if len(unfit) > 0 || len(excluded) == 0 {
+	if unfit || len(excluded) == 0 {
 		if err := c.Abort(); err != nil {
 			return nil, err
 		}
@@ -164,16 +164,14 @@ func (c *Comm) ranksOutside(team exchange.Team) []int {
 	return outside
 }
 
-// fitToShrink says why this process cannot use NCCL's shrink: its release lacks it, or a communicator has failed or is
-// still connecting to the lost rank.
-func (c *Comm) fitToShrink() error {
-	unfit := c.backend.library.Version.Require("shrink", hasShrink)
+// canShrink reports whether this process can use NCCL's shrink. It cannot if its release lacks that, or if a
+// communicator has failed or is still connecting to the lost rank.
+func (c *Comm) canShrink() bool {
 	for _, r := range c.ranks {
-		failure := r.comm.Err()
-		if r.comm.Busy() {
-			return errors.New("a call is in progress")
+		failure := r.comm.Err() // This also finds out whether the last call has finished.
+		if failure != nil || r.comm.Busy() {
+			return false
 		}
-		unfit = cmp.Or(unfit, failure)
 	}
-	return unfit
+	return c.backend.library.Version >= hasShrink
 }

@@ -46,7 +46,7 @@ func (d *device) Info() result.Device {
 
 func (d *device) FreeBytes() (int64, error) { return d.gpu.FreeBytes() }
 
-func (d *device) Room() (int64, error) {
+func (d *device) MaxBufferBytes() (int64, error) {
 	free, err := d.FreeBytes()
 	return room(free, d.gpu.Sharers()), err
 }
@@ -103,7 +103,7 @@ func (d *device) ReserveMarks(n int) error {
 
 func (d *device) Mark(i int) error { return d.marks[i].Record(d.stream) }
 
-func (d *device) Between(from, to int) (time.Duration, error) {
+func (d *device) Elapsed(from, to int) (time.Duration, error) {
 	if err := d.marks[to].Wait(context.Background()); err != nil {
 		return 0, err
 	}

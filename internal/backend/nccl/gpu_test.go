@@ -17,13 +17,6 @@ import (
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // openWithBuffers opens a back end with so many ranks in this process, which share GPUs if they must.
 func openWithBuffers(t *testing.T, world exchange.Team, ranks int, bytes int64) *Backend {
 	t.Helper()
@@ -33,9 +26,9 @@ func openWithBuffers(t *testing.T, world exchange.Team, ranks int, bytes int64) 
 	}
 
 	b, err := Open(t.Context(), world, devices)
-	must(t, err)
+	testenv.Must(t, err)
 	for _, d := range b.Devices() {
-		must(t, d.Allocate(bytes))
+		testenv.Must(t, d.Allocate(bytes))
 	}
 	return b
 }
@@ -51,17 +44,17 @@ func checkAllReduce(t *testing.T, comm backend.Comm, series plan.Series, bytes i
 	spec := pattern.Spec{Kind: pattern.Input, Type: c.Type, Op: c.Op, Ranks: c.Ranks, Round: uint64(c.Ranks)}
 	for i, d := range devices {
 		spec.Rank = first + i
-		must(t, d.Fill(send, spec))
+		testenv.Must(t, d.Fill(send, spec))
 	}
 
-	must(t, l.Prepare(c))
-	must(t, l.Enqueue(t.Context(), 0))
-	must(t, l.Wait(t.Context()))
+	testenv.Must(t, l.Prepare(c))
+	testenv.Must(t, l.Enqueue(t.Context(), 0))
+	testenv.Must(t, l.Wait(t.Context()))
 
 	spec.Kind = pattern.Reduced
 	for _, d := range devices {
 		wrong, err := d.Check(recv, spec)
-		must(t, err)
+		testenv.Must(t, err)
 		if wrong.Count != 0 {
 			t.Errorf("%s gave wrong data: %+v", c, wrong)
 		}
@@ -73,7 +66,7 @@ func TestTheTimedCallsAllocateNothing(t *testing.T) {
 	testranks.Run(t, 1, time.Minute, func(world *testranks.World) {
 		ctx := t.Context()
 		library, err := collectives.Load("")
-		must(t, err)
+		testenv.Must(t, err)
 		ranks := 1
 		if library.Version >= hasRanksSharing {
 			ranks = 2
@@ -81,20 +74,20 @@ func TestTheTimedCallsAllocateNothing(t *testing.T) {
 
 		b := openWithBuffers(t, world, ranks, 1<<20)
 		comm, err := b.Connect(ctx, world, plan.Default().Comm)
-		must(t, err)
+		testenv.Must(t, err)
 		series := plan.Series{Type: element.Float32, Op: element.MulSum, Ranks: ranks, Traffic: plan.Traffic{Spread: 1}}
 		checkAllReduce(t, comm, series, 4096)
 
 		l := comm.Lanes()[0]
 		enqueue := func() error { return l.Enqueue(ctx, 1024) }
 		timedCalls := func() {
-			must(t, enqueue())
-			must(t, l.Group(ctx, enqueue))
-			must(t, l.Wait(ctx))
+			testenv.Must(t, enqueue())
+			testenv.Must(t, l.Group(ctx, enqueue))
+			testenv.Must(t, l.Wait(ctx))
 		}
 		for _, series.Op = range []element.Op{element.MulSum, element.Sum} { // Only a sum's calls are replayed.
 			for _, series.Collective = range plan.Standard() {
-				must(t, l.Prepare(series.At(4096)))
+				testenv.Must(t, l.Prepare(series.At(4096)))
 				if n := testing.AllocsPerRun(3, timedCalls); n != 0 {
 					t.Errorf("%s allocates %v times, want none", series, n)
 				}
@@ -102,14 +95,14 @@ func TestTheTimedCallsAllocateNothing(t *testing.T) {
 		}
 
 		graph, err := l.Capture(enqueue)
-		must(t, err)
-		must(t, graph.Launch())
-		must(t, l.Wait(ctx))
+		testenv.Must(t, err)
+		testenv.Must(t, graph.Launch())
+		testenv.Must(t, l.Wait(ctx))
 
 		// The graph is still open, which must not hold these up. Closing twice is allowed.
-		must(t, comm.Close(ctx))
-		must(t, comm.Close(ctx))
-		must(t, b.Close())
+		testenv.Must(t, comm.Close(ctx))
+		testenv.Must(t, comm.Close(ctx))
+		testenv.Must(t, b.Close())
 	})
 }
 
@@ -121,7 +114,7 @@ func TestARepeatedOperationReachesEverySlot(t *testing.T) {
 		ctx := t.Context()
 		b := openWithBuffers(t, world, 1, 1<<20)
 		comm, err := b.NewComm(ctx, world, plan.Default().Comm)
-		must(t, err)
+		testenv.Must(t, err)
 		l := comm.lanes[0]
 		device := b.Devices()[0]
 
@@ -135,28 +128,28 @@ func TestARepeatedOperationReachesEverySlot(t *testing.T) {
 				send, recv := c.Buffers(0, shift+slot*stride)
 				unwritten := spec(slot)
 				unwritten.Inverted = true
-				must(t, device.Fill(send, spec(slot)))
-				must(t, device.Fill(recv, unwritten))
+				testenv.Must(t, device.Fill(send, spec(slot)))
+				testenv.Must(t, device.Fill(recv, unwritten))
 			}
 
-			must(t, l.Prepare(c))
+			testenv.Must(t, l.Prepare(c))
 			if l.operation.calls == nil {
 				t.Errorf("the calls of %s were not recorded", c)
 			}
-			must(t, l.Repeater().Repeat(ctx, shift, stride, slots-1))
-			must(t, l.Wait(ctx))
+			testenv.Must(t, l.Repeater().Repeat(ctx, shift, stride, slots-1))
+			testenv.Must(t, l.Wait(ctx))
 
 			for slot := range int64(slots) {
 				_, recv := c.Buffers(0, shift+slot*stride)
 				wrong, err := device.Check(recv, spec(slot))
-				must(t, err)
+				testenv.Must(t, err)
 				if written, want := wrong.Count == 0, slot < slots-1; written != want {
 					t.Errorf("%s: slot %d written is %v, want %v: %+v", c, slot, written, want, wrong)
 				}
 			}
 		}
-		must(t, comm.Close(ctx))
-		must(t, b.Close())
+		testenv.Must(t, comm.Close(ctx))
+		testenv.Must(t, b.Close())
 	})
 }
 
@@ -166,13 +159,13 @@ func TestTheEnvironmentCanMakeACommunicatorNonBlocking(t *testing.T) {
 		t.Setenv("NCCL_COMM_BLOCKING", "0")
 		b := openWithBuffers(t, world, 1, 1<<20)
 		comm, err := b.Connect(t.Context(), world, plan.Default().Comm)
-		must(t, err)
+		testenv.Must(t, err)
 		if !comm.NonBlocking() {
 			t.Error("the communicator says that it blocks")
 		}
 		checkAllReduce(t, comm, plan.Series{Type: element.Int32, Ranks: 2}, 4096)
-		must(t, comm.Close(t.Context()))
-		must(t, b.Close())
+		testenv.Must(t, comm.Close(t.Context()))
+		testenv.Must(t, b.Close())
 	})
 }
 
@@ -182,10 +175,10 @@ func TestACountAbove32Bits(t *testing.T) {
 		const bytes = 1<<32 + 4096
 		b := openWithBuffers(t, world, 1, bytes)
 		comm, err := b.Connect(t.Context(), world, plan.Default().Comm)
-		must(t, err)
+		testenv.Must(t, err)
 		checkAllReduce(t, comm, plan.Series{Type: element.Uint8, Ranks: 1}, bytes)
-		must(t, comm.Close(t.Context()))
-		must(t, b.Close())
+		testenv.Must(t, comm.Close(t.Context()))
+		testenv.Must(t, b.Close())
 	})
 }
 
@@ -198,7 +191,7 @@ func TestShrinkPastAStuckRank(t *testing.T) {
 		b := openWithBuffers(t, world, 1, 1<<20)
 		for _, connected := range []bool{false, true} {
 			comm, err := b.Connect(ctx, world, plan.Comm{CTAPolicy: -1, NonBlocking: true})
-			must(t, err)
+			testenv.Must(t, err)
 			series := plan.Series{Type: element.Int32, Ranks: 3}
 			if connected {
 				checkAllReduce(t, comm, series, 4096)
@@ -207,12 +200,12 @@ func TestShrinkPastAStuckRank(t *testing.T) {
 			if world.Rank() != stuck {
 				wantStall(t, comm.Lanes()[0], series.At(4096))
 				comm, err = comm.Shrink(ctx, world.Team(fmt.Sprint("connected-", connected), 0, 2))
-				must(t, err)
+				testenv.Must(t, err)
 				series.Ranks = 2
 				checkAllReduce(t, comm, series, 4096)
 			}
-			must(t, world.Barrier(ctx))
-			must(t, comm.Abort())
+			testenv.Must(t, world.Barrier(ctx))
+			testenv.Must(t, comm.Abort())
 		}
 	})
 }
@@ -222,7 +215,7 @@ func wantStall(t *testing.T, l backend.Lane, c plan.Case) {
 	t.Helper()
 	brief, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
-	must(t, l.Prepare(c))
+	testenv.Must(t, l.Prepare(c))
 
 	enqueueErr := l.Enqueue(brief, 0)
 	waitErr := l.Wait(brief)

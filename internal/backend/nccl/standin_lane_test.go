@@ -105,7 +105,7 @@ func TestStandInRepeatReachesEverySlotAndMarksTimeIt(t *testing.T) {
 			standin.WantOK(t, errors.Join(lane.Prepare(c), device.ReserveMarks(2), device.Mark(0)))
 			standin.WantOK(t, lane.Repeater().Repeat(t.Context(), first, stride, repeats))
 			standin.WantOK(t, device.Mark(1))
-			if took := standin.Must(device.Between(0, 1)); took <= 0 {
+			if took := standin.Must(device.Elapsed(0, 1)); took <= 0 {
 				t.Errorf("the marks are %v apart, want more than 0", took)
 			}
 

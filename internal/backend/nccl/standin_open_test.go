@@ -90,7 +90,7 @@ func TestStandInRanksShareAGPUWhenAskedTo(t *testing.T) {
 		standInOnComm(t, 1, p, func(process standInProcess, comm backend.Comm) {
 			process.verifySum(comm, process.world)
 			// The GPU has 20 GiB, and each of the three ranks has two buffers.
-			if room := standin.Must(process.Devices()[0].Room()); room < 2<<30 || room > 20<<30/6 {
+			if room := standin.Must(process.Devices()[0].MaxBufferBytes()); room < 2<<30 || room > 20<<30/6 {
 				t.Errorf("a buffer has room for %d bytes, want a little under a sixth of the GPU", room)
 			}
 		})
@@ -105,7 +105,7 @@ func TestStandInAllocatingTooMuchSaysWhatToLower(t *testing.T) {
 			opened := standin.Must(nccl.Open(t.Context(), world, standInPlan(2).Devices))
 			defer opened.Close()
 			fitting, tooLarge := opened.Devices()[0], opened.Devices()[1]
-			standin.WantOK(t, fitting.Allocate(standin.Must(fitting.Room())))
+			standin.WantOK(t, fitting.Allocate(standin.Must(fitting.MaxBufferBytes())))
 			standin.WantError(t, tooLarge.Allocate(9<<30), gpu.ErrOutOfMemory, "on GPU 1", "lower -e")
 		})
 	})
@@ -119,7 +119,7 @@ func TestStandInWhatCannotRunIsRefused(t *testing.T) {
 			refusal := func(change func(*plan.Series, *plan.Comm)) error {
 				series, options := process.series(process.world, plan.AllReduce), process.plan.Comm
 				change(&series, &options)
-				return process.Refuses(series, options)
+				return process.CheckSupported(series, options)
 			}
 			standin.WantOK(t, refusal(func(s *plan.Series, _ *plan.Comm) {
 				s.Collective, s.Type = plan.AllGather, element.Float8E4M3

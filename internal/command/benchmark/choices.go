@@ -25,7 +25,8 @@ func (r *runner) learnChoices(series plan.Series, sweep plan.Sweep, first int64)
 	choices := choicesBySize{}
 	sweep.Min = first
 	for bytes := range sweep.Sizes() {
-		choice, err := r.captureChoice(func() error { return r.meter.Rehearse(context.Background(), series.At(bytes)) })
+		runOnce := func() error { return r.meter.RunUntimed(context.Background(), series.At(bytes)) }
+		choice, err := r.captureChoice(runOnce)
 		if err != nil {
 			return nil, err
 		}

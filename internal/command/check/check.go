@@ -98,7 +98,7 @@ func (r *runner) finish() error {
 		// Only the leader has the doctor's findings, and all must take the same way out.
 		failed, err := exchange.Any(context.Background(), r.Job.World, r.Job.Snapshot().HasErrors())
 		if failed || err != nil {
-			r.Job.Leave()
+			r.Job.EndByAbort()
 		}
 	}
 	return r.Close()

@@ -41,7 +41,7 @@ func (r *runner) runRound(round []judge.Trial) ([]judge.Outcome, error) {
 		}
 	}
 
-	r.Job.Rejoin(job.Exchanging)
+	r.Job.EnterAligned(job.Exchanging)
 	if err := world.Max(ctx, figures); err != nil {
 		return nil, err
 	}

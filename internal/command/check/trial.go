@@ -60,6 +60,7 @@ func (r *runner) runAllReduce(deadline *measure.StallDeadline, trial judge.Trial
 	if err != nil {
 		return judge.Outcome{}, err
 	}
+	r.RecordMode(comm)
 
 	meter := r.WatchedMeter(comm, team, deadline)
 	meter.SetRound(uint64(r.round))

@@ -72,25 +72,18 @@ func TestTheReferenceIsThePlainLoop(t *testing.T) {
 	})
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // addSilentPeer makes a lone solver's persistent kernel wait for a second rank, which never writes.
 func addSilentPeer(t *testing.T, s *solver) {
 	t.Helper()
 	const ranks = 2
 	dev := s.comm.Device()
 	inbox, inboxAddress, err := allocate[uint64](dev, 2*ranks*int(s.problem.rows))
-	must(t, err)
+	testenv.Must(t, err)
 	table, tableAddress, err := allocate[uint64](dev, ranks)
-	must(t, err)
+	testenv.Must(t, err)
 
-	must(t, inbox.Zero(s.stream))
-	must(t, table.Write(s.stream, []uint64{uint64(inboxAddress), uint64(inboxAddress)}))
+	testenv.Must(t, inbox.Zero(s.stream))
+	testenv.Must(t, table.Write(s.stream, []uint64{uint64(inboxAddress), uint64(inboxAddress)}))
 	s.exchange.inboxes = tableAddress
 	s.exchange.ranks = ranks
 }
@@ -98,21 +91,21 @@ func addSilentPeer(t *testing.T, s *solver) {
 func TestASpinningKernelGivesUp(t *testing.T) {
 	testenv.NeedGPU(t)
 	dev, err := gpu.Open(0)
-	must(t, err)
+	testenv.Must(t, err)
 	defer dev.Close()
 	comms, err := collectives.Config{}.InitAll(t.Context(), []*gpu.Device{dev})
-	must(t, err)
+	testenv.Must(t, err)
 	defer comms[0].Close()
 
 	// The kernel syncs its grid only where the rows are long enough to be cut up.
 	for _, columns := range []int{1, 1 << 20} {
 		stream, err := dev.NewStream()
-		must(t, err)
+		testenv.Must(t, err)
 		s, err := newSolver(comms[0], stream, 64, columns)
-		must(t, err)
-		must(t, s.openInboxes(t.Context()))
+		testenv.Must(t, err)
+		testenv.Must(t, s.openInboxes(t.Context()))
 		addSilentPeer(t, s)
-		must(t, s.launchPersistent(1000))
+		testenv.Must(t, s.launchPersistent(1000))
 
 		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 		err = s.wait(ctx)

@@ -124,7 +124,7 @@ func (r *runner) record(way result.LoopWay, wrongByRank []float64) {
 	if way.Wrong > 0 {
 		message := fmt.Sprintf("after the loop by %s, %s differ from the host's, on %s",
 			way.Name, human.Count(int(way.Wrong), "value"), result.NameRanks(culprits))
-		r.Job.Find(result.Blame(culprits, "wrong_data", message))
+		r.Job.AddFinding(result.Blame(culprits, "wrong_data", message))
 	}
 
 	r.ways = append(r.ways, way)

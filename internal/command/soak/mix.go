@@ -41,7 +41,7 @@ func (r *runner) mix() []mixedCase {
 // The root and the placement change from one pass to the next.
 func (r *runner) casesOf(collective plan.Collective, ranks int) []mixedCase {
 	// Refusals were reported at the start. One that first arises after a shrink is no reason to stop.
-	runnable, _, _ := r.Plan.Runnable(r.Plan.Series(collective, ranks, 1), r.Backend.Refuses)
+	runnable, _, _ := r.Plan.Runnable(r.Plan.Series(collective, ranks, 1), r.Backend.CheckSupported)
 
 	var cases []mixedCase
 	for _, series := range runnable {

@@ -1,7 +1,6 @@
 package soak
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +42,7 @@ func (r *runner) recoverFrom(fault error) error {
 // awaitMembers lists the members that arrive at the recovery within half of the job's timeout. A member that had just
 // finished a step when this one gave up needs a whole stall deadline, a quarter of the timeout, to give up in turn.
 func (r *runner) awaitMembers(members []int) []int {
-	r.Job.Rejoin(job.Recovering)
+	r.Job.EnterAligned(job.Recovering)
 	deadline := time.Now().Add(r.Job.Timeout() / 2)
 	for {
 		isLastTry := time.Now().After(deadline)
@@ -167,13 +166,10 @@ func blameRestart(faults []*rankFault, ranks []result.Rank) result.Finding {
 // reconnect makes a new communicator, if every member could abort its old one. abortErr is this member's outcome.
 // A member that could not abort will not connect, and the others must not wait for it.
 func (r *runner) reconnect(ctx context.Context, team exchange.Team, abortErr error) error {
-	var failure *string
 	if abortErr != nil {
-		failure = new(fmt.Sprintf("process %d could not abort its communicator: %v", team.Rank(), abortErr))
+		abortErr = fmt.Errorf("process %d could not abort its communicator: %w", team.Rank(), abortErr)
 	}
-	firstFailure, err := exchange.Agree(ctx, team, failure, func(failures []*string) string {
-		return *cmp.Or(failures...)
-	})
+	firstFailure, err := exchange.FirstFailure(ctx, team, abortErr)
 	if err != nil {
 		return fmt.Errorf("agreeing on the outcome: %w", err)
 	}
@@ -190,6 +186,6 @@ func (r *runner) endIfTooManyFaults() {
 	if r.faults > r.MaxRecoveries {
 		r.Job.Note(fmt.Sprintf("The soak ended early: --max-recoveries is %d.", r.MaxRecoveries))
 		r.publish()
-		r.Job.Leave()
+		r.Job.EndByAbort()
 	}
 }

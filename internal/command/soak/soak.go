@@ -69,7 +69,7 @@ func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) erro
 		return err
 	}
 	if r.faults > 0 {
-		j.Leave() // A fault leaves calls unfinished, on which closing would hang.
+		j.EndByAbort() // A fault leaves calls unfinished, on which closing would hang.
 	}
 	return session.Close(r.comm)
 }
@@ -176,22 +176,23 @@ func (r *runner) runOperation(ctx context.Context, meter *measure.Meter, c mixed
 	}
 	r.sensors.poll()
 
-	// Each figure becomes the largest of any process. In this way all go by one clock, and stop at one operation.
+	// Each figure becomes its maximum over the team. All processes then see the same elapsed time, and so stop after
+	// the same operation.
 	const (
 		timeUS = iota
 		wrongDevices
 		elapsed
 		temperature
 		throttles
-		news
+		newSensorEvents
 	)
 	worst := []float64{
-		timeUS:       us,
-		wrongDevices: float64(len(wrong)),
-		elapsed:      float64(time.Since(r.started)),
-		temperature:  float64(r.sensors.temperatureC()),
-		throttles:    float64(len(r.sensors.last.Throttles)),
-		news:         float64(r.sensors.unshared),
+		timeUS:          us,
+		wrongDevices:    float64(len(wrong)),
+		elapsed:         float64(time.Since(r.started)),
+		temperature:     float64(r.sensors.temperatureC()),
+		throttles:       float64(len(r.sensors.last.Throttles)),
+		newSensorEvents: float64(r.sensors.unshared),
 	}
 	meter.Watcher.Enter(job.Exchanging, c.Case)
 	if err := r.Job.Team().Max(ctx, worst); err != nil {
@@ -204,7 +205,7 @@ func (r *runner) runOperation(ctx context.Context, meter *measure.Meter, c mixed
 		wrong:         worst[wrongDevices] > 0,
 		temperatureC:  int(worst[temperature]),
 		throttled:     worst[throttles] > 0,
-		hasSensorNews: worst[news] > 0,
+		hasSensorNews: worst[newSensorEvents] > 0,
 	}
 	r.Job.SetProgress(op.endedAt.Milliseconds(), r.Duration.Milliseconds())
 
@@ -220,7 +221,7 @@ func (r *runner) runOperation(ctx context.Context, meter *measure.Meter, c mixed
 
 // recordEvent adds a finding to the report, and an event of the same kind to the soak's history.
 func (r *runner) recordEvent(finding result.Finding) {
-	r.Job.Find(finding)
+	r.Job.AddFinding(finding)
 	r.stats.addEvent(time.Since(r.started), finding.Kind, finding.Message, finding.Ranks)
 }
 

@@ -1,7 +1,6 @@
 package tune
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -76,12 +75,7 @@ func (t *tuner) advise(cases []plan.Case) error {
 
 // firstRefusal gives the reason of the first rank that cannot run a series with these options, or nil if all can.
 func (t *tuner) firstRefusal(series plan.Series, options plan.Comm) (*string, error) {
-	var reason *string
-	if err := t.Backend.Refuses(series, options); err != nil {
-		reason = new(err.Error())
-	}
-	first := func(reasons []*string) string { return *cmp.Or(reasons...) }
-	return exchange.Agree(context.Background(), t.Job.World, reason, first)
+	return exchange.FirstFailure(context.Background(), t.Job.World, t.Backend.CheckSupported(series, options))
 }
 
 // tryTechnique times the cases with a technique, on a communicator of its own.

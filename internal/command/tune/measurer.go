@@ -66,7 +66,7 @@ func (t *tuner) usable(choice plugin.Choice, bytes int64) (bool, error) {
 func (t *tuner) verify(c plan.Case, setting string) (bool, error) {
 	err := t.VerifyAll(context.Background(), t.meter, c)
 	if exit.CodeOf(err) == exit.BadVerdict {
-		t.Job.Find(result.Blame(nil, "wrong_data", fmt.Sprintf("with %s, %v", setting, err)))
+		t.Job.AddFinding(result.Blame(nil, "wrong_data", fmt.Sprintf("with %s, %v", setting, err)))
 		return false, nil
 	}
 	return err == nil, err

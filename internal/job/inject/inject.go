@@ -138,7 +138,7 @@ func raise(signal syscall.Signal) {
 	_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), signal) // A thread may always signal itself.
 }
 
-// Take reports whether a fault with this action is due. It does so once, and the caller must then stage the fault.
+// Take reports whether a fault with this action is due. It does so once, and the caller must then cause the fault.
 func (f *Faults) Take(action Action) bool {
 	if !f.Any() {
 		return false

@@ -15,8 +15,8 @@ const (
 	exitIfStuckWriting = 15 * time.Second
 	// exitIfStuckAborting ends one whose MPI_Abort waits for a host that is cut off.
 	exitIfStuckAborting = 2 * time.Second
-	// othersPrint is the time that other processes get to print a line, since the first exit ends the job.
-	othersPrint = time.Second
+	// waitForOthersToPrint is the time that other processes get to print a line, since the first exit ends the job.
+	waitForOthersToPrint = time.Second
 )
 
 func (w *Watchdog) exitAfter(wait time.Duration, code exit.Code) {
@@ -28,12 +28,12 @@ func (w *Watchdog) beginEnding(code exit.Code) bool {
 	if w.ending.Swap(true) {
 		return false
 	}
-	w.exitAfter(exitIfStuckWriting, failing(code))
+	w.exitAfter(exitIfStuckWriting, abortCode(code))
 	return true
 }
 
-// failing is the code with which to abort. It is never 0, since a job that is aborted has not ended well.
-func failing(code exit.Code) exit.Code { return max(code, exit.Internal) }
+// abortCode is the code with which to abort. It is never 0, since a job that is aborted has not ended well.
+func abortCode(code exit.Code) exit.Code { return max(code, exit.Internal) }
 
 // End reports for the whole job, and has the launcher stop it. It returns only if the job is already being ended.
 func (w *Watchdog) End(code exit.Code, findings []result.Finding) {
@@ -42,9 +42,9 @@ func (w *Watchdog) End(code exit.Code, findings []result.Finding) {
 		return
 	}
 	// The launcher will signal the others, and they must not report that as well.
-	ask(world, world.Members(), waitForDismissal, askDismiss, byte(failing(code)))
+	ask(world, world.Members(), waitForDismissal, askDismiss, byte(abortCode(code)))
 	code = w.config.Job.Conclude(code, findings)
-	w.abort(world, failing(code))
+	w.abort(world, abortCode(code))
 }
 
 // endInterrupted saves the results before anything else, since the launcher's SIGKILL is close behind its SIGTERM.
@@ -108,7 +108,7 @@ func (w *Watchdog) endWithoutRollCall(own State) {
 		w.config.Job.Announce(finding)
 	}
 	if launch.Size > 1 {
-		time.Sleep(othersPrint)
+		time.Sleep(waitForOthersToPrint)
 	}
 	w.config.Exit(int(failure.Code))
 }

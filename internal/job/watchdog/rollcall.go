@@ -108,9 +108,9 @@ func (w *Watchdog) snapshot(states map[int]State) snapshot {
 // Members lists, in order, the processes that have not been excluded. The caller does not change the list.
 func (w *Watchdog) Members() []int { return *w.members.Load() }
 
-// Keep excludes every process that is not among members, a sorted list. All of those call it.
+// ExcludeAllBut excludes every process that is not among members, a sorted list. All of those call it.
 // The excluded are told to report nothing, and are neither waited for nor blamed from then on.
-func (w *Watchdog) Keep(members []int) {
+func (w *Watchdog) ExcludeAllBut(members []int) {
 	excluded := slices.DeleteFunc(slices.Clone(w.Members()), func(process int) bool {
 		_, kept := slices.BinarySearch(members, process)
 		return kept

@@ -84,3 +84,11 @@ func WriteFile(t testing.TB, path, text string, mode os.FileMode) {
 		t.Fatal(err)
 	}
 }
+
+// Must ends the test if a step that it relies on has failed.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

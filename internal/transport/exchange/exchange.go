@@ -1,10 +1,11 @@
-// Package exchange passes typed values between the members of a team. It holds the project's one way to gather, to
+// Package exchange passes typed values between the members of a team. It holds the command's one way to gather, to
 // broadcast and to agree on a failure. Every member calls the same functions in the same order.
 //
 // Values travel as JSON, so only their exported fields arrive.
 package exchange
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -116,4 +117,13 @@ func Agree[F, V any](ctx context.Context, team Team, failure *F, decide func(fai
 		return nil, err
 	}
 	return &verdict, nil
+}
+
+// FirstFailure is Agree for an error. All get the text of the first member's that had one, or nil if none did.
+func FirstFailure(ctx context.Context, team Team, outcome error) (*string, error) {
+	var text *string
+	if outcome != nil {
+		text = new(outcome.Error())
+	}
+	return Agree(ctx, team, text, func(texts []*string) string { return *cmp.Or(texts...) })
 }

@@ -25,8 +25,8 @@ func decodeFloats(data []byte) []float64 {
 	return values
 }
 
-// reduceFloats combines two encoded lists. If their lengths differ it gives a single byte, which is the length of no
-// list. That reaches the root and then every member, so all fail and none is left waiting.
+// reduceFloats combines two encoded lists. If their lengths differ it returns one byte, which no list encodes to.
+// That reaches the root and then every member, so all fail and none is left waiting.
 func reduceFloats(op transport.Op, ours, theirs []byte) []byte {
 	if len(ours) != len(theirs) || len(ours)%floatBytes != 0 {
 		return []byte{0}

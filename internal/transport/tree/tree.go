@@ -124,7 +124,7 @@ func (t *Tree) up(ctx context.Context, mine []byte, merge func(ours, theirs []by
 	for _, child := range children(t.place, len(t.members)) {
 		theirs, err := t.receive(ctx, child)
 		if err != nil {
-			return nil, err
+			return nil, t.waitError(child, len(children(child, len(t.members))) == 0, err)
 		}
 		mine = merge(mine, theirs)
 	}
@@ -139,9 +139,10 @@ func (t *Tree) down(ctx context.Context, root int, data []byte) ([]byte, error) 
 	size := len(t.members)
 	node := (t.place - root + size) % size
 	if node != 0 {
+		from := (parent(node) + root) % size
 		var err error
-		if data, err = t.receive(ctx, (parent(node)+root)%size); err != nil {
-			return nil, err
+		if data, err = t.receive(ctx, from); err != nil {
+			return nil, t.waitError(from, size == 2, err)
 		}
 	}
 	// The largest subtree has the furthest to go, so it is served first.
@@ -174,8 +175,13 @@ func (t *Tree) send(ctx context.Context, to int, data []byte) error {
 
 func (t *Tree) receive(ctx context.Context, from int) ([]byte, error) {
 	message, err := t.transport.Receive(ctx, t.members[from], t.tag)
-	if err != nil {
-		return nil, fmt.Errorf("waiting for rank %d: %w", t.members[from], err)
+	return message.Data, err
+}
+
+// waitError names the member that did not send only if it had no one else to wait for. Otherwise it may be healthy.
+func (t *Tree) waitError(from int, dependsOnNoOther bool, err error) error {
+	if dependsOnNoOther {
+		return fmt.Errorf("waiting for rank %d: %w", t.members[from], err)
 	}
-	return message.Data, nil
+	return fmt.Errorf("waiting for the other ranks: %w", err)
 }

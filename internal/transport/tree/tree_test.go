@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -112,7 +113,12 @@ func TestABarrierWaitsForEveryMember(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 		for rank, err := range onAll(network, ranksUpTo(5), func(tree *Tree) error { return tree.Barrier(ctx) }) {
 			if !errors.Is(err, context.DeadlineExceeded) {
-				t.Errorf("with rank %d absent, rank %d got %v, want the context's error", absent, rank, err)
+				t.Fatalf("with rank %d absent, rank %d got %v, want the context's error", absent, rank, err)
+			}
+			namesOne := strings.HasPrefix(err.Error(), "waiting for rank")
+			namesAbsent := strings.HasPrefix(err.Error(), fmt.Sprintf("waiting for rank %d:", absent))
+			if rank != absent && namesOne && !namesAbsent {
+				t.Errorf("with rank %d absent, rank %d names a healthy one: %v", absent, rank, err)
 			}
 		}
 		cancel()

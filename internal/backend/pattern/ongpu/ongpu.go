@@ -27,9 +27,9 @@ type Verifier struct {
 	// tally is sequence.h's Tally, which the check kernel adds wrong elements to.
 	tally       gpu.Buffer[uint64]
 	tallyIsZero bool
-	// alarm is set by the kernel if it finds anything wrong. It lies in host memory, so a pass costs no copy.
-	alarm       gpu.Buffer[uint32]
-	alarmOnHost []uint32
+	// mismatchFlag is set by the kernel if it finds anything wrong. It lies in host memory, so a pass costs no copy.
+	mismatchFlag gpu.Buffer[uint32]
+	alarmOnHost  []uint32
 }
 
 // New loads the kernels on a device.
@@ -54,7 +54,7 @@ func (v *Verifier) load(dev *gpu.Device) (err error) {
 	if v.tally, err = gpu.Alloc[uint64](dev, 2); err != nil {
 		return err
 	}
-	v.alarm, v.alarmOnHost, err = gpu.AllocMapped[uint32](dev, 1)
+	v.mismatchFlag, v.alarmOnHost, err = gpu.AllocMapped[uint32](dev, 1)
 	return err
 }
 
@@ -63,7 +63,7 @@ func (v *Verifier) Close() error {
 	if v.module == nil {
 		return nil
 	}
-	return errors.Join(v.alarm.Close(), v.tally.Close(), v.module.Close())
+	return errors.Join(v.mismatchFlag.Close(), v.tally.Close(), v.module.Close())
 }
 
 // Fill queues the writing of spec's run over view.
@@ -103,7 +103,10 @@ func (v *Verifier) Check(stream *gpu.Stream, view gpu.View, spec pattern.Spec) (
 // runCheck runs the check kernel to its end. Afterwards v.tallyIsZero says whether all was right.
 func (v *Verifier) runCheck(stream *gpu.Stream, view gpu.View, spec pattern.Spec) error {
 	if !v.tallyIsZero {
-		if err := errors.Join(v.tally.Zero(stream), v.alarm.Zero(stream)); err != nil {
+		if err := v.tally.Zero(stream); err != nil {
+			return err
+		}
+		if err := v.mismatchFlag.Zero(stream); err != nil {
 			return err
 		}
 	}
@@ -111,7 +114,7 @@ func (v *Verifier) runCheck(stream *gpu.Stream, view gpu.View, spec pattern.Spec
 
 	recipe := spec.Recipe(int64(view.Len()))
 	shape, tiles := v.check.tile(view.Bytes(), recipe.PieceBytes())
-	if err := v.check.Launch(stream, shape, *recipe, tiles, view, v.tally, v.alarm); err != nil {
+	if err := v.check.Launch(stream, shape, *recipe, tiles, view, v.tally, v.mismatchFlag); err != nil {
 		return err
 	}
 	if err := stream.Wait(context.Background()); err != nil {

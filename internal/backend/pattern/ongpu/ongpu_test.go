@@ -26,32 +26,25 @@ type fixture struct {
 	memory gpu.Buffer[uint8]
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newFixture(t testing.TB, bytes int) (f fixture) {
 	testenv.NeedGPU(t)
 	dev, err := gpu.Open(0)
-	must(t, err)
-	t.Cleanup(func() { must(t, dev.Close()) })
+	testenv.Must(t, err)
+	t.Cleanup(func() { testenv.Must(t, dev.Close()) })
 
 	f.Verifier, err = New(dev)
-	must(t, err)
+	testenv.Must(t, err)
 	f.stream, err = dev.NewStream()
-	must(t, err)
+	testenv.Must(t, err)
 	f.memory, err = gpu.Alloc[uint8](dev, bytes)
-	must(t, err)
+	testenv.Must(t, err)
 	return f
 }
 
 func (f fixture) wantCheck(t *testing.T, view gpu.View, spec pattern.Spec, want pattern.Mismatch) {
 	t.Helper()
 	got, err := f.Check(f.stream, view, spec)
-	must(t, err)
+	testenv.Must(t, err)
 	if got != want {
 		t.Errorf("%d elements of %+v: the GPU found %+v, want %+v", view.Len(), spec, got, want)
 	}
@@ -119,9 +112,9 @@ func TestFillAgreesWithTheHostAndStaysInBounds(t *testing.T) {
 		whole, from, to := f.place(r)
 		got, want := make([]byte, whole.Len()), make([]byte, whole.Len())
 		pattern.Fill(want[from:to], r.spec)
-		must(t, whole.Zero(f.stream))
-		must(t, f.Fill(f.stream, whole.Slice(from, to).As(gpu.DataType(r.spec.Type)), r.spec))
-		must(t, whole.Read(f.stream, got))
+		testenv.Must(t, whole.Zero(f.stream))
+		testenv.Must(t, f.Fill(f.stream, whole.Slice(from, to).As(gpu.DataType(r.spec.Type)), r.spec))
+		testenv.Must(t, whole.Read(f.stream, got))
 		if !bytes.Equal(got, want) {
 			inside := pattern.Check(got[from:to], r.spec)
 			t.Errorf("%+v: the margins are %x and %x, want zeros; wrong inside: %+v", r, got[:from], got[to:], inside)
@@ -154,13 +147,13 @@ func TestCheckFindsWhatTheHostFinds(t *testing.T) {
 	for i, r := range all {
 		whole, from, to := f.place(r)
 		memory := whole.Slice(from, to)
-		must(t, f.Fill(f.stream, memory.As(gpu.DataType(r.spec.Type)), r.spec))
+		testenv.Must(t, f.Fill(f.stream, memory.As(gpu.DataType(r.spec.Type)), r.spec))
 		f.wantCheck(t, memory.As(gpu.DataType(r.spec.Type)), r.spec, pattern.Mismatch{})
 
 		data := make([]byte, to-from)
 		pattern.Fill(data, r.spec)
 		faults[i%len(faults)](data, r.spec)
-		must(t, memory.Write(f.stream, data))
+		testenv.Must(t, memory.Write(f.stream, data))
 		want := pattern.Check(data, r.spec)
 		f.wantCheck(t, memory.As(gpu.DataType(r.spec.Type)), r.spec, want)
 		caught += int(min(want.Count, 1))
@@ -179,12 +172,12 @@ func TestCountsAbove32Bits(t *testing.T) {
 		{Kind: pattern.Moved, Type: element.Uint8, Chunk: 1 << 31},
 		{Kind: pattern.Input, Type: element.Uint8, Op: element.Max, Ranks: 7, Rank: 2},
 	} {
-		must(t, f.Fill(f.stream, memory.View, spec))
+		testenv.Must(t, f.Fill(f.stream, memory.View, spec))
 		f.wantCheck(t, memory.View, spec, pattern.Mismatch{})
 
 		const index = 1<<32 + 12345
 		want := spec.At(index)
-		must(t, memory.Slice(index, index+1).Write(f.stream, []byte{^byte(want)}))
+		testenv.Must(t, memory.Slice(index, index+1).Write(f.stream, []byte{^byte(want)}))
 		f.wantCheck(t, memory.View, spec, pattern.Mismatch{Count: 1, Index: index, Want: want, Got: want ^ 0xff})
 
 		spec.Inverted = true

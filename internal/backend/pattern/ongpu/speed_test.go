@@ -9,17 +9,18 @@ import (
 	"github.com/ncclrun/ncclrun/gpu"
 	"github.com/ncclrun/ncclrun/internal/backend/pattern"
 	"github.com/ncclrun/ncclrun/internal/model/element"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
 // perCall is the wall time of call, with the work that it queues.
 func (f fixture) perCall(b *testing.B, call func() error) time.Duration {
-	must(b, call())
-	must(b, f.stream.Wait(context.Background()))
+	testenv.Must(b, call())
+	testenv.Must(b, f.stream.Wait(context.Background()))
 	start := time.Now()
 	for range b.N {
-		must(b, call())
+		testenv.Must(b, call())
 	}
-	must(b, f.stream.Wait(context.Background()))
+	testenv.Must(b, f.stream.Wait(context.Background()))
 	return time.Since(start) / time.Duration(b.N)
 }
 

@@ -60,7 +60,7 @@ func (p *pairing) nextOfRing() []pair {
 	case p.rounds < 2:
 		return neighbours(hosts, p.rounds)
 	case p.rounds == 2 && hosts%2 == 1:
-		// Two rounds leave a ring of an odd size open between its last host and its first.
+		// With an odd number of hosts, the first two rounds never pair the last host with the first.
 		return p.addRetests([]pair{{0, hosts - 1}})
 	case p.rounds < maxRounds:
 		return p.addRetests(nil)
@@ -125,7 +125,7 @@ func roundRobin(hosts, round int) []pair {
 	return pairs
 }
 
-// clearlyFaster reports whether the other is so much faster than host that host would not pass beside it.
+// clearlyFaster reports whether host's score is below the threshold that the other's score sets.
 func (p *pairing) clearlyFaster(other, host int) bool {
 	return p.scores[host] < p.threshold(p.scores[other])
 }
