@@ -67,7 +67,7 @@ func (w *World) RollCall(ctx context.Context, ranks []int, question []byte) (map
 			return replies, err
 		}
 		if err != nil {
-			break // The time is up, and the ranks that stayed silent are what the caller is looking for.
+			return replies, nil //nolint:nilerr // The time is up, and silence is what a roll call looks for.
 		}
 		replies[reply.From] = reply.Data
 	}

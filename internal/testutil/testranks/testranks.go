@@ -127,7 +127,8 @@ func report(t *testing.T, shared folder, outcomes []outcome) {
 	repeatSkips(t, skips)
 }
 
-var progressLine = regexp.MustCompile(`(?m)^=== .*\n`)
+// progressLine also matches a rank's coverage, which go test would report as that of the whole package.
+var progressLine = regexp.MustCompile(`(?m)^(=== |coverage: ).*\n`)
 
 // quote marks a rank's lines, so that nothing takes them for the parent's own results.
 func quote(output string) string {
