@@ -28,8 +28,8 @@ type Verifier struct {
 	tally       gpu.Buffer[uint64]
 	tallyIsZero bool
 	// mismatchFlag is set by the kernel if it finds anything wrong. It lies in host memory, so a pass costs no copy.
-	mismatchFlag gpu.Buffer[uint32]
-	alarmOnHost  []uint32
+	mismatchFlag   gpu.Buffer[uint32]
+	mismatchOnHost []uint32
 }
 
 // New loads the kernels on a device.
@@ -54,7 +54,7 @@ func (v *Verifier) load(dev *gpu.Device) (err error) {
 	if v.tally, err = gpu.Alloc[uint64](dev, 2); err != nil {
 		return err
 	}
-	v.mismatchFlag, v.alarmOnHost, err = gpu.AllocMapped[uint32](dev, 1)
+	v.mismatchFlag, v.mismatchOnHost, err = gpu.AllocMapped[uint32](dev, 1)
 	return err
 }
 
@@ -120,7 +120,7 @@ func (v *Verifier) runCheck(stream *gpu.Stream, view gpu.View, spec pattern.Spec
 	if err := stream.Wait(context.Background()); err != nil {
 		return err
 	}
-	v.tallyIsZero = v.alarmOnHost[0] == 0
+	v.tallyIsZero = v.mismatchOnHost[0] == 0
 	return nil
 }
 
