@@ -34,7 +34,7 @@ func TestListsExpandInTheOrderWritten(t *testing.T) {
 func TestBadListsAreRefusedWithTheCause(t *testing.T) {
 	for list, want := range map[string]string{
 		"":                         "names no host",
-		" , ":                      "names no host",
+		",\t,":                     "names no host",
 		"a,gpu[01-04":              `"gpu[01-04": a [ is not closed`,
 		"gpu[1[2]]":                "a [ is not closed",
 		"gpu01-04]":                "a ] has no [",
