@@ -52,7 +52,7 @@ func Open(j *job.Job, p plan.Plan) (*Session, error) {
 	}
 
 	j.Enter(job.Opening, nil)
-	opened, err := host.Open(p.Devices, j.World.LocalSize())
+	opened, err := host.Open(p.Devices, j.World.LocalSize(), nil)
 	if err = j.Agree(err); err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/sys/mpi"
 )
 
-// kinds has the MPI operation that carries each collective.
+// kinds has the transfer that carries each collective.
 var kinds = map[plan.Collective]mpi.Kind{
 	plan.AllReduce:     mpi.KindAllReduce,
 	plan.Reduce:        mpi.KindReduce,
@@ -70,7 +70,10 @@ func unevenCounts(c plan.Case, rank int) []int32 {
 
 // Enqueue runs the operation to its end: there is no stream to queue it on.
 func (c *comm) Enqueue(ctx context.Context, shift int64) error {
-	if err := c.handle.Wait(ctx); err != nil { // An earlier call may have given up on its transfer.
+	if c.closed {
+		return errCommClosed
+	}
+	if err := c.carrier.wait(ctx); err != nil { // An earlier call may have given up on its transfer.
 		return err
 	}
 	if c.c.Bytes() == 0 {
@@ -82,7 +85,7 @@ func (c *comm) Enqueue(ctx context.Context, shift int64) error {
 	switch c.c.Collective {
 	case plan.Hypercube:
 		return c.hypercube(ctx, send, recv)
-	case plan.Broadcast: // MPI's broadcast has only one buffer.
+	case plan.Broadcast: // A carrier's broadcast has only one buffer.
 		if c.rank == c.c.Root && !c.c.InPlace {
 			copy(recv, send)
 		}
@@ -114,13 +117,13 @@ func (c *comm) inputFactor() float64 {
 	return 1
 }
 
-// stage gives the input as MPI must see it: scaled as NCCL would scale it, and apart from the output.
+// stage gives the input as a carrier must see it: scaled as NCCL would scale it, and apart from the output.
 func (c *comm) stage(send []byte) []byte {
 	if c.c.Collective == plan.Scatter && c.rank != c.c.Root { // This rank sends nothing.
 		return send
 	}
 	factor := c.inputFactor()
-	overlaps := c.c.InPlace && c.c.Collective != plan.AllReduce // An all-reduce uses MPI's own in-place form.
+	overlaps := c.c.InPlace && c.c.Collective != plan.AllReduce // A carrier can run an all-reduce in place.
 	if factor == 1 && !overlaps {
 		return send
 	}
@@ -154,8 +157,5 @@ func (c *comm) hypercube(ctx context.Context, send, recv []byte) error {
 // run starts the prepared transfer on these buffers, and waits for it.
 func (c *comm) run(ctx context.Context, send, recv []byte) error {
 	c.transfer.Send, c.transfer.Recv = send, recv
-	if err := c.handle.Start(&c.transfer); err != nil {
-		return err
-	}
-	return c.handle.Wait(ctx)
+	return c.carrier.run(ctx, &c.transfer)
 }

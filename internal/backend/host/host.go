@@ -1,9 +1,10 @@
-// Package host runs collectives as real MPI operations on host memory. It needs no GPU, so it tells a fault of the
-// network from one of a GPU.
+// Package host runs collectives on host memory, as MPI operations or as messages on a transport. It needs no GPU, so it
+// tells a fault of the network from one of a GPU.
 package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/ncclrun/ncclrun/internal/backend"
@@ -11,14 +12,21 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/sys/mpi"
+	"github.com/ncclrun/ncclrun/internal/transport"
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
+var errCommClosed = errors.New("the communicator is closed")
+
 // hostBackend implements backend.Backend.
-type hostBackend struct{ device *device }
+type hostBackend struct {
+	device *device
+	over   transport.Transport // nil for MPI
+}
 
 // Open gives this process one rank. neighbours is the number of processes that share the host's memory.
-func Open(devices plan.Devices, neighbours int) (backend.Backend, error) {
+// The collectives run as messages on over, or through MPI if that is nil. Messages, unlike MPI's operations, allocate.
+func Open(devices plan.Devices, neighbours int, over transport.Transport) (backend.Backend, error) {
 	switch {
 	case devices.PerProcess() > 1:
 		return nil, exit.Errorf(exit.Unsupported,
@@ -26,7 +34,7 @@ func Open(devices plan.Devices, neighbours int) (backend.Backend, error) {
 	case devices.NullStream:
 		return nil, needsGPU("the null stream (-y)")
 	}
-	return hostBackend{device: &device{neighbours: neighbours}}, nil
+	return hostBackend{device: &device{neighbours: neighbours}, over: over}, nil
 }
 
 func needsGPU(what string) error {
@@ -54,24 +62,28 @@ func (hostBackend) CheckSupported(series plan.Series, options plan.Comm) error {
 }
 
 func (b hostBackend) Connect(ctx context.Context, team exchange.Team, options plan.Comm) (backend.Comm, error) {
-	return connect(ctx, b.device, team, options)
+	carrier, err := b.newCarrier(ctx, team)
+	if err != nil {
+		return nil, err
+	}
+	return &comm{backend: b, device: b.device, carrier: carrier, rank: team.Rank(), options: options}, nil
 }
 
-func connect(ctx context.Context, d *device, team exchange.Team, options plan.Comm) (backend.Comm, error) {
+func (b hostBackend) newCarrier(ctx context.Context, team exchange.Team) (carrier, error) {
 	// Making an MPI communicator cannot be cancelled. So first check that every member is here, which ctx can end.
 	if err := team.Barrier(ctx); err != nil {
 		return nil, fmt.Errorf("making a communicator: %w", err)
 	}
-	handle, err := mpi.NewComm(team.Members())
-	if err != nil {
-		return nil, err
+	if b.over == nil {
+		return newMPICarrier(team.Members())
 	}
-	return &comm{handle: handle, device: d, rank: team.Rank(), options: options}, nil
+	return newMessageCarrier(ctx, b.over, team)
 }
 
 // comm implements backend.Comm. A process has one rank, so comm is also its only backend.Lane.
 type comm struct {
-	handle  *mpi.Comm
+	backend hostBackend
+	carrier carrier
 	device  *device
 	rank    int
 	options plan.Comm
@@ -95,7 +107,7 @@ func (c *comm) Ranks() (devices []backend.Device, first int) {
 }
 
 func (c *comm) Group(_ context.Context, queue func() error) error { return queue() }
-func (c *comm) Wait(ctx context.Context) error                    { return c.handle.Wait(ctx) }
+func (c *comm) Wait(ctx context.Context) error                    { return c.carrier.wait(ctx) }
 
 // Repeater is nil, because Enqueue runs each operation to its end.
 func (c *comm) Repeater() backend.Repeater { return nil }
@@ -108,23 +120,26 @@ func (c *comm) Shrink(ctx context.Context, survivors exchange.Team) (backend.Com
 	if err := c.Abort(); err != nil {
 		return nil, err
 	}
-	return connect(ctx, c.device, survivors, c.options)
+	return c.backend.Connect(ctx, survivors, c.options)
 }
 
 func (c *comm) Close(context.Context) error {
-	if c.closed || c.handle.Busy() {
+	if c.closed || c.carrier.usesBuffers() {
 		return c.Abort()
 	}
 	c.closed = true
-	return c.handle.Free()
+	return c.carrier.close()
 }
 
-// Abort cannot stop an unfinished transfer, since MPI cannot cancel a collective. So the transfer keeps the memory that
-// it may still write to, and the device gets new buffers.
+// Abort cannot stop an unfinished MPI operation. That keeps the memory that it may still write to, and the device gets
+// new buffers.
 func (c *comm) Abort() error {
-	wasOpen := !c.closed
+	if c.closed {
+		return nil
+	}
 	c.closed = true
-	if wasOpen && c.handle.Busy() {
+	c.carrier.abort()
+	if c.carrier.usesBuffers() {
 		return c.device.Allocate(int64(len(c.device.buffers[plan.Send])))
 	}
 	return nil

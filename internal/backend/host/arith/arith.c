@@ -109,6 +109,10 @@ static const struct {
 
 void *arith_reducer(int type, int op) { return (void *)types[type].reducers[op]; }
 
+void arith_combine(void *reducer, void *from, void *into, int count) {
+  ((void (*)(void *, void *, int *, void *))reducer)(from, into, &count, NULL);
+}
+
 void arith_scale(int type, void *data, size_t count, double factor) { types[type].scale(data, count, factor); }
 
 void arith_divide(int type, void *data, size_t count, int divisor) {

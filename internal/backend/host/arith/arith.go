@@ -6,6 +6,7 @@ package arith
 import "C"
 
 import (
+	"bytes"
 	"unsafe"
 
 	"github.com/ncclrun/ncclrun/internal/model/element"
@@ -17,6 +18,17 @@ func Reducer(t element.Type, op element.Op) unsafe.Pointer {
 		op = element.Sum
 	}
 	return C.arith_reducer(C.int(t), C.int(op))
+}
+
+// Combine applies a Reducer to two runs of the same length, whose elements have width bytes, and gives the result.
+// That overwrites into, unless into is not aligned for C, as part of a message may not be.
+func Combine(reducer unsafe.Pointer, width int, from, into []byte) []byte {
+	if uintptr(unsafe.Pointer(unsafe.SliceData(into)))%uintptr(width) != 0 {
+		into = bytes.Clone(into)
+	}
+	C.arith_combine(reducer, unsafe.Pointer(unsafe.SliceData(from)), unsafe.Pointer(unsafe.SliceData(into)),
+		C.int(len(into)/width))
+	return into
 }
 
 // Scale multiplies each element by factor, which is first rounded to the type.
