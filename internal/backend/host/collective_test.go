@@ -47,7 +47,7 @@ func checkCases(t *testing.T, c *cluster, casesPerTeam int, drawBytes func(t *ra
 
 func TestSmallCasesGiveTheExpectedValues(t *testing.T) {
 	checkCases(t, newCluster(t, 9, 2*9*minRingChunk, nil), 20, func(t *rapid.T, ranks int) int {
-		return ranks*minRingChunk + rapid.IntRange(-ranks*minRingChunk, ranks*minRingChunk).Draw(t, "past the ring's least")
+		return ranks*minRingChunk + rapid.IntRange(-ranks*minRingChunk, ranks*minRingChunk).Draw(t, "bytes more")
 	})
 }
 
