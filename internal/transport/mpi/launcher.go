@@ -18,7 +18,7 @@ const isolated = "OMPI_MCA_ess_singleton_isolated"
 // In a SLURM step without PMIx, Open MPI 4 ends the process from inside MPI_Init, with advice to rebuild it.
 func prepare(launch launcher.Launch) error {
 	if !raw.Linked && launch.Size > 1 {
-		return fmt.Errorf("%s started %d processes, but this program was built without MPI: rebuild it with -tags mpi",
+		return cannotJoin("%s started %d processes, but this program was built without MPI: rebuild it with -tags mpi",
 			launch.Launcher, launch.Size)
 	}
 	if _, set := os.LookupEnv(isolated); !set && launch.Size == 0 {
@@ -82,6 +82,6 @@ func mismatch(launch launcher.Launch, library string) error {
 		}
 		fix = fmt.Sprintf("srun --mpi=%s, or, if srun --mpi=list lacks it, with %s", advised, fix)
 	}
-	return fmt.Errorf("%s started %d processes, but %s cannot join them into one job: launch with %s",
+	return cannotJoin("%s started %d processes, but %s cannot join them into one job: launch with %s",
 		used, launch.Size, library, fix)
 }
