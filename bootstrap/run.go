@@ -17,21 +17,26 @@ func Run(ctx context.Context, program func(ctx context.Context, world *World) er
 	if err != nil {
 		return err
 	}
-	if world.Size() == 1 {
-		defer world.Close()
-		return program(ctx, world)
+	return world.Run(ctx, program)
+}
+
+// Run is the function [Run] for a world that has been joined already.
+func (w *World) Run(ctx context.Context, program func(ctx context.Context, world *World) error) error {
+	if w.Size() == 1 {
+		defer w.Close()
+		return program(ctx, w)
 	}
 
 	defer func() {
 		if cause := recover(); cause != nil {
-			world.failJob(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+			w.failJob(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
 		}
 	}()
-	if err := program(ctx, world); err != nil {
-		world.failJob(err)
+	if err := program(ctx, w); err != nil {
+		w.failJob(err)
 	}
-	if err := world.Close(); err != nil {
-		world.failJob(err)
+	if err := w.Close(); err != nil {
+		w.failJob(err)
 	}
 	return nil
 }

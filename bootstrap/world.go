@@ -1,9 +1,10 @@
-// Package bootstrap joins the processes of an MPI job: it finds each one's rank and host,
+// Package bootstrap joins the processes of a job: it finds each one's rank and host,
 // and carries small messages between them. Every function may be called from any goroutine.
 //
-// Most programs start with [Run], which ends the whole job when one rank fails.
+// Under mpirun, most programs start with [Run], which ends the whole job when one rank fails. [Join] followed by
+// [World.Run] does the same under torchrun and srun too, with or without MPI.
 //
-// Build with -tags mpi. Without the tag a program is a world of one process, and refuses to be one of several.
+// For MPI, build with -tags mpi. Without the tag a program refuses to be one of several that mpirun started.
 package bootstrap
 
 import (
@@ -18,6 +19,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/transport"
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 	"github.com/ncclrun/ncclrun/internal/transport/mpi"
+	"github.com/ncclrun/ncclrun/internal/transport/start"
 	"github.com/ncclrun/ncclrun/internal/transport/tree"
 )
 
@@ -43,7 +45,11 @@ var errAbandoned = errors.New("an earlier exchange was cancelled, so the ranks a
 // Init starts MPI and learns where every rank runs. A process can do so once.
 // If ctx ends first, MPI is left half started and the process should exit.
 func Init(ctx context.Context) (*World, error) {
-	t, err := mpi.Start(ctx)
+	return startWorld(ctx, start.Plan{Way: start.OverMPI})
+}
+
+func startWorld(ctx context.Context, plan start.Plan) (*World, error) {
+	t, err := plan.Start(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +63,7 @@ func Init(ctx context.Context) (*World, error) {
 }
 
 // Over makes a world on a transport that has started. Every rank calls it, with the host that it runs on.
-// Transports are internal to this module, so other programs call [Run] or [Init].
+// Transports are internal to this module, so other programs call [Run], [Init] or [Join].
 func Over(ctx context.Context, t transport.Transport, host hosthash.Host) (*World, error) {
 	w := &World{transport: t}
 	if own, has := t.(transport.Collectives); has {
@@ -100,7 +106,7 @@ func (w *World) Members() []int {
 	return members
 }
 
-// Close ends MPI, and waits for every rank to do so. Closing twice is harmless.
+// Close leaves the job. Under MPI it waits for every rank to do so. Closing twice is harmless.
 //
 // A rank that has failed alone must call Abort instead: the others may be waiting for it, and Close would then hang.
 // [Run] makes that choice.

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -84,6 +85,13 @@ func Run(args []string, stdout, stderr io.Writer) int {
 		}
 		return int(exit.OK)
 	}
+
+	plans, startErr := in.planStart()
+	if len(plans) > 1 {
+		return in.startRanks(plans)
+	}
+	in.config.Start = plans[0]
+	err = cmp.Or(err, startErr)
 
 	var run runFunc
 	if err == nil {

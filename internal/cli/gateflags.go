@@ -10,9 +10,9 @@ func (in *invocation) gateFlags(gate *command.Gate, minBusBWUsage, toleranceUsag
 	in.flags.Var((*percent)(&gate.Tolerance), "tolerance", toleranceUsage)
 }
 
-// readBaseline reads the file that --baseline names, in the process that needs it.
+// readBaseline reads the file that --baseline names. Only rank 0 does, so other hosts need not have it.
 func (in *invocation) readBaseline(gate *command.Gate) error {
-	if !gate.ReadsBaseline() {
+	if gate.BaselinePath == "" || in.config.Start.Launch().Rank != 0 {
 		return nil
 	}
 	if err := in.protectInputs(gate.BaselinePath); err != nil {

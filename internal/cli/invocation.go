@@ -21,6 +21,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/nccltests"
+	"github.com/ncclrun/ncclrun/internal/transport/start"
 )
 
 // invocation is one command line that is being read. Its flags fill in a plan and the configuration of a job.
@@ -33,6 +34,9 @@ type invocation struct {
 	config  job.Config
 	table   *table.Table
 	outputs []*output
+
+	joining    start.Options
+	mpiLibrary string
 
 	logLevel, logFormat string
 	tracing             command.Tracing
@@ -68,6 +72,7 @@ func newInvocation(c subcommand, args []string, stdout, stderr io.Writer) *invoc
 			Retract:     results.Retract,
 		},
 		table:     results,
+		joining:   start.DefaultOptions(),
 		logLevel:  "info",
 		logFormat: "console",
 	}
@@ -94,10 +99,11 @@ func (in *invocation) launchedFlags() {
 
 	devices := &in.plan.Devices
 	in.flags.StringVar(&devices.Backend, "backend", cmp.Or(os.Getenv("NCCLRUN_BACKEND"), plan.NCCL),
-		"the back end's `name`: nccl on GPUs, or host for MPI on host memory (not in tune or loop); "+
+		"the back end's `name`: nccl on GPUs, or host for host memory (not in tune or loop); "+
 			"also NCCLRUN_BACKEND")
 	in.flags.StringVar(&devices.Library, "nccl-lib", "",
 		"the `path` of libnccl or its install; otherwise NCCL_HOME, then the loader's path")
+	in.joinFlags()
 }
 
 // parse reads the flags. It gives pflag.ErrHelp if help was asked for.
@@ -146,6 +152,9 @@ func (in *invocation) jobConfig(refusal error) job.Config {
 	outputs, outputErr := in.jobOutputs()
 	config.Outputs = outputs
 	config.Refusal = cmp.Or(refusal, outputErr)
+	if config.Refusal != nil {
+		config.Start.TCP.JoinTimeout = min(config.Start.TCP.JoinTimeout, joinTimeoutAfterRefusal)
+	}
 
 	traced := in.tracing.Summary || in.traceFile != nil && in.traceFile.path != ""
 	if traced {
@@ -165,5 +174,5 @@ func (in *invocation) jobConfig(refusal error) job.Config {
 
 func (in *invocation) mayDifferBetweenRanks(flag string) bool {
 	isOutput := slices.ContainsFunc(in.outputs, func(o *output) bool { return o.flag == flag })
-	return isOutput || flag == "nccl-lib" || flag == "log-level" || flag == "log-format"
+	return isOutput || slices.Contains(append(joinFlagNames(), "nccl-lib", "log-level", "log-format"), flag)
 }

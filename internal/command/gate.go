@@ -1,7 +1,6 @@
 package command
 
 import (
-	"github.com/ncclrun/ncclrun/bootstrap"
 	"github.com/ncclrun/ncclrun/internal/format/comparison"
 	"github.com/ncclrun/ncclrun/internal/format/runfile"
 )
@@ -10,11 +9,6 @@ import (
 type Gate struct {
 	comparison.Gate
 	BaselinePath string
-}
-
-// ReadsBaseline reports whether this process reads the baseline. Only rank 0 does, so other hosts need not have it.
-func (g *Gate) ReadsBaseline() bool {
-	return g.BaselinePath != "" && bootstrap.Launched().Rank == 0
 }
 
 // LoadBaseline reads the file at BaselinePath into Baseline.

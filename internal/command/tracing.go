@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/ncclrun/ncclrun/bootstrap"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/job/jobtrace"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
@@ -23,7 +24,7 @@ type Tracing struct {
 // Start begins to record, and has the job collect every process's calls at its end.
 // It adds to config.Annotate and config.Conclude, so the command must have set those already.
 func (t *Tracing) Start(config *job.Config, stdout io.Writer) {
-	t.trace = jobtrace.Start()
+	t.trace = jobtrace.Start(bootstrap.Launch(config.Start.Launch()))
 	config.Collect = t.trace.Collect
 	config.Annotate = t.withNote(config.Annotate)
 	if t.Summary {

@@ -23,6 +23,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport"
 	"github.com/ncclrun/ncclrun/internal/transport/memory"
 )
 
@@ -121,8 +122,9 @@ func (c *cluster) newProcess(rank int) process {
 		launch:         bootstrap.Launch{Launcher: "the test", Rank: rank, Size: c.size},
 		injectedFaults: c.injected,
 		lifetime:       lifetime,
-		join: func(ctx context.Context) (*bootstrap.World, error) {
-			return bootstrap.Over(ctx, c.network.Transport(rank), hosthash.Host{Name: fmt.Sprint("node", rank/2)})
+		host:           func() (hosthash.Host, error) { return hosthash.Host{Name: fmt.Sprint("node", rank/2)}, nil },
+		start: func(context.Context, func()) (transport.Transport, error) {
+			return c.network.Transport(rank), nil
 		},
 		captureLog:   func(ncclenv.Sources) *nccllog.Log { return nil },
 		catchSignals: func() <-chan os.Signal { return signals },

@@ -2,14 +2,12 @@
 // failure reported once, and no rank left waiting.
 //
 // A job ends in one of two ways. If the processes are in step, because the command returned nil or an error from
-// Agree, rank 0 concludes and all finish MPI. Any other error goes to package watchdog, which aborts the job.
+// Agree, rank 0 concludes and all close the transport. Any other error goes to package watchdog, which aborts the job.
 package job
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -22,7 +20,9 @@ import (
 	"github.com/ncclrun/ncclrun/internal/job/watchdog"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport"
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
+	"github.com/ncclrun/ncclrun/internal/transport/start"
 )
 
 // Config is what a command asks of its job.
@@ -30,6 +30,8 @@ type Config struct {
 	Command, Version, Backend string
 	// Alone runs the command in this one process, without MPI.
 	Alone bool
+	// Start is how the process meets the others, unless it runs alone.
+	Start start.Plan
 	// OwnSignals leaves Ctrl-C and SIGTERM to a command that runs alone.
 	OwnSignals bool
 	// Arguments are the options that every process must have been given alike.
@@ -65,11 +67,12 @@ type Job struct {
 	World *bootstrap.World
 	Log   zerolog.Logger
 
-	config   Config
-	process  process
-	watchdog *watchdog.Watchdog
-	faults   *inject.Faults
-	results  *results
+	config    Config
+	transport transport.Transport
+	process   process
+	watchdog  *watchdog.Watchdog
+	faults    *inject.Faults
+	results   *results
 
 	// sources and settings are the user's settings of NCCL, without those that the job adds.
 	sources  ncclenv.Sources
@@ -87,7 +90,7 @@ type Job struct {
 
 // Run starts the job, calls command, and gives the exit code. If the job cannot end in good order, Run does not return.
 func Run(config Config, command func(*Job) error) int {
-	return int(run(thisProcess(), config, command))
+	return int(run(thisProcess(config.Start), config, command))
 }
 
 func run(p process, config Config, command func(*Job) error) exit.Code {
@@ -149,36 +152,6 @@ func (j *Job) runAlone(command func(*Job) error) exit.Code {
 func (j *Job) concludeWithError(err error) exit.Code {
 	failure := watchdog.FailureOf(err)
 	return j.results.conclude(failure.Code, []result.Finding{failure.Finding()})
-}
-
-// join sets the environment while no library has a thread that reads it, and then meets the other processes.
-func (j *Job) join() error {
-	for name, value := range j.config.Environment {
-		if err := os.Setenv(name, value); err != nil {
-			return fmt.Errorf("setting %s: %w", name, err)
-		}
-	}
-	j.ncclLog = j.process.captureLog(j.sources)
-
-	j.Enter(StartingMPI, nil)
-	world, err := j.process.join(context.Background())
-	if err != nil {
-		return err
-	}
-	j.World = world
-	j.team = world
-	j.watchdog.Join(world)
-	return nil
-}
-
-// failBeforeJoining has no way to agree, so the launcher's first process reports for all.
-func (j *Job) failBeforeJoining(err error) exit.Code {
-	err = errors.Join(j.config.Refusal, err)
-	if j.process.launch.Rank == 0 {
-		return j.concludeWithError(err)
-	}
-	time.Sleep(2 * time.Second) // A launcher ends the job at the first exit, which would cut that report short.
-	return exit.CodeOf(err)
 }
 
 // checkStart settles, before any long work, that the command can run at all.

@@ -8,9 +8,12 @@ import (
 	"syscall"
 
 	"github.com/ncclrun/ncclrun/bootstrap"
+	"github.com/ncclrun/ncclrun/hosthash"
 	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
 	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
 	"github.com/ncclrun/ncclrun/internal/job/inject"
+	"github.com/ncclrun/ncclrun/internal/transport"
+	"github.com/ncclrun/ncclrun/internal/transport/start"
 )
 
 // process is all that a job takes from the process that it runs in. Tests make several, to run a job in one process.
@@ -21,18 +24,20 @@ type process struct {
 	// lifetime ends with the process, so a real process never sees it end.
 	lifetime context.Context
 
-	join         func(context.Context) (*bootstrap.World, error)
+	host         func() (hosthash.Host, error)
+	start        func(ctx context.Context, usingTCP func()) (transport.Transport, error)
 	captureLog   func(ncclenv.Sources) *nccllog.Log
 	catchSignals func() <-chan os.Signal
 	exit         func(code int)
 }
 
-func thisProcess() process {
+func thisProcess(plan start.Plan) process {
 	return process{
-		launch:         bootstrap.Launched(),
+		launch:         bootstrap.Launch(plan.Launch()),
 		injectedFaults: os.Getenv(inject.Variable),
 		lifetime:       context.Background(),
-		join:           bootstrap.Init,
+		host:           hosthash.Local,
+		start:          plan.Start,
 		captureLog:     nccllog.Capture,
 		catchSignals:   catchSignals,
 		exit:           os.Exit,

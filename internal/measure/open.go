@@ -3,7 +3,6 @@ package measure
 import (
 	"context"
 
-	"github.com/ncclrun/ncclrun/bootstrap"
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/backend/host"
 	"github.com/ncclrun/ncclrun/internal/backend/nccl"
@@ -29,7 +28,7 @@ func Examine(j *job.Job, devices plan.Devices) (*hostcheck.Exam, error) {
 	exam, err := hostcheck.Run(context.Background(), j.World, hostcheck.Options{
 		Host:    devices.Backend == plan.Host,
 		NCCLLib: devices.Library,
-		MPI:     bootstrap.Library(),
+		MPI:     j.Snapshot().Software.MPI,
 	})
 	if err == nil && j.IsLeader() {
 		j.Record(func(report *result.Report) {

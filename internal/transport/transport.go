@@ -1,11 +1,13 @@
 // Package transport says what a job needs in order to pass messages between its processes.
-// The packages below it implement that: mpi for real jobs, and memory for tests.
+// The packages below it implement that: mpi and tcp for real jobs, and memory for tests.
 package transport
 
 import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/ncclrun/ncclrun/internal/model/exit"
 )
 
 // Transport is one process's connection to the others. Any goroutine may call it at any time.
@@ -84,3 +86,4 @@ var ErrClosed = errors.New("the world is closed")
 type LostError struct{ Rank int }
 
 func (e *LostError) Error() string { return fmt.Sprintf("rank %d has left the job", e.Rank) }
+func (e *LostError) Unwrap() error { return exit.ErrLost }

@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
@@ -87,6 +88,13 @@ func (t *Table) writeNewFindings(text *bytes.Buffer, findings []result.Finding) 
 
 // verdict returns the last line of the output.
 func (t *Table) verdict(report *result.Report) string {
+	if slices.ContainsFunc(report.Findings, func(f result.Finding) bool { return f.Kind == result.RanAlone }) {
+		return t.outcome(report) + " (ran alone, without the launcher's other processes)"
+	}
+	return t.outcome(report)
+}
+
+func (t *Table) outcome(report *result.Report) string {
 	culprits := report.Culprits()
 	verified := countVerified(report.Results)
 

@@ -34,8 +34,7 @@ type Trace struct {
 }
 
 // Start begins to record. It comes before MPI starts, so that the trace shows that too.
-func Start() *Trace {
-	launch := bootstrap.Launched()
+func Start(launch bootstrap.Launch) *Trace {
 	share := eventsInJob / max(launch.Size, 1)
 	return &Trace{recorder: calltrace.Start(min(max(share, fewestEvents), mostEvents)), launch: launch}
 }

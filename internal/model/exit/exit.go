@@ -16,7 +16,7 @@ const (
 	Internal    Code = 1 // also MPI, launcher and file errors
 	CUDA        Code = 2
 	NCCL        Code = 3
-	Timeout     Code = 4
+	Timeout     Code = 4 // also a rank that is absent or lost
 	Unsupported Code = 5 // also too few GPUs
 	DeviceAPI   Code = 6
 	BadVerdict  Code = 7
@@ -44,6 +44,9 @@ var (
 	ErrNCCL = errors.New("an error of NCCL")
 )
 
+// ErrLost is matched by the error for a process that has left the job. Like a stall, that gives Timeout.
+var ErrLost = errors.New("a rank has left the job")
+
 // codedError is an error that carries its exit code.
 type codedError struct {
 	error
@@ -66,7 +69,7 @@ func CodeOf(err error) Code {
 		return coded.code
 	}
 	switch {
-	case errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, ErrLost):
 		return Timeout
 	case errors.Is(err, errors.ErrUnsupported):
 		return Unsupported

@@ -21,6 +21,9 @@ type Finding struct {
 	Ranks    []int    `json:"ranks"`
 }
 
+// RanAlone is the kind of the warning that a launcher started other processes, which the job left out.
+const RanAlone = "ran_alone"
+
 // Blame makes a finding of severity Error that blames ranks and their hosts.
 func Blame(ranks []Rank, kind, message string) Finding {
 	return Finding{Severity: Error, Kind: kind, Message: message, Hosts: hostsOf(ranks), Ranks: numbersOf(ranks)}

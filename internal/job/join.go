@@ -1,0 +1,130 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/ncclrun/ncclrun/bootstrap"
+	"github.com/ncclrun/ncclrun/internal/job/watchdog"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport"
+	"github.com/ncclrun/ncclrun/internal/transport/start"
+	"github.com/ncclrun/ncclrun/internal/transport/tcp"
+)
+
+const (
+	// waitForFirstReport keeps a process from exiting before the first has reported, since a launcher ends the whole
+	// job at the first exit.
+	waitForFirstReport = 2 * time.Second
+	// tickWhileJoining is how often a wait that has its own time limit tells the watchdog that all is well.
+	tickWhileJoining = 100 * time.Millisecond
+)
+
+// Messages is the transport on which the host back end moves its data. It is nil if MPI does that.
+func (j *Job) Messages() transport.Transport {
+	if _, isMPI := j.transport.(transport.Collectives); isMPI {
+		return nil
+	}
+	return j.transport
+}
+
+// join sets the environment while no library has a thread that reads it, and then meets the other processes.
+func (j *Job) join() error {
+	for name, value := range j.config.Environment {
+		if err := os.Setenv(name, value); err != nil {
+			return fmt.Errorf("setting %s: %w", name, err)
+		}
+	}
+	j.ncclLog = j.process.captureLog(j.sources)
+	j.warnOfUnjoined()
+
+	j.Enter(StartingMPI, nil)
+	host, err := j.process.host()
+	if err != nil {
+		return fmt.Errorf("identifying this host: %w", err)
+	}
+	if j.transport, err = j.startTransport(); err != nil {
+		return err
+	}
+	world, err := bootstrap.Over(context.Background(), j.transport, host)
+	if err != nil {
+		return err
+	}
+	j.World = world
+	j.team = world
+	j.watchdog.Join(world)
+	j.recordJoin()
+	return nil
+}
+
+func (j *Job) startTransport() (transport.Transport, error) {
+	starting, done := context.WithCancel(context.Background())
+	defer done()
+	return j.process.start(context.Background(), func() {
+		go func() {
+			for ; starting.Err() == nil; time.Sleep(tickWhileJoining) {
+				j.Tick()
+			}
+		}()
+	})
+}
+
+// warnOfUnjoined keeps a job of one process from passing for the larger one that the user may have meant.
+func (j *Job) warnOfUnjoined() {
+	launcher := j.config.Start.Unjoined
+	if launcher == "" || j.config.Refusal != nil || j.process.launch.Rank != 0 {
+		return
+	}
+	j.AddFinding(result.Finding{
+		Severity: result.Warning,
+		Kind:     result.RanAlone,
+		Message:  "this ran alone, and says nothing of the other processes that " + launcher + " started",
+		Fix:      "If all of them run ncclrun, give --bootstrap tcp to make them one job.",
+	})
+}
+
+// recordJoin notes which MPI library the job uses, if any, and warns if strangers could have joined it.
+func (j *Job) recordJoin() {
+	library := ""
+	if j.Messages() == nil {
+		library = bootstrap.Library()
+	}
+	j.Record(func(report *result.Report) { report.Software.MPI = library })
+
+	plan := j.config.Start
+	overTCP := plan.Way == start.OverTCP || plan.Way == start.OverMPIOrTCP && j.Messages() != nil
+	if overTCP && plan.TCP.Secret == "" && j.IsLeader() {
+		j.Log.Warn().Msgf("%s is not set, so the job's key comes from its identity under %s. "+
+			"That keeps jobs apart, but not other users out.", start.TokenVariable, plan.Launcher)
+	}
+}
+
+// failBeforeJoining has no way to agree, so the launcher's first process reports for all.
+// Over TCP that process may be the absent one, or print on another host's terminal, so each host says why it exits.
+func (j *Job) failBeforeJoining(err error) exit.Code {
+	joinErr, overTCP := errors.AsType[*tcp.JoinError](err)
+	failure := watchdog.FailureOf(errors.Join(j.config.Refusal, err))
+	if overTCP && j.config.Refusal != nil { // The others had no reason to come.
+		failure = watchdog.FailureOf(j.config.Refusal)
+	}
+	finding := failure.Finding()
+	if overTCP && j.config.Refusal == nil {
+		finding.Ranks = joinErr.AbsentRanks
+		finding.Hosts = joinErr.AbsentHosts
+	}
+
+	perHost := j.config.Start.TCP.PerHost
+	firstOfHost := perHost > 0 && j.process.launch.Rank%perHost == 0
+	switch {
+	case j.process.launch.Rank == 0, overTCP && !joinErr.FromCoordinator && (perHost == 0 || firstOfHost):
+		return j.results.conclude(failure.Code, []result.Finding{finding})
+	case firstOfHost:
+		j.results.announce(finding)
+	}
+	time.Sleep(waitForFirstReport)
+	return failure.Code
+}

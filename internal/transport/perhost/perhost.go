@@ -1,0 +1,125 @@
+// Package perhost does a launcher's work on one host: it starts this program once for each rank, and sees them all end.
+package perhost
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/gob"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/ncclrun/ncclrun/internal/transport/start"
+)
+
+// childVariable marks a process that Run started. Its plan comes on standard input, which keeps the secret out of its
+// environment, and means that files and pipes named by flags are read only once.
+const childVariable = "NCCLRUN_PLAN_ON_STDIN"
+
+// Once one rank has exited, the job is over. Another that lingers is stopped or stuck, and is ended after these waits.
+const (
+	terminateAfter = 5 * time.Second
+	killAfter      = terminateAfter + 2*time.Second
+)
+
+// signalBase plus a signal's number is the exit code that stands for a death by that signal.
+const signalBase = 128
+
+// IsChild reports whether Run started this process.
+func IsChild() bool { return os.Getenv(childVariable) != "" }
+
+// ChildPlan gives the plan that Run sent to this process.
+func ChildPlan() (start.Plan, error) {
+	var plan start.Plan
+	if err := gob.NewDecoder(os.Stdin).Decode(&plan); err != nil {
+		return start.Plan{Way: start.Alone}, fmt.Errorf("%s is for ncclrun's own use: %w", childVariable, err)
+	}
+	return plan, nil
+}
+
+// Run runs this program with args for each plan, passes signals on, and gives the job's exit code.
+func Run(args []string, plans []start.Plan) (int, error) {
+	// The kernel kills the children when the thread that started them ends, so that none outlives a killed parent.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	defer signal.Stop(signals)
+
+	var children []*os.Process
+	ended := make(chan syscall.WaitStatus, len(plans))
+	for _, plan := range plans {
+		child, err := startChild(args, plan)
+		if err != nil {
+			signalAll(children, syscall.SIGKILL)
+			return 0, fmt.Errorf("starting rank %d: %w", plan.TCP.Rank, err)
+		}
+		children = append(children, child.Process)
+		go func() {
+			_ = child.Wait() // The status says how it went.
+			ended <- child.ProcessState.Sys().(syscall.WaitStatus)
+		}()
+	}
+	return await(children, ended, signals), nil
+}
+
+func startChild(args []string, plan start.Plan) (*exec.Cmd, error) {
+	program, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(plan); err != nil {
+		return nil, err
+	}
+	child := &exec.Cmd{
+		Path:        program,
+		Args:        args,
+		Env:         append(os.Environ(), childVariable+"=1"),
+		Stdin:       &encoded,
+		Stdout:      os.Stdout,
+		Stderr:      os.Stderr,
+		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
+	}
+	return child, child.Start()
+}
+
+// await gives the first exit code that is not 0, or else the code for the first death by a signal.
+// Such a death does not end the other ranks: it is for them to find and report.
+func await(children []*os.Process, ended <-chan syscall.WaitStatus, signals <-chan os.Signal) int {
+	var exitCode, signalCode int
+	var terminate, kill <-chan time.Time
+	for running := len(children); running > 0; {
+		select {
+		case received := <-signals:
+			signalAll(children, received)
+			signalAll(children, syscall.SIGCONT) // A stopped rank could not act on it.
+		case <-terminate:
+			signalAll(children, syscall.SIGTERM)
+		case <-kill:
+			signalAll(children, syscall.SIGKILL)
+		case status := <-ended:
+			running--
+			if status.Signaled() {
+				signalCode = cmp.Or(signalCode, signalBase+int(status.Signal()))
+				continue
+			}
+			exitCode = cmp.Or(exitCode, status.ExitStatus())
+			if kill == nil {
+				terminate = time.After(terminateAfter)
+				kill = time.After(killAfter)
+			}
+		}
+	}
+	return cmp.Or(exitCode, signalCode)
+}
+
+func signalAll(children []*os.Process, signal os.Signal) {
+	for _, child := range children {
+		_ = child.Signal(signal) // It fails only for one that has ended.
+	}
+}

@@ -1,0 +1,90 @@
+// Package start decides how a process meets the others of its job, from its options and its launcher's variables,
+// and starts that transport.
+package start
+
+import (
+	"context"
+	"errors"
+
+	"github.com/ncclrun/ncclrun/internal/transport"
+	"github.com/ncclrun/ncclrun/internal/transport/launcher"
+	"github.com/ncclrun/ncclrun/internal/transport/mpi"
+	"github.com/ncclrun/ncclrun/internal/transport/tcp"
+)
+
+// Way is how the processes meet.
+type Way int
+
+// The ways.
+const (
+	OverMPI Way = iota
+	OverTCP
+	// OverMPIOrTCP tries MPI, and takes TCP if MPI cannot join the launcher's processes.
+	OverMPIOrTCP
+	// Alone makes a job of this one process.
+	Alone
+)
+
+// Plan is how this process joins its job. Its zero value joins by MPI.
+type Plan struct {
+	Way Way
+	// Launcher names what started the processes of a job over TCP.
+	Launcher string
+	// TCP holds the job's secret, so a Plan is never printed or saved.
+	TCP tcp.Config
+	// OncePerHost says that this process stands for a host: TCP's rank and size count hosts, until Ranks is called.
+	OncePerHost bool
+	// Unjoined names a launcher that started other processes beside this one, which this job leaves out.
+	Unjoined string
+}
+
+// Ranks turns the plan of a host into those of its n ranks.
+func (p Plan) Ranks(n int) []Plan {
+	plans := make([]Plan, n)
+	for local := range plans {
+		plan := p
+		plan.OncePerHost = false
+		plan.TCP.PerHost = n
+		plan.TCP.Rank = p.TCP.Rank*n + local
+		plan.TCP.Size = p.TCP.Size * n
+		plans[local] = plan
+	}
+	return plans
+}
+
+// Launch is this process's place in the job, as far as that is known before it joins.
+func (p Plan) Launch() launcher.Launch {
+	switch p.Way {
+	case OverTCP:
+		return launcher.Launch{Launcher: p.Launcher, Rank: p.TCP.Rank, Size: p.TCP.Size}
+	case Alone:
+		return launcher.Launch{}
+	default:
+		return launcher.Detect()
+	}
+}
+
+// Start meets the other processes. usingTCP, if not nil, is called before a wait that has TCP's own time limit.
+func (p Plan) Start(ctx context.Context, usingTCP func()) (transport.Transport, error) {
+	if p.Way == OverMPI || p.Way == OverMPIOrTCP {
+		overMPI, err := mpi.Start(ctx)
+		if err == nil {
+			return overMPI, nil
+		}
+		if p.Way == OverMPI || !errors.Is(err, mpi.ErrCannotJoin) {
+			return nil, err
+		}
+	}
+
+	config := p.TCP
+	if p.Way == Alone {
+		config = tcp.Config{Size: 1} // This opens no port.
+	} else if usingTCP != nil {
+		usingTCP()
+	}
+	overTCP, err := tcp.Join(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return overTCP, nil
+}

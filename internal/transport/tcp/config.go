@@ -1,0 +1,45 @@
+// Package tcp is the transport of a job that has no MPI. It is gRPC over TLS, with keys derived from the job's secret.
+//
+// Every process calls [Join]. Rank 0 collects the others' addresses and gives each the whole list. After that it has no
+// special part: any two processes connect directly, when they first have something to say.
+package tcp
+
+import (
+	"net/netip"
+	"time"
+)
+
+// MaxMessageBytes is the size limit of one message.
+const MaxMessageBytes = 256 << 20
+
+// Config is what a process knows before it joins.
+type Config struct {
+	Rank, Size int
+	// PerHost is the number of processes that ncclrun starts on each host. It is 0 if a launcher starts them.
+	PerHost int
+	// Hosts names each PerHost ranks' host, so that the absent can be named. It may be empty.
+	Hosts []string
+
+	// Coordinator is the name or address of rank 0's host. If it is a loopback address, no other interface is used.
+	Coordinator string
+	// Port is where rank 0 listens. With 0, it takes the first that is free of a few derived from the job's key.
+	Port int
+
+	// Identity tells this job from others, and Secret proves membership of it. The job's key is derived from both.
+	Identity, Secret string
+	// Version must be the same in every process.
+	Version string
+	// JoinTimeout is how long rank 0 waits for the others, and how long each of them looks for rank 0.
+	JoinTimeout time.Duration
+}
+
+// loopback gives the coordinator's address, if the whole job is on this host.
+func (c Config) loopback() (address netip.Addr, only bool) {
+	if c.Coordinator == "localhost" {
+		return localhost(), true
+	}
+	address, err := netip.ParseAddr(c.Coordinator)
+	return address, err == nil && address.IsLoopback()
+}
+
+func localhost() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 1}) }

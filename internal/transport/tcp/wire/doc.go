@@ -1,0 +1,2 @@
+// Package wire is the code that protoc generates from wire.proto. CONTRIBUTING.md says how to make it again.
+package wire
