@@ -24,11 +24,23 @@ spec:
           containers:
             - name: launcher
               image: registry.example.com/ncclrun:latest
-              command: [ncclrun-mpirun, --hostfile, /etc/mpi/hostfile]
-              args: [all_reduce, -b, "8", -e, 8G, -f, "2"]
-              env: # NCCL_* variables set here reach every rank
-                - name: NCCL_DEBUG
-                  value: WARN
+              command:
+                - bash
+                - -ec
+                - |
+                  # A worker can be ready before DNS has its name, and ssh does not try such a name again.
+                  while read -r host _; do
+                    until getent hosts "$host" >/dev/null; do
+                      ((SECONDS < 120)) || { echo "$host is still not in DNS" >&2; exit 1; }
+                      sleep 1
+                    done
+                  done </etc/mpi/hostfile
+                  exec ncclrun-mpirun --hostfile /etc/mpi/hostfile "$@"
+                - launcher
+              # Rank 0 runs on a worker, whose files are deleted with it. Its output stays, in the launcher's log.
+              args: [all_reduce, -b, "8", -e, 8G, -f, "2", --json=/dev/stdout]
+              # NCCL_* variables set here reach every rank. With NCCL_DEBUG, ncclrun cannot quote NCCL's log.
+              env: []
               securityContext:
                 runAsUser: 10001
                 runAsNonRoot: true
@@ -45,7 +57,7 @@ spec:
                 tcpSocket:
                   port: 2222
                 periodSeconds: 5
-              securityContext:
+              securityContext: # RDMA needs a high memlock limit: see docs/containers.md
                 runAsUser: 10001
                 runAsNonRoot: true
                 allowPrivilegeEscalation: false

@@ -7,12 +7,14 @@
 #
 #SBATCH --job-name=ncclrun
 #SBATCH --output=ncclrun-%j.out
-#SBATCH --nodes=2
-#SBATCH --gpus-per-node=8
 #SBATCH --exclusive
 #SBATCH --time=00:15:00
 set -euo pipefail
 
 (($#)) || set -- all_reduce -b 8 -e 8G -f 2
+
+# mpirun starts its daemons by srun, which must give each the GPUs of its node, and not a share of --gpus.
+export SLURM_GPUS_PER_NODE=${SLURM_GPUS_ON_NODE:?this job has no GPUs: give sbatch --gpus-per-node or --gpus}
+unset SLURM_GPUS
 
 exec "${NCCLRUN_MPIRUN:-ncclrun-mpirun}" "$@"
