@@ -1,0 +1,210 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/ncclrun/ncclrun/internal/testutil/testcluster"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
+)
+
+// These tests run the commands and variables of deploy/kubernetes on test hosts, each of which stands for a pod.
+
+// object holds the fields, of any kind of Kubernetes object, that decide what its pods run and are called.
+type object struct {
+	Kind     string
+	Metadata struct{ Name string }
+	Spec     objectSpec
+}
+
+type objectSpec struct {
+	// A Service has these.
+	ClusterIP string `yaml:"clusterIP"`
+	Selector  map[string]string
+	// A Job has these.
+	CompletionMode           string `yaml:"completionMode"`
+	Completions, Parallelism int
+	Template                 podTemplate
+	// A JobSet has this.
+	ReplicatedJobs []struct {
+		Name     string
+		Template struct{ Spec objectSpec }
+	} `yaml:"replicatedJobs"`
+	// An MPIJob has this.
+	MPIReplicaSpecs map[string]struct{ Template podTemplate } `yaml:"mpiReplicaSpecs"`
+}
+
+type podTemplate struct {
+	Spec struct {
+		Subdomain  string
+		Containers []container
+	}
+}
+
+type container struct {
+	Command, Args []string
+	Env           []struct {
+		Name, Value string
+		ValueFrom   *struct {
+			SecretKeyRef secretKey `yaml:"secretKeyRef"`
+		} `yaml:"valueFrom"`
+	}
+}
+
+type secretKey struct{ Name, Key string }
+
+func manifestPath(t *testing.T, name string) string {
+	return filepath.Join(testenv.Root(t), "deploy/kubernetes", name)
+}
+
+// readManifest gives a file's objects by their kind.
+func readManifest(t *testing.T, name string) map[string]object {
+	t.Helper()
+	objects := map[string]object{}
+	decoder := yaml.NewDecoder(strings.NewReader(read(t, manifestPath(t, name))))
+	for {
+		var next object
+		err := decoder.Decode(&next)
+		if errors.Is(err, io.EOF) {
+			return objects
+		}
+		testenv.Must(t, err)
+		objects[next.Kind] = next
+	}
+}
+
+// secretCommand gives the line in a manifest's opening comment that makes its Secret.
+func secretCommand(t *testing.T, name string) string {
+	t.Helper()
+	testenv.NeedCommand(t, "openssl")
+	line := regexp.MustCompile(`kubectl create secret .*`).FindString(read(t, manifestPath(t, name)))
+	if line == "" {
+		t.Fatalf("%s does not say how to make its Secret", name)
+	}
+	return line
+}
+
+// makeSecrets runs that line with a kubectl that only prints its arguments, and gives what it would have stored.
+func makeSecrets(t *testing.T, name string) map[secretKey]string {
+	t.Helper()
+	o := shell(t, `kubectl() { echo "$@"; }; `+secretCommand(t, name)).exits(0)
+	made := regexp.MustCompile(`^create secret generic (\S+) --from-literal=(\w+)=(\S+)\n$`).FindStringSubmatch(o.stdout)
+	if made == nil {
+		o.fail("the command makes no Secret from one literal")
+	}
+	return map[secretKey]string{{Name: made[1], Key: made[2]}: made[3]}
+}
+
+// commandLine gives the container's command under env, with its variables and more NAME=value settings.
+// It adds only what a host with no GPU needs: the back end, and a small size.
+func (c container) commandLine(t *testing.T, secrets map[secretKey]string, settings ...string) []string {
+	t.Helper()
+	env := append([]string{"env", "NCCLRUN_BACKEND=host"}, settings...)
+	for _, variable := range c.Env {
+		if variable.ValueFrom != nil {
+			variable.Value = secrets[variable.ValueFrom.SecretKeyRef]
+		}
+		env = append(env, variable.Name+"="+variable.Value)
+	}
+	return slices.Concat(env, c.Command, c.Args, []string{"-e", "64K"})
+}
+
+// newPods makes hosts that have the image's programs on their PATH.
+func newPods(t *testing.T, n int) *testcluster.Cluster {
+	c := testcluster.New(t, n)
+	const forward = "#!/bin/sh\nexec '%s' \"$@\"\n"
+	c.Install("ncclrun", fmt.Sprintf(forward, program(t, "ncclrun")))
+	c.Install("ncclrun-mpirun", fmt.Sprintf(forward, filepath.Join(testenv.Root(t), "scripts/mpirun.sh")))
+	return c
+}
+
+// withReportFromLog takes r.json out of a pod's log, as docs/containers.md says to.
+func (o *outcome) withReportFromLog() *outcome {
+	o.t.Helper()
+	sed := exec.Command("sed", "-n", "/^{/,/^}/p")
+	sed.Stdin = strings.NewReader(o.stdout)
+	report, err := sed.Output()
+	testenv.Must(o.t, err)
+	testenv.WriteFile(o.t, o.path("r.json"), string(report), 0o644)
+	return o
+}
+
+// runIndexedJob runs a Job of two pods. nameInDNS is a format that takes a pod's index.
+// The second pod starts first, and no name resolves until both have started.
+func runIndexedJob(t *testing.T, file string, job objectSpec, nameInDNS string) {
+	if job.CompletionMode != "Indexed" || job.Completions != 2 || job.Parallelism != 2 {
+		t.Fatalf("the Job is not two indexed pods that run at once: %+v", job)
+	}
+	c := newPods(t, 2)
+	secrets := makeSecrets(t, file)
+	pod := func(index int) *exec.Cmd {
+		setting := fmt.Sprint("JOB_COMPLETION_INDEX=", index)
+		return c.Hosts[index].Command(job.Template.Spec.Containers[0].commandLine(t, secrets, setting)...)
+	}
+	awaitStart := func(index int) {
+		await(t, "a pod to start", func() bool { return len(c.Hosts[index].Processes("ncclrun")) > 0 })
+	}
+
+	var first *outcome
+	second := finish(t, pod(1), func(func() string) {
+		awaitStart(1)
+		first = finish(t, pod(0), func(func() string) {
+			awaitStart(0)
+			for index, host := range c.Hosts {
+				host.Alias(fmt.Sprintf(nameInDNS, index))
+			}
+		})
+	})
+	first.withReportFromLog().exits(0).passedOn(c, c.Names()...)
+	second.exits(0)
+}
+
+func TestTheIndexedJobsCommand(t *testing.T) {
+	hostOnly(t)
+	objects := readManifest(t, "job.yaml")
+	job, service := objects["Job"], objects["Service"]
+
+	// A pod is in DNS only if a headless Service selects it, and has the name of its subdomain.
+	subdomain := job.Spec.Template.Spec.Subdomain
+	selected := service.Spec.Selector["batch.kubernetes.io/job-name"]
+	if service.Spec.ClusterIP != "None" || selected != job.Metadata.Name || service.Metadata.Name != subdomain {
+		t.Fatalf("the Service does not put the Job's pods in DNS: %+v", service)
+	}
+	runIndexedJob(t, "job.yaml", job.Spec, job.Metadata.Name+"-%d."+subdomain)
+}
+
+func TestTheJobSetsCommand(t *testing.T) {
+	hostOnly(t)
+	set := readManifest(t, "jobset.yaml")["JobSet"]
+	job := set.Spec.ReplicatedJobs[0]
+	nameInDNS := set.Metadata.Name + "-" + job.Name + "-0-%d." + set.Metadata.Name
+	runIndexedJob(t, "jobset.yaml", job.Template.Spec, nameInDNS)
+}
+
+func TestTheMPIJobsLauncherWaitsForDNS(t *testing.T) {
+	hostOnly(t)
+	c := newPods(t, 2)
+	launcher := readManifest(t, "mpijob.yaml")["MPIJob"].Spec.MPIReplicaSpecs["Launcher"].Template.Spec.Containers[0]
+	settings := append(c.WrapperEnv(testcluster.OpenMPI(t)), "NCCLRUN_BIN="+program(t, "ncclrun"))
+	argv := launcher.commandLine(t, nil, settings...)
+	for i := range argv {
+		argv[i] = strings.ReplaceAll(argv[i], "/etc/mpi/hostfile", "hostfile")
+	}
+	testenv.WriteFile(t, filepath.Join(c.Dir, "hostfile"), "node1.job.svc slots=2\nnode2.job.svc slots=2\n", 0o644)
+
+	c.Hosts[0].Alias("node1.job.svc")
+	o := finish(t, c.Head.Command(argv...), func(func() string) {
+		await(t, "the launcher to wait", func() bool { return len(c.Head.Processes("sleep")) > 0 })
+		c.Hosts[1].Alias("node2.job.svc")
+	})
+	o.withReportFromLog().exits(0).passedOn(c, "node1", "node1", "node2", "node2")
+}
