@@ -3,7 +3,10 @@ package host
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -76,6 +79,35 @@ func TestAllToAllVFollowsALopsidedMatrix(t *testing.T) {
 	series := plan.Series{Collective: plan.AllToAllV, Type: element.Int32, Ranks: 3}
 	series.Traffic.Matrix = [][]int64{{16, large, 0}, {0, 0, 0}, {large, large, 32}}
 	testenv.Must(t, c.verify(c.mustConnect(t, 0, 1, 2), series.At(0), 0))
+}
+
+// reordering holds back every other piece, so that one sent just after it arrives first.
+type reordering struct {
+	transport.Transport
+	pieces *atomic.Int64
+}
+
+func (r reordering) Send(ctx context.Context, to int, tag transport.Tag, data []byte) error {
+	if len(data) > 0 && r.pieces.Add(1)%2 == 1 {
+		time.Sleep(time.Second)
+	}
+	return r.Transport.Send(ctx, to, tag, data)
+}
+
+func TestPiecesMayOvertakeEachOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const bytes = 2 * 3 * pieceBytes
+		c := newCluster(t, 2, bytes, func(over transport.Transport) transport.Transport {
+			return reordering{Transport: over, pieces: &atomic.Int64{}}
+		})
+		comms := c.mustConnect(t, 0, 1)
+		for _, collective := range []plan.Collective{plan.AllReduce, plan.Gather, plan.SendRecv} {
+			next := floats(collective, 2, bytes)
+			next.InPlace = true
+			testenv.Must(t, c.verify(comms, next, 0))
+		}
+		testenv.Must(t, closeAll(comms))
+	})
 }
 
 // misaligning delivers data at an odd address, as a transport may that leaves it behind a header.

@@ -16,7 +16,7 @@ func (c *messageCarrier) exchange(ctx context.Context, to int, send []byte, from
 		return nil
 	}
 	for offset := 0; offset < max(len(send), len(recv)); offset += pieceBytes {
-		if err := c.links.send(ctx, to, pieceAt(send, offset)); err != nil {
+		if err := c.links.startSend(ctx, to, pieceAt(send, offset)); err != nil {
 			return err
 		}
 		if err := c.links.receiveInto(ctx, from, pieceAt(recv, offset)); err != nil {

@@ -112,7 +112,7 @@ func TestAnOperationThatWasCancelledSpoilsItsCommunicator(t *testing.T) {
 		if err := repeat(t.Context(), comms[1], next, 1); !errors.Is(err, errCommClosed) {
 			t.Errorf("an operation after Abort gave %v", err)
 		}
-		dataTag := comms[1].(*comm).carrier.(*messageCarrier).links.dataTag
+		dataTag := comms[1].(*comm).carrier.(*messageCarrier).links.tag(0)
 		ended, cancel := context.WithCancel(t.Context())
 		cancel()
 		if _, err := c.network.Transport(1).Receive(ended, 0, dataTag); err == nil {

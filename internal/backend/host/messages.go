@@ -27,7 +27,7 @@ func newMessageCarrier(ctx context.Context, over transport.Transport, team excha
 
 func (c *messageCarrier) run(ctx context.Context, t *mpi.Transfer) error {
 	if c.failure == nil {
-		c.failure = c.dispatch(ctx, t)
+		c.failure = c.links.use(ctx, func(ctx context.Context) error { return c.dispatch(ctx, t) })
 	}
 	return c.failure
 }

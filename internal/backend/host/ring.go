@@ -62,7 +62,7 @@ func (c *messageCarrier) allGather(ctx context.Context, t *mpi.Transfer) error {
 func (c *messageCarrier) reduceAround(ctx context.Context, t *mpi.Transfer, input pieceOf, result []byte) error {
 	partial := input(c.ahead(-1))
 	for step := 1; step < c.size; step++ {
-		if err := c.links.send(ctx, c.ahead(1), partial); err != nil {
+		if err := c.links.startSend(ctx, c.ahead(1), partial); err != nil {
 			return err
 		}
 		own := input(c.ahead(-1 - step))
@@ -79,7 +79,7 @@ func (c *messageCarrier) reduceAround(ctx context.Context, t *mpi.Transfer, inpu
 // passAround starts with each member holding its own piece, and leaves every member with all of them.
 func (c *messageCarrier) passAround(ctx context.Context, piece pieceOf) error {
 	for step := range c.size - 1 {
-		if err := c.links.send(ctx, c.ahead(1), piece(c.ahead(-step))); err != nil {
+		if err := c.links.startSend(ctx, c.ahead(1), piece(c.ahead(-step))); err != nil {
 			return err
 		}
 		if err := c.links.receiveInto(ctx, c.ahead(-1), piece(c.ahead(-1-step))); err != nil {
