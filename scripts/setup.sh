@@ -126,6 +126,7 @@ setup_test() {
 
 	if ((EUID == 0)); then tool bare-system bare_system & fi
 	tool openmpi5 from_conda openmpi=5
+	tool pytorch from_conda pytorch-cpu 'libblas=*=*openblas'
 	tool nvtx from_conda --no-deps cuda-nvtx-dev=12.9
 	setup_kernels
 	old_nccl 2.14.3 2.22.3 2.27.3

@@ -51,7 +51,7 @@ func Open(j *job.Job, p plan.Plan) (*Session, error) {
 	}
 
 	j.Enter(job.Opening, nil)
-	opened, err := host.Open(p.Devices, j.World.LocalSize(), nil)
+	opened, err := host.Open(p.Devices, j.World.LocalSize(), j.Messages())
 	if err = j.Agree(err); err != nil {
 		return nil, err
 	}

@@ -136,8 +136,12 @@ func TestSlurm(t *testing.T) {
 		o.exits(0).passedOn(c, "node1", "node1", "node2", "node2", "node3", "node3")
 	}
 
+	// With no PMI that fits the library, the tasks join over TCP, unless MPI is required.
 	for _, wrongPlugin := range []string{"none", "pmi2"} {
-		o := onHead(t, c, strings.Fields("srun -N3 --mpi="+wrongPlugin), clusterArgv(t, shortSweep))
+		srun := strings.Fields("env NCCLRUN_MPI_LIB=libmpi.so.40 srun -N3 -n4 --mpi=" + wrongPlugin)
+		o := onHead(t, c, srun, clusterArgv(t, shortSweep))
+		o.exits(0).saysOnce("NCCLRUN_TOKEN is not set").passedOn(c, "node1", "node1", "node2", "node3")
+		o = onHead(t, c, srun, clusterArgv(t, shortSweep+" --bootstrap mpi"))
 		o.exits(exitError).saysOnce("launch with srun --mpi=pmix")
 	}
 

@@ -24,8 +24,6 @@ const (
 	maxJoinBytes = 4 << 10
 	// refusalLinger is how long the coordinator goes on telling latecomers why the job cannot start.
 	refusalLinger = 2 * time.Second
-	// probeTimeout is how long the coordinator waits to learn whether a taken port belongs to the same job.
-	probeTimeout = time.Second
 )
 
 // coordinator collects the ranks of a job. It implements wire.CoordinatorServer.
@@ -100,7 +98,7 @@ func listenAsCoordinator(ctx context.Context, config Config, key jobKey) (net.Li
 }
 
 func belongsToJob(ctx context.Context, config Config, key jobKey, port int) bool {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, firstPingTimeout)
 	defer cancel()
 	conn, err := ping(ctx, config, key, port)
 	if err == nil {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/peer"
@@ -16,6 +17,10 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/transport/tcp/wire"
 )
+
+// firstPingTimeout is short, so that a silent program on one port does not keep a rank from trying the next.
+// Later pings wait longer, in case the coordinator is busy with thousands of others.
+const firstPingTimeout = 2 * time.Second
 
 // JoinError says why a job could not start. It wraps an error that has an exit code.
 type JoinError struct {
@@ -74,7 +79,9 @@ func register(ctx context.Context, config Config, key jobKey, request *wire.Join
 	var why error
 	for attempt := 0; pause(searching, attempt); attempt++ {
 		for _, port := range key.ports {
-			conn, err := ping(searching, config, key, port)
+			pinging, done := context.WithTimeout(searching, firstPingTimeout*time.Duration(1+attempt))
+			conn, err := ping(pinging, config, key, port)
+			done()
 			if err == nil {
 				defer conn.Close()
 				return awaitOthers(ctx, config, conn, request)

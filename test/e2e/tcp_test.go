@@ -1,0 +1,214 @@
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/ncclrun/ncclrun/internal/testutil/standin"
+	"github.com/ncclrun/ncclrun/internal/testutil/testcluster"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
+)
+
+// These tests start ncclrun once on each host, with no launcher.
+
+// testSecret serves every test, since each has a cluster of its own.
+const testSecret = "known-only-to-the-tests"
+
+// onEach runs a line on some hosts at once, as pdsh would, and gives each one's outcome. Leading NAME=value words set
+// variables. meanwhile, if not nil, is called while they run, with the standard output of the first.
+func onEach(
+	t *testing.T, hosts []*testcluster.Host, line string, meanwhile func(stdout func() string),
+) []*outcome {
+	t.Helper()
+	settings, args, _ := strings.Cut(line, "ncclrun ")
+	argv := slices.Concat([]string{"env", "NCCLRUN_TOKEN=" + testSecret}, strings.Fields(settings), clusterArgv(t, args))
+
+	// Each command is started while those before it run.
+	outcomes := make([]*outcome, len(hosts))
+	var startFrom func(i int, firstStdout func() string)
+	startFrom = func(i int, firstStdout func() string) {
+		if i == len(hosts) {
+			if meanwhile != nil {
+				meanwhile(firstStdout)
+			}
+			return
+		}
+		outcomes[i] = finish(t, hosts[i].Command(argv...), func(stdout func() string) {
+			if i == 0 {
+				firstStdout = stdout
+			}
+			startFrom(i+1, firstStdout)
+		})
+	}
+	startFrom(0, nil)
+	return outcomes
+}
+
+// allExit wants the same code from every host, and no process left on any. It gives the first outcome.
+func allExit(c *testcluster.Cluster, outcomes []*outcome, code int) *outcome {
+	outcomes[0].t.Helper()
+	for _, o := range outcomes {
+		o.exits(code)
+		wantNoText(o, "the output", o.stdout+o.stderr, testSecret)
+	}
+	for _, host := range c.Hosts {
+		wantEqual(outcomes[0], "processes left on "+host.Name, len(host.Processes("ncclrun")), 0)
+	}
+	wantNoText(outcomes[0], "r.json", outcomes[0].file("r.json"), testSecret)
+	return outcomes[0]
+}
+
+func TestEveryCommandRunsOnAListOfHosts(t *testing.T) {
+	hostOnly(t)
+	c := testcluster.New(t, 3)
+	const list = " --hosts node[1-3]"
+
+	o := allExit(c, onEach(t, c.Hosts, "ncclrun "+shortSweep+list+" --per-host 2 --trace t.json", nil), 0)
+	o.passedOn(c, "node1", "node1", "node2", "node2", "node3", "node3")
+	wantEqual(o, "the MPI library", o.report().Software.MPI, "")
+	wantText(o, "the trace", o.file("t.json"), "rank 5 on node3")
+
+	o = allExit(c, onEach(t, c.Hosts, "ncclrun soak --duration 1 -e 64K"+list, nil), 0)
+	o.passedOn(c, c.Names()...)
+	for _, o := range onEach(t, c.Hosts, "ncclrun doctor"+list, nil) {
+		wantEqual(o.exitsByFindings(), "the command", o.report().Command, "doctor")
+	}
+	allExit(c, onEach(t, c.Hosts, "NCCLRUN_DRILL=corrupt:2:check ncclrun -e 8"+list, nil), exitBadVerdict).blames(2)
+	allExit(c, onEach(t, c.Hosts, "ncclrun no_such"+list, nil), exitUsage).saysOnce("no_such")
+}
+
+func TestCheckOverTCPNamesASlowHost(t *testing.T) {
+	skipOnGPU(t)
+	c := testcluster.New(t, 4)
+	for _, host := range c.Hosts {
+		host.Shape(200)
+	}
+	c.Hosts[2].Shape(40)
+	o := allExit(c, onEach(t, c.Hosts, "ncclrun check -e 1M --hosts node[1-4]", nil), exitBadVerdict)
+	wantEqual(o, "the culprits", fmt.Sprint(o.report().Culprits()), "[node3]")
+}
+
+func TestAHostThatNeverComesIsNamed(t *testing.T) {
+	hostOnly(t)
+	c := testcluster.New(t, 3)
+	// The wait for the absent outlasts -T, which must not cut it short.
+	const line = "ncclrun -T 2 --join-timeout 4 --per-host 2 --hosts node[1-3]"
+
+	outcomes := onEach(t, c.Hosts[:2], line, nil)
+	allExit(c, outcomes, exitTimeout).blames(4, 5)
+	for _, o := range outcomes {
+		o.saysOnce("ranks 4-5 on node3 did not join within 4s")
+	}
+
+	// The first host's absence must also replace the last run's report.
+	outcomes = onEach(t, c.Hosts[1:], line, nil)
+	allExit(c, outcomes, exitTimeout).blames(0)
+	for _, o := range outcomes {
+		o.saysOnce("rank 0 did not answer at node1:")
+	}
+}
+
+func TestFaultARankIsLostOverTCP(t *testing.T) {
+	hostOnly(t)
+	type loss struct {
+		action string
+		rank   int
+	}
+	each(t, []loss{{"kill", 3}, {"kill", 0}, {"stop", 0}, {"stop", 5}, {"hang", 2}}, func(t *testing.T, l loss) {
+		c := testcluster.New(t, 3)
+		line := fmt.Sprintf("NCCLRUN_DRILL=%s:%d:check:3 ncclrun -e 1K -f 2 -b 8 -T 6 --per-host 2 --hosts node[1-3]",
+			l.action, l.rank)
+		o := allExit(c, onEach(t, c.Hosts, line, nil), exitTimeout).blames(l.rank)
+		wantAtLeast(o, "rows saved", len(o.report().Results), 1)
+	})
+}
+
+func TestFaultALinkIsCutOverTCP(t *testing.T) {
+	hostOnly(t)
+	c := testcluster.New(t, 3)
+	outcomes := onEach(t, c.Hosts, "ncclrun -e 64K -N 0 -T 4 --hosts node[1-3]", func(stdout func() string) {
+		awaitOutput(t, stdout, "64 KiB |")
+		c.Hosts[1].Cut()
+	})
+	allExit(c, outcomes, exitTimeout).says("rank 1 on node2 did not answer").blames(1)
+	outcomes[1].says("rank 1 on node2 can reach no other host")
+}
+
+func TestFaultASoakGoesOnWithoutAStoppedRankOverTCP(t *testing.T) {
+	hostOnly(t)
+	o := run(t, 0, "NCCLRUN_DRILL=stop:2:collective:5 ncclrun soak --per-host 3 -e 64K --duration 10 -T 8 "+
+		"--on-failure shrink --json r.json")
+	o.exits(exitBadVerdict).blames(2).leavesNoProcess()
+}
+
+func TestFaultSignalsReachTheRanksOfAHost(t *testing.T) {
+	hostOnly(t)
+	const line = "ncclrun --per-host 3 -e 64K -N 0 --json r.json"
+	interrupt := func(cmd *exec.Cmd, signal syscall.Signal, before func()) *outcome {
+		return finish(t, cmd, func(stdout func() string) {
+			awaitOutput(t, stdout, "64 KiB |")
+			before()
+			sendSignal(t, cmd, signal)
+		})
+	}
+	interrupt(command(t, 0, line), syscall.SIGTERM, func() {}).exits(exitSignal + 15).says("INTERRUPTED").leavesNoProcess()
+
+	host := testcluster.New(t, 1).Hosts[0]
+	killed := interrupt(host.Command(clusterArgv(t, "--per-host 3 -e 64K -N 0")...), syscall.SIGKILL, func() {
+		if count := len(host.Processes("ncclrun")); count != 4 {
+			t.Errorf("%d processes run, want the first and its 3 ranks", count)
+		}
+	})
+	killed.exitsNonZero()
+	await(t, "the ranks to end", func() bool { return len(host.Processes("ncclrun")) == 0 })
+}
+
+// The secret comes from a pipe, which only the first process can read.
+func TestAPodsVariablesJoinOnlyIfAsked(t *testing.T) {
+	hostOnly(t)
+	const pod = "LWS_GROUP_SIZE=2 LWS_LEADER_ADDRESS=127.0.0.1"
+	const line = `pod() { LWS_WORKER_INDEX=$1 $ncclrun -e 8 --json r.json "${@:2}"; }
+		joined() { pod $1 --bootstrap tcp --per-host 2 --token-file <(echo $TMPDIR$TMPDIR); }
+		`
+	settings := append(strings.Fields(pod), "ncclrun="+program(t, "ncclrun"))
+	o := shell(t, line+"joined 1 & joined 0; wait $!", settings...).exits(0).says(`(?m)^PASSED: .* verified$`)
+	wantEqual(o, "ranks", len(o.report().Ranks), 4)
+
+	o = shell(t, line+"pod 1", settings...).exits(0)
+	o.says("warning: this ran alone.*LeaderWorkerSet", `PASSED.*\(ran alone`)
+	wantEqual(o, "ranks", len(o.report().Ranks), 1)
+}
+
+func TestStandInAHostStartsARankForEachGPU(t *testing.T) {
+	hostOnly(t)
+	each(t, []int{1, 4}, func(t *testing.T, gpusEach int) {
+		machine := standin.EightGPUs()
+		host := standin.Install(t, machine)
+		line := fmt.Sprint("NCCLRUN_TOKEN=", testSecret, " ", standInBenchmark, " --hosts 127.0.0.1 -g ", gpusEach)
+		o := runOnStandIn(t, host, 0, line)
+
+		processes := map[int]bool{}
+		ranks := o.verified(2).Ranks
+		wantEqual(o, "ranks", len(ranks), 8)
+		for i, rank := range ranks {
+			wantEqual(o, fmt.Sprint("the GPU of rank ", i), rank.GPUUUID, machine.GPUs[i].UUID)
+			processes[rank.PID] = true
+		}
+		wantEqual(o, "processes", len(processes), 8/gpusEach)
+	})
+}
+
+// This test is in the GPU suite too.
+func TestRanksOfOneHostNeedNoLauncher(t *testing.T) {
+	t.Parallel()
+	line := "ncclrun all_reduce,alltoall -b 1M -e 1M -n 2 --per-host 2 --json r.json"
+	if testenv.OnGPU() {
+		line += " --share-gpu"
+	}
+	o := run(t, 0, line)
+	wantEqual(o, "ranks", len(o.verified(4).Ranks), 2)
+}
