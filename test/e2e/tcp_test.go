@@ -141,7 +141,7 @@ func TestFaultALinkIsCutOverTCP(t *testing.T) {
 func TestFaultASoakGoesOnWithoutAStoppedRankOverTCP(t *testing.T) {
 	hostOnly(t)
 	o := run(t, 0, "NCCLRUN_DRILL=stop:2:collective:5 ncclrun soak --per-host 3 -e 64K --duration 10 -T 8 "+
-		"--on-failure shrink --json r.json")
+		"--on-fault shrink --json r.json")
 	o.exits(exitBadVerdict).blames(2).leavesNoProcess()
 }
 
