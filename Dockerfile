@@ -18,11 +18,11 @@ RUN apt-get update \
       openmpi-bin ibverbs-providers openssh-client openssh-server \
  && rm -rf /var/lib/apt/lists/* /etc/ssh/ssh_host_*
 
-# Building on the runtime stage links the very MPI and C library that the program will run with.
+# Building on the runtime stage links the very C library that the program will run with.
 FROM runtime AS build
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      ca-certificates gcc libc6-dev libopenmpi-dev make pkg-config
+      ca-certificates gcc libc6-dev make pkg-config
 COPY --from=go /usr/local/go /usr/local/go
 ENV PATH=/usr/local/go/bin:${PATH}
 WORKDIR /src

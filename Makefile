@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 BIN ?= bin
 DIST ?= dist
-MPI ?= openmpi
+MPI ?= any
 PACKAGES ?= ./...
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 
@@ -13,19 +13,24 @@ export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 COLLECTIVES := all_reduce all_gather broadcast reduce_scatter reduce alltoall alltoallv scatter gather sendrecv hypercube
 ALIASES := $(COLLECTIVES:%=%_perf) $(COLLECTIVES:%=%_perf_mpi)
 TUNER := libnccl-tuner-ncclrun.so
-RELEASE = ncclrun-$(VERSION)-linux-$(shell go env GOARCH)-$(MPI)
+RELEASE = ncclrun-$(VERSION)-linux-$(shell go env GOARCH)$(addprefix -,$(filter-out any,$(MPI)))
 
-ifeq ($(MPI),mpich)
+TAGS := mpi
+ifeq ($(MPI),any)
+MPI_ENV := PKG_CONFIG_PATH="$(CURDIR)/packaging/any-mpi"
+TAGS := mpi,anympi
+else ifeq ($(MPI),mpich)
 MPI_ENV := PKG_CONFIG_PATH="$(CURDIR)/packaging/mpich:$$PKG_CONFIG_PATH"
 else ifneq ($(MPI),openmpi)
-$(error MPI is openmpi or mpich, not $(MPI))
+$(error MPI is any, openmpi or mpich, not $(MPI))
 endif
 
-# Go's build cache ignores what pkg-config says, and would reuse another MPI's objects.
+# Go's build cache ignores what pkg-config says and the headers that it leads to, and would reuse another MPI's objects.
 # A compiler flag that does nothing else (-D, the base of relative imports) keeps them apart.
 MPI_PACKAGES := github.com/emer/empi/mpi github.com/ncclrun/ncclrun/internal/sys/mpi
-MPI_ID := $$($(MPI_ENV) pkg-config --cflags --libs ompi | cksum | cut -d' ' -f1)
-GO_BUILD := $(MPI_ENV) CGO_ENABLED=1 go build -tags mpi $(MPI_PACKAGES:%=-gcflags=%=-D=mpi$(MPI_ID))
+MPI_ID := $$($(MPI_ENV) pkg-config --cflags --libs ompi | cat - internal/sys/mpi/loader/*.h | cksum | cut -d' ' -f1)
+GO_FLAGS := -tags $(TAGS) $(MPI_PACKAGES:%=-gcflags=%=-D=mpi$(MPI_ID))
+GO_BUILD := $(MPI_ENV) CGO_ENABLED=1 go build $(GO_FLAGS)
 
 RUN_TESTS = RAPID_SEED=$${RAPID_SEED:-1} go run ./internal/testutil/runtests -tags mpi -timeout 18m $(TESTFLAGS)
 GPU_PACKAGES := ./collectives ./gpu ./internal/backend/nccl
@@ -35,7 +40,7 @@ CONCURRENT_PACKAGES := ./bootstrap ./internal/job/... ./internal/transport/... .
 
 build:
 	@scripts/setup.sh $(MPI)
-	@echo "building $(BIN)/ncclrun $(VERSION) for $(MPI)"
+	@echo "building $(BIN)/ncclrun $(VERSION) with MPI=$(MPI)"
 	@$(GO_BUILD) -ldflags "-X github.com/ncclrun/ncclrun/internal/cli.release=$(VERSION)" -o "$(BIN)/ncclrun" ./cmd/ncclrun
 	@cd "$(BIN)" && for name in $(ALIASES); do ln -f ncclrun $$name || exit; done
 	@$(MAKE) --no-print-directory tuner
@@ -52,11 +57,12 @@ kernels:
 	CUDA_HOME="$$NCCLRUN_TOOLS/cuda" go generate ./...
 
 run: build
+	@command -v "$${MPIRUN:-mpirun}" >/dev/null || scripts/setup.sh openmpi
 	@case $$(scripts/mpirun.sh --count-gpus) in \
 	0) echo "No GPU here: running on the host back end."; set -- --backend host ;; \
 	1) echo "One GPU here: both ranks share it."; set -- --share-gpu ;; \
 	esac; \
-	$(if $(MPI_ENV),MPIRUN=$${MPIRUN:-$$(command -v mpiexec.mpich || echo mpiexec)}) \
+	$(if $(filter mpich,$(MPI)),MPIRUN=$${MPIRUN:-$$(command -v mpiexec.mpich || echo mpiexec)}) \
 	scripts/mpirun.sh --np 2 --program "$(BIN)/ncclrun" -- $(ARGS) "$$@"
 
 test: build
@@ -74,6 +80,7 @@ lint:
 	@scripts/setup.sh lint
 	go vet $(PACKAGES)
 	go vet -tags mpi $(PACKAGES)
+	$(MPI_ENV) go vet $(GO_FLAGS) ./internal/sys/mpi/...
 	PATH="$$PATH:$(CURDIR)/.tools/golangci-lint/bin" golangci-lint run $(PACKAGES)
 	git grep -nE '^.{121}' -- '*.c' '*.h' '*.cu' '*.cc'; test $$? = 1 # lines over 120 columns
 	git ls-files -z '*.sh' '*.sbatch' .ci/run | xargs -0 shellcheck
@@ -87,6 +94,7 @@ dist: build
 	tar -C "$(DIST)" --sort=name --owner=0 --group=0 --remove-files -czf "$(DIST)/$(RELEASE).tar.gz" "$(RELEASE)"
 
 gpu-suite: build
+	@scripts/setup.sh openmpi
 	packaging/gpu-suite/pack.sh "$(BIN)" build/gpu-suite
 
 clean:

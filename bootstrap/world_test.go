@@ -18,6 +18,7 @@ import (
 
 	"github.com/ncclrun/ncclrun/bootstrap"
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
+	"github.com/ncclrun/ncclrun/internal/transport/mpi"
 )
 
 // isRank reports whether this process is one that underMPI started.
@@ -26,7 +27,7 @@ func isRank() bool { return bootstrap.Launched().Size > 0 }
 // underMPI runs the calling test again as three ranks, and gives their output and mpirun's exit code.
 func underMPI(t *testing.T) (output string, code int) {
 	t.Helper()
-	if bootstrap.Library() == "" {
+	if !mpi.InBuild {
 		testenv.Missing(t, "a build with -tags mpi")
 	}
 	cmd := exec.Command("mpirun", "--allow-run-as-root", "--oversubscribe", "-np", "3",

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing on Debian or Ubuntu. It changes nothing that is already there.
 #
-# usage: scripts/setup.sh [openmpi|mpich|test|kernels|lint]...
+# usage: scripts/setup.sh [any|openmpi|mpich|test|kernels|lint]...
 #
 # System packages come from apt. What apt lacks comes from conda-forge, if micromamba is on PATH,
 # and goes into .tools/. With NCCLRUN_TOOLS set it goes there, and .tools/ links to it.
@@ -88,6 +88,11 @@ want_compilers() {
 	want_command pkg-config pkg-config
 }
 
+setup_any() {
+	want_compilers
+	install_packages
+}
+
 setup_openmpi() {
 	want_compilers
 	want_library ompi libopenmpi-dev openmpi-bin
@@ -160,7 +165,7 @@ setup_lint() {
 
 for goal in "${@:-openmpi}"; do
 	case $goal in
-	openmpi | mpich | test | kernels | lint) "setup_$goal" ;;
-	*) say "unknown goal '$goal': use openmpi, mpich, test, kernels or lint"; exit 2 ;;
+	any | openmpi | mpich | test | kernels | lint) "setup_$goal" ;;
+	*) say "unknown goal '$goal': use any, openmpi, mpich, test, kernels or lint"; exit 2 ;;
 	esac
 done

@@ -7,7 +7,7 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/ncclrun/ncclrun/bootstrap"
+	"github.com/ncclrun/ncclrun/internal/transport/mpi"
 )
 
 // release is set by the Makefile, through the linker.
@@ -26,6 +26,9 @@ func version() string {
 }
 
 func versionText(operands []string) (string, error) {
-	library := cmp.Or(bootstrap.Library(), "built without MPI: it runs as one process only (rebuild with -tags mpi)")
+	library := "built without MPI: no MPI launcher can join its processes (rebuild with -tags mpi)"
+	if mpi.InBuild {
+		library = cmp.Or(mpi.Library(), "opens Open MPI or MPICH when a launcher calls for it")
+	}
 	return fmt.Sprintf("ncclrun %s, %s, %s\n", version(), runtime.Version(), library), noOperands(operands)
 }

@@ -63,7 +63,7 @@ func TestABuildWithoutMPISaysWhatItIs(t *testing.T) {
 	built := shell(t, `go build -C "$root" -o "$PWD" ./cmd/ncclrun`).exits(0)
 	ncclrun := "ncclrun=" + built.path("ncclrun")
 
-	shell(t, `"$ncclrun" version`, ncclrun).exits(0).says("one process only")
+	shell(t, `"$ncclrun" version`, ncclrun).exits(0).says("built without MPI")
 	shell(t, `"$ncclrun" all -e 1K`, ncclrun).exits(0).says("PASSED")
 	o := shell(t, `$mpirun -np 2 "$ncclrun"`, ncclrun)
 	o.exits(exitError).saysOnce("started 2 processes, but this program was built without MPI")

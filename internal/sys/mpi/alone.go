@@ -1,52 +1,24 @@
-//go:build !mpi
-
 package mpi
 
-import (
-	"context"
-	"errors"
-	"os"
-)
+import "errors"
 
-// This file implements the package for a world of one process. The files with the mpi tag document each function.
+// This file is what a world of one process does in place of calling MPI.
 
-const Linked = false
+var errNoPeer = errors.New("MPI is not running, so there is no other rank")
 
-var errNoPeer = errors.New("a build without MPI has no other rank")
-
-func Init() error                   { return nil }
-func Finalize()                     {}
-func Abort(code int)                { os.Exit(code) }
-func Library() string               { return "" }
-func Rank() int                     { return 0 }
-func Size() int                     { return 1 }
-func Barrier() error                { return nil }
-func Broadcast(int, []byte) error   { return nil }
-func AllReduce(Op, []float64) error { return nil }
-func Gather(all, mine []byte) error { return AllGather(all, mine) }
-
-func AllGather(all, mine []byte) error {
+func gatherAlone(all, mine []byte) error {
 	copy(all, mine)
 	return nil
 }
 
-type Outgoing struct{}
+func newCommAlone(members []int) (*Comm, error) {
+	if len(members) > 1 {
+		return nil, errNoPeer
+	}
+	return &Comm{}, nil
+}
 
-type Incoming struct{ From int }
-
-func StartSend(Channel, int, []byte) (*Outgoing, error) { return nil, errNoPeer }
-func (*Outgoing) Done() (bool, error)                   { return false, errNoPeer }
-func StartReceive(Channel) (*Incoming, error)           { return nil, errNoPeer }
-func (*Incoming) Done() ([]byte, bool, error)           { return nil, false, errNoPeer }
-
-type Comm struct{}
-
-func NewComm([]int) (*Comm, error)       { return &Comm{}, nil }
-func (*Comm) Wait(context.Context) error { return nil }
-func (*Comm) Busy() bool                 { return false }
-func (*Comm) Free() error                { return nil }
-
-func (*Comm) Start(t *Transfer) error {
+func transferAlone(t *Transfer) error {
 	if t.Kind != KindBroadcast {
 		copy(t.Recv, t.Send)
 	}

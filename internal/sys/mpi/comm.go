@@ -45,6 +45,7 @@ var (
 
 // Comm runs transfers, one at a time, among some of the world's ranks.
 type Comm struct {
+	// state is nil in a world of one that has no MPI.
 	state *commState
 	// uneven is a copy of Transfer.Uneven in C's memory, since MPI reads it until the transfer ends.
 	uneven []int32
@@ -60,6 +61,9 @@ type commState struct {
 
 // NewComm is called by every one of members, and by no other rank. It blocks until all have.
 func NewComm(members []int) (*Comm, error) {
+	if !running.Load() {
+		return newCommAlone(members)
+	}
 	ranks := make([]C.int, len(members))
 	for i, member := range members {
 		ranks[i] = C.int(member)
@@ -76,6 +80,9 @@ func NewComm(members []int) (*Comm, error) {
 
 // Start begins a transfer. Wait must have returned nil for the one before.
 func (c *Comm) Start(t *Transfer) error {
+	if c.state == nil {
+		return transferAlone(t)
+	}
 	op, err := operator(t.Reducer)
 	if err != nil {
 		return err
@@ -124,6 +131,9 @@ func (c *Comm) Busy() bool { return c.pending != 0 }
 
 // Free releases a communicator that is not busy.
 func (c *Comm) Free() error {
+	if c.state == nil {
+		return nil
+	}
 	C.free(unsafe.Pointer(&c.uneven[0]))
 	return check(commFree, commFree.Begin(), C.MPI_Comm_free(&c.state.handle))
 }

@@ -23,6 +23,9 @@ type Outgoing struct {
 
 // StartSend starts to send a copy of data. It never waits for the receiver.
 func StartSend(channel Channel, to int, data []byte) (*Outgoing, error) {
+	if !running.Load() {
+		return nil, errNoPeer
+	}
 	out := &Outgoing{request: new(C.MPI_Request), data: C.CBytes(data)}
 	call := isend.Begin()
 	code := C.shim_isend(C.int(channel), C.int(to), out.data, C.int(len(data)), out.request)
@@ -50,6 +53,9 @@ type Incoming struct {
 
 // StartReceive starts to receive the next message from any rank. It gives nil if none has come.
 func StartReceive(channel Channel) (*Incoming, error) {
+	if !running.Load() {
+		return nil, errNoPeer
+	}
 	var message C.MPI_Message
 	var found, from, size C.int
 	call := improbe.Begin()

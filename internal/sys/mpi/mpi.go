@@ -1,11 +1,26 @@
 // Package mpi is the raw layer over MPI: empi for what it has, and C for what it lacks.
-// Without the mpi build tag it is a world of one process that never calls MPI.
+// While MPI is not running, which without the mpi build tag is always, it is a world of one process.
 package mpi
 
 // #include <stdlib.h>
 import "C"
 
-import "unsafe"
+import (
+	"errors"
+	"unsafe"
+)
+
+// BuildKind is a way for a program to get MPI.
+type BuildKind int
+
+// The kinds of build.
+const (
+	Absent BuildKind = iota // with no tag
+	Linked                  // with the mpi tag
+	Opened                  // with the mpi and anympi tags: Load opens a library at run time
+)
+
+var errCannotLoad = errors.New("this build cannot open an MPI library: use one that plain `make build` made")
 
 // Op combines the values of all ranks.
 type Op int

@@ -84,9 +84,9 @@ int shim_start(int kind, void *send, void *recv, int width, int count, MPI_Op op
     case ALL_TO_ALL_V:
       MPI_Comm_size(comm, &n);
       return MPI_Ialltoallv(send, uneven, uneven + n, type, recv, uneven + 2 * n, uneven + 3 * n, type, comm, request);
-    case EXCHANGE: return MPI_Isend(send, count, type, peer, 0, comm, request);
+    case EXCHANGE: break;
   }
-  return MPI_ERR_ARG;
+  return MPI_Isend(send, count, type, peer, 0, comm, request);
 }
 
 int shim_irecv(void *recv, int width, int count, int from, MPI_Comm comm, MPI_Request *request) {

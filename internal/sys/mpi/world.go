@@ -10,17 +10,18 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	empi "github.com/emer/empi/mpi"
 
 	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
 )
 
-// Linked says whether this build has MPI.
-const Linked = true
-
 // world is global because MPI has one world in a process.
 var world *empi.Comm
+
+// running is true from Init until Finalize has returned.
+var running atomic.Bool
 
 func symbol(name string) *calltrace.Symbol { return &calltrace.Symbol{Library: "MPI", Name: name} }
 
@@ -53,7 +54,11 @@ func check(s *calltrace.Symbol, call calltrace.Call, code C.int) error {
 }
 
 // Init starts MPI for use from any thread. Finalize must be called on the same thread.
+// With no library loaded it does nothing.
 func Init() error {
+	if !Loaded() {
+		return nil
+	}
 	empi.LogErrors = false
 	C.shim_save_signals()
 	call := initThread.Begin()
@@ -73,20 +78,28 @@ func Init() error {
 	}
 	defer commGroup.Begin().End()
 	world, err = empi.NewComm(nil)
+	running.Store(err == nil)
 	return err
 }
 
 // Finalize ends MPI. It waits for every rank.
 func Finalize() {
+	if !running.Load() {
+		return
+	}
 	defer finalize.Begin().End()
 	empi.Finalize()
+	running.Store(false)
 }
 
-// Abort asks the launcher to end every rank and exit with code.
+// Abort asks the launcher to end every rank and exit with code. MPI must be running.
 func Abort(code int) { C.shim_abort(C.int(code)) }
 
-// Library names the MPI library and its version. It works before Init.
+// Library names the MPI library and its version. It works before Init, and is empty with no library loaded.
 func Library() string {
+	if !Loaded() {
+		return ""
+	}
 	defer libraryVersion.Begin().End()
 	var text [C.MPI_MAX_LIBRARY_VERSION_STRING]C.char
 	var length C.int
@@ -98,42 +111,63 @@ func Library() string {
 
 // Rank is this process's place in the world.
 func Rank() int {
+	if !running.Load() {
+		return 0
+	}
 	defer commRank.Begin().End()
 	return world.Rank()
 }
 
 // Size is the number of processes.
 func Size() int {
+	if !running.Load() {
+		return 1
+	}
 	defer commSize.Begin().End()
 	return world.Size()
 }
 
 // Barrier waits for every rank.
 func Barrier() error {
+	if !running.Load() {
+		return nil
+	}
 	defer barrier.Begin().End()
 	return world.Barrier()
 }
 
 // Broadcast copies root's data, which is not empty, to every rank.
 func Broadcast(root int, data []byte) error {
+	if !running.Load() {
+		return nil
+	}
 	defer bcast.Begin().End()
 	return world.BcastU8(root, data)
 }
 
 // AllGather fills all with every rank's mine, which is not empty.
 func AllGather(all, mine []byte) error {
+	if !running.Load() {
+		return gatherAlone(all, mine)
+	}
 	defer allgather.Begin().End()
 	return world.AllGatherU8(all, mine)
 }
 
 // Gather is AllGather to rank 0 alone. The others pass a nil all.
 func Gather(all, mine []byte) error {
+	if !running.Load() {
+		return gatherAlone(all, mine)
+	}
 	defer gather.Begin().End()
 	return world.GatherU8(0, all, mine)
 }
 
 // AllReduce combines values, which is not empty, in place.
 func AllReduce(op Op, values []float64) error {
+	if !running.Load() {
+		return nil
+	}
 	defer allreduce.Begin().End()
 	empiOp := empi.OpSum
 	if op == Max {

@@ -14,12 +14,15 @@ import (
 // isolated keeps Open MPI 4 from starting a daemon, which needs ssh, for a process with no launcher.
 const isolated = "OMPI_MCA_ess_singleton_isolated"
 
-// prepare refuses a launch that MPI would not survive, and sets the variables that a lone process needs.
+// prepare loads the library, refuses a launch that MPI would not survive, and sets what a lone process needs.
 // In a SLURM step without PMIx, Open MPI 4 ends the process from inside MPI_Init, with advice to rebuild it.
 func prepare(launch launcher.Launch) error {
-	if !raw.Linked && launch.Size > 1 {
+	if raw.Build == raw.Absent && launch.Size > 1 {
 		return cannotJoin("%s started %d processes, but this program was built without MPI: rebuild it with -tags mpi",
 			launch.Launcher, launch.Size)
+	}
+	if err := load(launch); err != nil || !raw.Loaded() {
+		return err
 	}
 	if _, set := os.LookupEnv(isolated); !set && launch.Size == 0 {
 		return os.Setenv(isolated, "1")

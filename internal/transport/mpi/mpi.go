@@ -1,5 +1,5 @@
 // Package mpi is the transport of a job that an MPI launcher started. It opens no port of its own.
-// Without the mpi build tag it is a job of one process.
+// Without an MPI library it is a job of one process.
 package mpi
 
 import (
@@ -75,9 +75,6 @@ func (t *Transport) runMainThread(launch launcher.Launch, ready chan<- error) {
 	raw.Finalize()
 	close(t.finalized)
 }
-
-// Library names the MPI library that the program is linked with. It is empty in a build without MPI.
-func Library() string { return raw.Library() }
 
 func (t *Transport) Rank() int { return t.rank }
 func (t *Transport) Size() int { return t.size }
