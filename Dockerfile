@@ -36,6 +36,9 @@ COPY packaging/image/sshd_config /etc/ssh/sshd_config
 COPY packaging/image/ssh_config /etc/ssh/ssh_config.d/mpi-operator.conf
 # The password * matches nothing, but unlike the default does not lock the account against keys.
 RUN useradd --create-home --uid 10001 --password '*' ncclrun && mkdir -p /run/sshd
+# GKE mounts the driver and nvidia-smi here, and leaves it to the image to look.
+ENV PATH=${PATH}:/usr/local/nvidia/bin
+ENV LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+${LD_LIBRARY_PATH}:}/usr/local/nvidia/lib64
 USER 10001
 WORKDIR /home/ncclrun
 # NVIDIA's entry point would print a banner among the results.

@@ -8,6 +8,8 @@ import (
 	"fmt"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/ncclrun/ncclrun/internal/sys/cuda"
 )
 
 // ErrNoLibrary says that the driver's management library is not installed, or not passed into the container.
@@ -17,7 +19,10 @@ var ErrNoLibrary = errors.New("libnvidia-ml.so.1 cannot be loaded")
 type NVML struct{ lib nvml.Interface }
 
 // Open starts a session with this host's driver.
-func Open() (*NVML, error) { return OpenWith(nvml.New()) }
+func Open() (*NVML, error) {
+	cuda.FindMountedDriver()
+	return OpenWith(nvml.New())
+}
 
 // OpenWith starts a session with any implementation of NVML.
 func OpenWith(lib nvml.Interface) (*NVML, error) {

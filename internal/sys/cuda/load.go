@@ -47,6 +47,7 @@ var symbols [C.CUDA_CALL_COUNT]calltrace.Symbol
 // Load opens the library, and lists the calls that we need and it lacks. Its error is the dynamic loader's.
 // Call it once.
 func Load(path string) (missing []string, err error) {
+	FindMountedDriver()
 	name := C.CString(path)
 	defer C.free(unsafe.Pointer(name))
 	var why [1024]C.char

@@ -33,11 +33,11 @@ static int getVersion(Target t) {
 import "C"
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -71,34 +71,49 @@ func (e *NotFoundError) Error() string {
 
 func (e *NotFoundError) Unwrap() error { return errors.ErrUnsupported }
 
-// Open loads the library at path, a file or a folder. With no path it tries NCCL_HOME, then the loader's path.
+// Open loads the library at path, a file or a folder. With no path it tries NCCL_HOME, then the loader's path,
+// then the copy that pip installed for PyTorch.
 func Open(path string) (*Library, error) { return OpenWith(path, nil) }
 
 // OpenWith is Open for a caller that has error types of its own. Each *Error and *VersionError that the library or
 // its communicators would give passes through convert first, also when a recorded call is replayed.
 func OpenWith(path string, convert func(error) error) (*Library, error) {
-	places := filesAt(cmp.Or(path, os.Getenv("NCCL_HOME")))
-	if path == "" {
-		places = append(places, soname)
-	}
-
 	var tried []string
-	for _, place := range places {
+	for _, place := range searchOrder(path) {
 		handle, why := dlopen(place)
 		if handle != nil {
 			return newLibrary(handle, place, convert)
 		}
+		shown := place
 		if place == soname {
-			loaderPath := os.Getenv("LD_LIBRARY_PATH")
-			tried = append(tried, fmt.Sprintf("the loader's path, with LD_LIBRARY_PATH=%q (%s)", loaderPath, why))
-			continue
+			shown = fmt.Sprintf("the loader's path, with LD_LIBRARY_PATH=%q", os.Getenv("LD_LIBRARY_PATH"))
 		}
-		tried = append(tried, fmt.Sprintf("%s (%s)", place, why))
-		if _, err := os.Stat(place); err == nil {
-			break // The library that the user meant is broken, and another must not silently replace it.
+		tried = append(tried, fmt.Sprintf("%s (%s)", shown, why))
+		if !isAbsent(place, why) {
+			// The library that the user meant is broken, and another must not silently replace it.
+			return nil, &NotFoundError{Tried: tried}
 		}
 	}
+	if path == "" {
+		tried = append(tried, "Python's packages (none has "+pipFile+")")
+	}
 	return nil, &NotFoundError{Tried: tried}
+}
+
+// searchOrder lists the places to try.
+func searchOrder(path string) []string {
+	if path != "" {
+		return filesAt(path)
+	}
+	return slices.Concat(filesAt(os.Getenv("NCCL_HOME")), []string{soname}, pipLibraries())
+}
+
+// isAbsent reports whether a place that could not be opened, for the loader's reason why, holds no library at all.
+func isAbsent(place, why string) bool {
+	if place == soname {
+		return strings.HasPrefix(why, "cannot open shared object file")
+	}
+	return !exists(place)
 }
 
 // filesAt lists where the library may be, given a file or an install's folder.

@@ -27,6 +27,7 @@ mkdir -p "$cache"
 # The job's only network is loopback.
 unshare --net sh -ec 'ip link set lo up; exec "$@"' sh "${buildah[@]}" run job -- sh -ec '
 	id -u
+	echo "paths: $PATH $LD_LIBRARY_PATH"
 	ncclrun-mpirun --np 4 all --backend host -e 64K -n 2
 	mkdir -p ~/.ssh
 	ssh-keygen -q -N "" -f ~/.ssh/id_rsa
