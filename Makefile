@@ -13,7 +13,8 @@ export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 COLLECTIVES := all_reduce all_gather broadcast reduce_scatter reduce alltoall alltoallv scatter gather sendrecv hypercube
 ALIASES := $(COLLECTIVES:%=%_perf) $(COLLECTIVES:%=%_perf_mpi)
 TUNER := libnccl-tuner-ncclrun.so
-RELEASE = ncclrun-$(VERSION)-linux-$(shell go env GOARCH)$(addprefix -,$(filter-out any,$(MPI)))
+ARCH = $(shell go env GOARCH)
+ARM64_CC ?= aarch64-linux-gnu-gcc
 
 TAGS := mpi
 ifeq ($(MPI),any)
@@ -36,7 +37,7 @@ RUN_TESTS = RAPID_SEED=$${RAPID_SEED:-1} go run ./internal/testutil/runtests -ta
 GPU_PACKAGES := ./collectives ./gpu ./internal/backend/nccl
 CONCURRENT_PACKAGES := ./bootstrap ./internal/job/... ./internal/transport/... ./internal/measure ./internal/nccltests
 
-.PHONY: build tuner kernels run test race lint install dist gpu-suite clean
+.PHONY: build tuner kernels run test race lint install dist dist-arm64 gpu-suite clean
 
 build:
 	@scripts/setup.sh $(MPI)
@@ -88,10 +89,28 @@ lint:
 install: build
 	packaging/install.sh "$(BIN)" "$(DESTDIR)$(PREFIX)"
 
+# pack makes the tarball for the platform $(2) from the programs in $(1).
+define pack
+	name=ncclrun-$(VERSION)-linux-$(2) && rm -rf "$(DIST)/$$name" && \
+	packaging/install.sh "$(1)" "$(DIST)/$$name" "$(BIN)" && \
+	tar -C "$(DIST)" --sort=name --owner=0 --group=0 --remove-files -czf "$(DIST)/$$name.tar.gz" "$$name"
+endef
+
+# A build that links MPI is for this machine's architecture alone, since it needs that of the library.
 dist: build
-	rm -rf "$(DIST)/$(RELEASE)"
-	packaging/install.sh "$(BIN)" "$(DIST)/$(RELEASE)"
-	tar -C "$(DIST)" --sort=name --owner=0 --group=0 --remove-files -czf "$(DIST)/$(RELEASE).tar.gz" "$(RELEASE)"
+ifeq ($(MPI),any)
+	$(call pack,$(BIN),$(ARCH))
+	@if [ $(ARCH) = arm64 ]; then :; \
+	elif command -v $(ARM64_CC) >/dev/null || scripts/setup.sh arm64; then $(MAKE) --no-print-directory dist-arm64; \
+	else echo "no tarball for arm64: there is no $(ARM64_CC)" >&2; fi
+else
+	$(call pack,$(BIN),$(ARCH)-$(MPI))
+endif
+
+# This is a step of dist, whose native build it needs.
+dist-arm64:
+	GOARCH=arm64 $(MAKE) --no-print-directory build CC=$(ARM64_CC) BIN="$(BIN)/arm64"
+	$(call pack,$(BIN)/arm64,arm64)
 
 gpu-suite: build
 	@scripts/setup.sh openmpi

@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
-# usage: install.sh BIN PREFIX
+# usage: install.sh BIN PREFIX [NATIVE_BIN]
 # Lays out the programs built in BIN, the manual and the shell completions under PREFIX.
+# If BIN is for another architecture, the ncclrun in NATIVE_BIN prints the manual and the completions.
 set -euo pipefail
 umask 022
 bin=$(realpath "$1")
+native_bin=$(realpath "${3:-$1}")
 mkdir -p "$2"
 prefix=$(realpath "$2")
 cd "$(dirname "$0")/.."
@@ -19,7 +21,7 @@ done
 # generate PATH ARGUMENT... saves what ncclrun prints.
 generate() {
 	mkdir -p "$(dirname "$prefix/share/$1")"
-	"$bin/ncclrun" "${@:2}" >"$prefix/share/$1"
+	"$native_bin/ncclrun" "${@:2}" >"$prefix/share/$1"
 }
 generate man/man1/ncclrun.1 manual
 generate bash-completion/completions/ncclrun completion bash

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing on Debian or Ubuntu. It changes nothing that is already there.
 #
-# usage: scripts/setup.sh [any|openmpi|mpich|test|kernels|lint]...
+# usage: scripts/setup.sh [any|openmpi|mpich|arm64|test|kernels|lint]...
 #
 # System packages come from apt. What apt lacks comes from conda-forge, if micromamba is on PATH,
 # and goes into .tools/. With NCCLRUN_TOOLS set it goes there, and .tools/ links to it.
@@ -105,6 +105,13 @@ setup_mpich() {
 	install_packages
 }
 
+want_arm64_compiler() { want_command aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu libc6-dev-arm64-cross; }
+
+setup_arm64() {
+	want_arm64_compiler
+	install_packages
+}
+
 setup_test() {
 	setup_openmpi
 	want_command git git
@@ -116,6 +123,8 @@ setup_test() {
 	want_command chromium chromium
 	want_command mpirun.openmpi openmpi-bin
 	want_library mpich mpich libmpich-dev
+	want_arm64_compiler
+	want_command qemu-aarch64 qemu-user
 	if ((EUID == 0)); then # only root can make the test cluster and build the image
 		want_command ip iproute2
 		want_command nft nftables
@@ -165,7 +174,7 @@ setup_lint() {
 
 for goal in "${@:-openmpi}"; do
 	case $goal in
-	any | openmpi | mpich | test | kernels | lint) "setup_$goal" ;;
-	*) say "unknown goal '$goal': use any, openmpi, mpich, test, kernels or lint"; exit 2 ;;
+	any | openmpi | mpich | arm64 | test | kernels | lint) "setup_$goal" ;;
+	*) say "unknown goal '$goal': use any, openmpi, mpich, arm64, test, kernels or lint"; exit 2 ;;
 	esac
 done

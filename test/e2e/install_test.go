@@ -18,10 +18,14 @@ const copyCheckout = `
 `
 
 func TestTheTarballRunsAnywhere(t *testing.T) {
+	skipOnGPU(t)
+	testenv.NeedCommand(t, "aarch64-linux-gnu-gcc", "qemu-aarch64")
 	o := shell(t, `
 		make -C "$root" dist BIN="$PWD/built" DIST="$PWD" VERSION=v9 >&2
 		rm -r built
-		tar -xf ncclrun-v9-*.tar.gz --strip-components=1
+		tar -xf ncclrun-v9-linux-amd64.tar.gz --strip-components=1
+		mkdir arm64
+		tar -C arm64 -xf ncclrun-v9-linux-arm64.tar.gz --strip-components=1
 
 		PATH=$PWD/bin:$PATH
 		unset NCCLRUN_BIN
@@ -38,6 +42,32 @@ func TestTheTarballRunsAnywhere(t *testing.T) {
 		"lib/libnccl-tuner-ncclrun.so",
 	} {
 		wantNonZero(o, "the size of "+name, len(o.file(name)))
+		wantNonZero(o, "the size of arm64's "+name, len(o.file("arm64/"+name)))
+	}
+
+	t.Run("arm64", func(t *testing.T) {
+		// The emulated machine has a C library and nothing else.
+		arm64 := shell(t, `
+			readelf -h "$prefix"/lib/*.so
+			qemu-aarch64 -L /usr/aarch64-linux-gnu "$prefix/bin/ncclrun" all -b 1K -e 1K -n 2 -d all -o all`,
+			"prefix="+o.path("arm64"))
+		arm64.exits(0).says("Machine: +AArch64", "ncclrun v9: host", "PASSED")
+	})
+}
+
+func TestBuildsThatLinkAnMPI(t *testing.T) {
+	// One follows the other, so a build that took the other's objects from Go's cache would show.
+	for _, build := range []struct{ mpi, launcher, file, name string }{
+		{mpi: "mpich", launcher: "mpiexec.mpich", file: "libmpich.so.12", name: "MPICH"},
+		{mpi: "openmpi", launcher: mpirun, file: "libmpi.so.40", name: "Open MPI"},
+	} {
+		built := shell(t, `make -C "$root" build MPI=$mpi BIN="$PWD"; ldd ncclrun`, "mpi="+build.mpi)
+		built.exits(0).says(build.file)
+		ncclrun := "ncclrun=" + built.path("ncclrun")
+
+		shell(t, `"$ncclrun" version`, ncclrun).exits(0).says(build.name)
+		shell(t, build.launcher+` -np 2 "$ncclrun" -e 1K`, ncclrun).exits(0).says(build.name, "2 ranks", "PASSED")
+		shell(t, `NCCLRUN_MPI_LIB=/lib "$ncclrun"`, ncclrun).exits(exitError).says("this build cannot open an MPI")
 	}
 }
 
@@ -77,4 +107,5 @@ func TestTheImageRunsFourRanksAsAnOrdinaryUser(t *testing.T) {
 	o := shell(t, copyCheckout+`"$root/test/e2e/testdata/image.sh" "$system"`, "system="+system)
 	const ordinaryUserID = "(?m)^10001$"
 	o.exits(0).says(ordinaryUserID, "4 ranks on 1 host", "PASSED", "sshd is ready")
+	o.says(`paths: \S+:/usr/local/nvidia/bin /usr/local/nvidia/lib64\n`)
 }
