@@ -82,17 +82,15 @@ func TestOpenMPIAcrossHosts(t *testing.T) {
 	wrapper := []string{filepath.Join(testenv.Root(t), "scripts/mpirun.sh"), "--hosts", "node1:2,node3:1", "--program"}
 	onHead(t, c, env, wrapper, argv).exits(0).passedOn(c, "node1", "node1", "node3")
 
-	wrongLauncher := c.MPIRun(testcluster.MPICH(t), testcluster.Job{}, argv...)
+	wrongLibrary := testcluster.Job{Env: []string{"NCCLRUN_MPI_LIB=" + testenv.Tool(t, "openmpi5")}}
+	wrongLauncher := c.MPIRun(testcluster.MPICH(t), wrongLibrary, argv...)
 	onCluster(t, c, wrongLauncher, nil).exits(exitError).saysOnce("cannot join them into one job")
 }
 
-func TestAnMPICHBuild(t *testing.T) {
+func TestMPICHAcrossHosts(t *testing.T) {
 	skipOnGPU(t)
 	mpich := testcluster.MPICH(t)
-	bin := t.TempDir()
-	finish(t, exec.Command("make", "-C", testenv.Root(t), "build", "MPI=mpich", "BIN="+bin), nil).exits(0)
-	flags := clusterFlags("all_reduce,gather -b 64K -e 64K -n 2 -T 6")
-	argv := append([]string{filepath.Join(bin, "ncclrun")}, flags...)
+	argv := clusterArgv(t, "all_reduce,gather -b 64K -e 64K -n 2 -T 6")
 	c := testcluster.New(t, 3)
 
 	// MPICH 4.0 can hang in MPI_Finalize across hosts. Then the results must be whole, and the hang reported.
@@ -136,8 +134,9 @@ func TestSlurm(t *testing.T) {
 		o.exits(0).passedOn(c, "node1", "node1", "node2", "node2", "node3", "node3")
 	}
 
+	openMPIOnly := []string{"env", "NCCLRUN_MPI_LIB=" + testenv.Tool(t, "openmpi5")}
 	for _, wrongPlugin := range []string{"none", "pmi2"} {
-		o := onHead(t, c, strings.Fields("srun -N3 --mpi="+wrongPlugin), clusterArgv(t, shortSweep))
+		o := onHead(t, c, openMPIOnly, strings.Fields("srun -N3 --mpi="+wrongPlugin), clusterArgv(t, shortSweep))
 		o.exits(exitError).saysOnce("launch with srun --mpi=pmix")
 	}
 

@@ -66,7 +66,8 @@ func Init() error {
 	call.End()
 	C.shim_restore_signals()
 	if err != nil {
-		return fmt.Errorf("this MPI library does not support threads; use a build that does: %w", err)
+		const fix = "use a build that does, and if it runs over UCX, a UCX configured with --enable-mt"
+		return fmt.Errorf("this MPI library does not support threads; %s: %w", fix, err)
 	}
 	if err := check(setErrhandler, setErrhandler.Begin(), C.shim_return_errors()); err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 // isolated keeps Open MPI 4 from starting a daemon, which needs ssh, for a process with no launcher.
 const isolated = "OMPI_MCA_ess_singleton_isolated"
 
-// prepare loads the library, refuses a launch that MPI would not survive, and sets what a lone process needs.
+// prepare loads the library, refuses a launch that MPI would not survive, and sets the variables that it needs.
 // In a SLURM step without PMIx, Open MPI 4 ends the process from inside MPI_Init, with advice to rebuild it.
 func prepare(launch launcher.Launch) error {
 	if raw.Build == raw.Absent && launch.Size > 1 {
@@ -28,11 +28,12 @@ func prepare(launch launcher.Launch) error {
 		return os.Setenv(isolated, "1")
 	}
 	library := raw.Library()
-	if !isOpenMPI(library) || !inStepWithoutPMIx(launch) {
+	if !isOpenMPI(library) {
 		return nil
 	}
-	if maps, _ := os.ReadFile("/proc/self/maps"); supportsPMI(string(maps)) {
-		return nil
+	maps, _ := os.ReadFile("/proc/self/maps")
+	if !inStepWithoutPMIx(launch) || supportsPMI(string(maps)) {
+		return avoidLocalBridges(string(maps))
 	}
 	if launch.Size > 1 {
 		return mismatch(launch, library)
