@@ -25,7 +25,7 @@ var (
 		programs: []string{"orterun", "orted", "mpirun", "prterun", "prte", "prted"},
 	}
 	mpich = family{
-		sonames:  []string{"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12"},
+		sonames:  []string{"libmpi.so.12", "libmpich.so.12"},
 		programs: []string{"mpiexec.hydra", "hydra_pmi_proxy"},
 	}
 )
@@ -88,9 +88,9 @@ func filesAt(path string, likeliest []family) []string {
 	return []string{path}
 }
 
-// libraryFolders lists where an install keeps its libraries. The last is where Intel MPI used to.
+// libraryFolders lists where an install keeps its libraries.
 func libraryFolders(prefix string) []string {
-	return []string{prefix + "/lib", prefix + "/lib64", prefix + "/lib/release"}
+	return []string{prefix + "/lib", prefix + "/lib64"}
 }
 
 // filesIn lists the family's libraries that exist in the folders.

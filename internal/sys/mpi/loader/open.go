@@ -26,7 +26,10 @@ static const char *presentFile(void) {
   return init && dladdr(init, &info) ? info.dli_fname : "";
 }
 
-static int isPresent(void *library) { return initOf(library) == initOf(RTLD_DEFAULT); }
+static int isPresent(const char *path) {
+  void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+  return library && initOf(library) == initOf(RTLD_DEFAULT);
+}
 
 // The header of each family refers to one of these symbols, which makes it part of that family's ABI.
 static int isOpenMPI(void *library) { return dlsym(library, "ompi_mpi_comm_world") != NULL; }
@@ -47,8 +50,16 @@ func Present() string { return C.GoString(C.presentFile()) }
 // Open makes the functions of mpi.h call the library at path. A name with no slash is looked for on the loader's path.
 // It must not be called again once it has succeeded.
 func Open(path string) error {
+	name := C.CString(path)
+	defer C.free(unsafe.Pointer(name))
+
+	// Merely loading a second MPI mixes up the libraries that both depend on.
+	if other := Present(); other != "" && C.isPresent(name) == 0 {
+		return fmt.Errorf("%s is already loaded, and a process can have only one MPI: see LD_PRELOAD", other)
+	}
+
 	// The library's symbols stay private until it is known to be usable, so that another can still be tried.
-	library, err := dlopen(path, C.RTLD_LOCAL)
+	library, err := dlopen(name, C.RTLD_LOCAL)
 	if err != nil {
 		return err
 	}
@@ -56,12 +67,9 @@ func Open(path string) error {
 	if isOpenMPI == 0 && C.isMPICH(library) == 0 {
 		return errors.New("it has the ABI of neither Open MPI nor MPICH")
 	}
-	if other := Present(); other != "" && C.isPresent(library) == 0 {
-		return fmt.Errorf("%s is already loaded, and a process can have only one MPI: see LD_PRELOAD", other)
-	}
 
 	// MPI's plug-ins and preloaded tools look for its symbols in the global scope.
-	if _, err := dlopen(path, C.RTLD_GLOBAL); err != nil {
+	if _, err := dlopen(name, C.RTLD_GLOBAL); err != nil {
 		return err
 	}
 	if missing := C.ncclrun_mpi_bind(library, isOpenMPI); missing != nil {
@@ -70,15 +78,12 @@ func Open(path string) error {
 	return nil
 }
 
-func dlopen(path string, scope C.int) (unsafe.Pointer, error) {
-	name := C.CString(path)
-	defer C.free(unsafe.Pointer(name))
-
+func dlopen(name *C.char, scope C.int) (unsafe.Pointer, error) {
 	var why *C.char
 	library := C.openLibrary(name, scope, &why)
 	if library == nil {
 		defer C.free(unsafe.Pointer(why))
-		return nil, errors.New(strings.TrimPrefix(C.GoString(why), path+": "))
+		return nil, errors.New(strings.TrimPrefix(C.GoString(why), C.GoString(name)+": "))
 	}
 	return library, nil
 }
