@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/ncclrun/ncclrun/internal/testutil/testcluster"
@@ -41,7 +42,9 @@ func withProgram(t *testing.T, script string, settings ...string) *outcome {
 // withoutMPI begins a script whose commands, when run through $hidden, find every MPI library of the system empty.
 const withoutMPI = `
 	cat >hide <<-'END'
-		for file in $(/sbin/ldconfig -p | grep -oE '/.*/libmpi(ch)?\.so\.[0-9]+$'); do mount --bind /dev/null $file; done
+		for file in $(/sbin/ldconfig -p | grep -oE '/.*/libmpi(ch)?\.so\.[0-9]+$'); do
+			mount --bind /dev/null $file
+		done
 		exec "$@"
 	END
 	hidden="unshare --mount sh -e hide"
@@ -115,10 +118,26 @@ func TestANamedMPILibrary(t *testing.T) {
 	}
 }
 
+// Debian's MPICH links UCX, which takes over SIGSEGV as it is loaded. Go needs that signal for itself.
+func TestOpeningMPILeavesGosSignalHandlers(t *testing.T) {
+	hostOnly(t)
+	folder := strings.TrimSpace(shell(t, "pkg-config --variable=libdir mpich").exits(0).stdout)
+	cmd := command(t, 0, "NCCLRUN_MPI_LIB="+folder+"/libmpich.so ncclrun -e 1K -N 0")
+	o := finish(t, cmd, func(stdout func() string) {
+		awaitOutput(t, stdout, "1 KiB |")
+		sendSignal(t, cmd, syscall.SIGSEGV)
+	})
+	o.exitsNonZero().says("SIGSEGV: segmentation violation")
+	wantNoText(o, "standard error", o.stderr, "Caught signal")
+}
+
 func TestOpenMPIIsKeptOffAnIdleDockerBridge(t *testing.T) {
 	hostOnly(t)
 	c := testcluster.New(t, 2)
-	const addBridge = "ip link add docker0 type bridge; ip address add 172.17.0.1/16 dev docker0; ip link set docker0 up"
+	const addBridge = `
+		ip link add docker0 type bridge
+		ip address add 172.17.0.1/16 dev docker0
+		ip link set docker0 up`
 	for _, host := range c.Hosts {
 		finish(t, host.Command("sh", "-ec", addBridge), nil).exits(0)
 	}

@@ -45,7 +45,8 @@ func TestTheLauncherDecidesWhetherAndWhichMPIIsOpened(t *testing.T) {
 
 func TestTheUsersLibraryComesFirstAndThatOfTheLauncherOnPathLast(t *testing.T) {
 	root := t.TempDir()
-	for _, file := range []string{"mine/libmpi.so.40", "mine/libmpi.so.12", "site/lib64/libmpi.so.40", "site/bin/orterun"} {
+	files := []string{"mine/libmpi.so.40", "mine/libmpi.so.12", "site/lib64/libmpi.so.40", "site/bin/orterun"}
+	for _, file := range files {
 		testenv.WriteFile(t, root+"/"+file, "", 0o755)
 	}
 	testenv.Must(t, os.Symlink(root+"/site/bin/orterun", root+"/mpiexec"))
