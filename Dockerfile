@@ -18,11 +18,11 @@ RUN apt-get update \
       openmpi-bin ibverbs-providers openssh-client openssh-server \
  && rm -rf /var/lib/apt/lists/* /etc/ssh/ssh_host_*
 
-# Building on the runtime stage links the very MPI and C library that the program will run with.
+# Building on the runtime stage links the very C library that the program will run with.
 FROM runtime AS build
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      ca-certificates gcc libc6-dev libopenmpi-dev make pkg-config
+      ca-certificates gcc libc6-dev make pkg-config
 COPY --from=go /usr/local/go /usr/local/go
 ENV PATH=/usr/local/go/bin:${PATH}
 WORKDIR /src
@@ -36,6 +36,9 @@ COPY packaging/image/sshd_config /etc/ssh/sshd_config
 COPY packaging/image/ssh_config /etc/ssh/ssh_config.d/mpi-operator.conf
 # The password * matches nothing, but unlike the default does not lock the account against keys.
 RUN useradd --create-home --uid 10001 --password '*' ncclrun && mkdir -p /run/sshd
+# GKE mounts the driver and nvidia-smi here, and leaves it to the image to look.
+ENV PATH=${PATH}:/usr/local/nvidia/bin
+ENV LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+${LD_LIBRARY_PATH}:}/usr/local/nvidia/lib64
 USER 10001
 WORKDIR /home/ncclrun
 # NVIDIA's entry point would print a banner among the results.

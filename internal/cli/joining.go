@@ -55,6 +55,9 @@ func (in *invocation) planStart() ([]start.Plan, error) {
 
 	in.joining.Version = in.config.Version
 	own, err := start.Resolve(in.joining)
+	if own.Way == start.OverMPIOrTCP && in.mpiLibrary != "" { // A user who names a library wants to know if it fails.
+		own.Way = start.OverMPI
+	}
 	if !own.OncePerHost {
 		return []start.Plan{own}, err
 	}

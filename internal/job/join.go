@@ -64,7 +64,10 @@ func (j *Job) join() error {
 func (j *Job) startTransport() (transport.Transport, error) {
 	starting, done := context.WithCancel(context.Background())
 	defer done()
-	return j.process.start(context.Background(), func() {
+	return j.process.start(context.Background(), func(mpiErr error) {
+		if mpiErr != nil {
+			j.Note(fmt.Sprintf("The ranks met over TCP, because MPI could not be used: %v.", mpiErr))
+		}
 		go func() {
 			for ; starting.Err() == nil; time.Sleep(tickWhileJoining) {
 				j.Tick()
