@@ -39,7 +39,7 @@ func (r *results) conclude(code exit.Code, fatal []result.Finding) exit.Code {
 		r.logLocation(append(saved.written, written...))
 	}
 
-	writeErrors := append(saved.errors, streamErrors...)
+	writeErrors := slices.Concat(saved.errors, streamErrors)
 	if len(streamErrors) > 0 {
 		saved = r.saveFiles(exit.OK, streamErrors)
 		writeErrors = append(writeErrors, saved.errors...)
