@@ -120,7 +120,7 @@ func TestFaultARankIsLostOverTCP(t *testing.T) {
 	}
 	each(t, []loss{{"kill", 3}, {"kill", 0}, {"stop", 0}, {"stop", 5}, {"hang", 2}}, func(t *testing.T, l loss) {
 		c := testcluster.New(t, 3)
-		line := fmt.Sprintf("NCCLRUN_DRILL=%s:%d:check:3 ncclrun -e 1K -f 2 -b 8 -T 6 --per-host 2 --hosts node[1-3]",
+		line := fmt.Sprintf("NCCLRUN_DRILL=%s:%d:check:20 ncclrun -e 1K -f 2 -b 8 -T 6 --per-host 2 --hosts node[1-3]",
 			l.action, l.rank)
 		o := allExit(c, onEach(t, c.Hosts, line, nil), exitTimeout).blames(l.rank)
 		wantAtLeast(o, "rows saved", len(o.report().Results), 1)
@@ -140,7 +140,7 @@ func TestFaultALinkIsCutOverTCP(t *testing.T) {
 
 func TestFaultASoakGoesOnWithoutAStoppedRankOverTCP(t *testing.T) {
 	hostOnly(t)
-	o := run(t, 0, "NCCLRUN_DRILL=stop:2:collective:5 ncclrun soak --per-host 3 -e 64K --duration 10 -T 8 "+
+	o := run(t, 0, "NCCLRUN_DRILL=stop:2:check:5 ncclrun soak --per-host 3 -e 64K --duration 10 -T 8 "+
 		"--on-fault shrink --json r.json")
 	o.exits(exitBadVerdict).blames(2).leavesNoProcess()
 }
