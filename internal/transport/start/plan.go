@@ -64,8 +64,10 @@ func (p Plan) Launch() launcher.Launch {
 	}
 }
 
-// Start meets the other processes. usingTCP, if not nil, is called before a wait that has TCP's own time limit.
-func (p Plan) Start(ctx context.Context, usingTCP func()) (transport.Transport, error) {
+// Start meets the other processes. usingTCP, if not nil, is called before a wait that has TCP's own time limit,
+// with MPI's error if that was tried first.
+func (p Plan) Start(ctx context.Context, usingTCP func(mpiErr error)) (transport.Transport, error) {
+	var mpiErr error
 	if p.Way == OverMPI || p.Way == OverMPIOrTCP {
 		overMPI, err := mpi.Start(ctx)
 		if err == nil {
@@ -74,13 +76,14 @@ func (p Plan) Start(ctx context.Context, usingTCP func()) (transport.Transport, 
 		if p.Way == OverMPI || !errors.Is(err, mpi.ErrCannotJoin) {
 			return nil, err
 		}
+		mpiErr = err
 	}
 
 	config := p.TCP
 	if p.Way == Alone {
 		config = tcp.Config{Size: 1} // This opens no port.
 	} else if usingTCP != nil {
-		usingTCP()
+		usingTCP(mpiErr)
 	}
 	overTCP, err := tcp.Join(ctx, config)
 	if err != nil {
