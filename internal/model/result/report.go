@@ -64,7 +64,7 @@ type Software struct {
 	CUDADriver string `json:"cuda_driver,omitempty"` // the CUDA version that the driver supports
 	// Transports are the ways by which rank 0 reaches its peers, where NCCL tells.
 	Transports []string `json:"transports,omitempty"`
-	MPI        string   `json:"mpi,omitempty"`
+	MPI        string   `json:"mpi"` // Empty if the run used no MPI.
 }
 
 // Memory is the device memory that each stage of a benchmark took, in bytes, on the device where it took most.
