@@ -26,7 +26,8 @@ func (in *invocation) joinFlags() {
 	o := &in.joining
 	in.flags.Var(oneOf(&o.Bootstrap, start.Auto, start.MPI, start.TCP, start.None), "bootstrap",
 		"the `way` that ranks meet: auto, mpi, tcp, or none to run alone")
-	in.flags.StringVar(&in.mpiLibrary, "mpi-lib", "", "the `path` of libmpi, in place of the one that fits the launcher")
+	in.flags.StringVar(&in.mpiLibrary, "mpi-lib", "",
+		"the `path` of libmpi, in place of the one that fits the launcher")
 	in.flags.StringVar(&o.Hosts, "hosts", "",
 		"with no launcher: the `list` of hosts that all run this line, such as gpu[01-64], or @FILE")
 	in.flags.StringVar(&o.Coordinator, "coordinator", "", "over TCP: the first host's `address`, as HOST or HOST:PORT")
@@ -37,7 +38,8 @@ func (in *invocation) joinFlags() {
 		"over TCP: the `number` of processes to start on each host; otherwise one for each GPU")
 	in.flags.StringVar(&o.TokenFile, "token-file", "",
 		"over TCP: the `file` with the job's secret; otherwise "+start.TokenVariable)
-	in.flags.Var((*seconds)(&o.JoinTimeout), "join-timeout", "over TCP: wait this many `seconds` for every host to come")
+	in.flags.Var((*seconds)(&o.JoinTimeout), "join-timeout",
+		"over TCP: wait this many `seconds` for every host to come")
 }
 
 // planStart decides how this process joins its job. It gives several plans if it is to start this host's ranks.

@@ -178,9 +178,8 @@ func (r *results) logLocation(written []Output) {
 		return
 	}
 	host, _ := os.Hostname()
-	log := r.config.Log
 	for _, output := range written {
-		log.WithLevel(max(zerolog.WarnLevel, log.GetLevel())).
+		warnAlways(r.config.Log).
 			Msgf("rank %d wrote %s on %s, in place of rank 0", r.rank, output.Path, human.Line(host))
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/ncclrun/ncclrun/bootstrap"
 	"github.com/ncclrun/ncclrun/internal/job/watchdog"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
@@ -82,12 +84,19 @@ func (j *Job) warnOfUnjoined() {
 	if launcher == "" || j.config.Refusal != nil || j.process.launch.Rank != 0 {
 		return
 	}
-	j.AddFinding(result.Finding{
+	finding := result.Finding{
 		Severity: result.Warning,
 		Kind:     result.RanAlone,
 		Message:  "this ran alone, and says nothing of the other processes that " + launcher + " started",
 		Fix:      "If all of them run ncclrun, give --bootstrap tcp to make them one job.",
-	})
+	}
+	j.AddFinding(finding)
+	warnAlways(j.Log).Msgf("running alone, without the other processes that %s started", launcher)
+}
+
+// warnAlways starts a warning that shows at every log level, and so in a drop-in run too.
+func warnAlways(log zerolog.Logger) *zerolog.Event {
+	return log.WithLevel(max(zerolog.WarnLevel, log.GetLevel()))
 }
 
 // recordJoin notes which MPI library the job uses, if any, and warns if strangers could have joined it.
@@ -101,7 +110,7 @@ func (j *Job) recordJoin() {
 	plan := j.config.Start
 	overTCP := plan.Way == start.OverTCP || plan.Way == start.OverMPIOrTCP && j.Messages() != nil
 	if overTCP && plan.TCP.Secret == "" && j.IsLeader() {
-		j.Log.Warn().Msgf("%s is not set, so the job's key comes from its identity under %s. "+
+		warnAlways(j.Log).Msgf("%s is not set, so the job's key comes from its identity under %s. "+
 			"That keeps jobs apart, but not other users out.", start.TokenVariable, plan.Launcher)
 	}
 }

@@ -107,7 +107,7 @@ func TestFaultInsideMPIEachRankSpeaksAlone(t *testing.T) {
 	t.Parallel()
 	each(t, []string{"mpi-start", "mpi-finish"}, func(t *testing.T, phase string) {
 		o := runWithFault(t, fault{action: "stop", rank: 1, phase: phase}).exits(exitTimeout)
-		o.says(`rank 0 on \S+ made no progress for \ds in phase `+phase, `rank 2 on `)
+		o.says(`rank 0 on \S+ made no progress for \ds in phase `+phase, `rank 2 on `, "If all print one, look for")
 		wantNoText(o, "standard error", o.stderr, "rank 1 on")
 		wantEqual(o, "the status", o.report().Status, result.Failed)
 	})

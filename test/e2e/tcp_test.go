@@ -25,7 +25,7 @@ func onEach(
 ) []*outcome {
 	t.Helper()
 	settings, args, _ := strings.Cut(line, "ncclrun ")
-	argv := slices.Concat([]string{"env", "NCCLRUN_TOKEN=" + testSecret}, strings.Fields(settings), clusterArgv(t, args))
+	argv := slices.Concat(strings.Fields("env NCCLRUN_TOKEN="+testSecret+" "+settings), clusterArgv(t, args))
 
 	// Each command is started while those before it run.
 	outcomes := make([]*outcome, len(hosts))
@@ -155,7 +155,8 @@ func TestFaultSignalsReachTheRanksOfAHost(t *testing.T) {
 			sendSignal(t, cmd, signal)
 		})
 	}
-	interrupt(command(t, 0, line), syscall.SIGTERM, func() {}).exits(exitSignal + 15).says("INTERRUPTED").leavesNoProcess()
+	terminated := interrupt(command(t, 0, line), syscall.SIGTERM, func() {})
+	terminated.exits(exitSignal + 15).says("INTERRUPTED").leavesNoProcess()
 
 	host := testcluster.New(t, 1).Hosts[0]
 	killed := interrupt(host.Command(clusterArgv(t, "--per-host 3 -e 64K -N 0")...), syscall.SIGKILL, func() {

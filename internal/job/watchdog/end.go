@@ -94,7 +94,8 @@ func (w *Watchdog) endWithoutRollCall(own State) {
 		host, _ := os.Hostname()
 		failure = &Failure{Code: exit.Timeout, Message: fmt.Sprintf("rank %d on %s made no progress for %s in %s",
 			launch.Rank, host, w.config.Timeout, own.Activity())}
-		fix = "No roll call is possible here: a rank that prints no such line is the one that holds the others up."
+		fix = "No roll call is possible here. If some rank prints no such line, look at its host. If all print one, " +
+			"look for a firewall or a wrong interface between the hosts. With --hosts, ncclrun names the absent."
 	}
 	finding := failure.Finding()
 	finding.Fix = fix

@@ -69,7 +69,12 @@ func (l podLauncher) present() bool { return l.name != "" }
 func podVariables() podLauncher {
 	for _, l := range []podLauncher{
 		{name: "Kubeflow", index: "PET_NODE_RANK", count: "PET_NNODES", coordinator: "PET_MASTER_ADDR"},
-		{name: "a LeaderWorkerSet", index: "LWS_WORKER_INDEX", count: "LWS_GROUP_SIZE", coordinator: "LWS_LEADER_ADDRESS"},
+		{
+			name:        "a LeaderWorkerSet",
+			index:       "LWS_WORKER_INDEX",
+			count:       "LWS_GROUP_SIZE",
+			coordinator: "LWS_LEADER_ADDRESS",
+		},
 		{name: "an indexed Kubernetes Job", index: "JOB_COMPLETION_INDEX"},
 	} {
 		if os.Getenv(l.index) != "" {

@@ -17,7 +17,7 @@ import (
 // The variables that each launcher gives a process that is not the first.
 const (
 	torchrunWorker = "TORCHELASTIC_RUN_ID=none RANK=3 WORLD_SIZE=8 MASTER_ADDR=head MASTER_PORT=29500 "
-	srunTask       = "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2 SLURM_STEP_NODELIST=n[08-09] "
+	srunTask       = "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2 SLURM_STEP_NODELIST=n[8-9] "
 	mpirunRank     = "OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=4 "
 	pyTorchJobPod  = "RANK=2 WORLD_SIZE=24 PET_NODE_RANK=2 PET_NNODES=3 PET_MASTER_ADDR=master-0 "
 	lwsPod         = "LWS_WORKER_INDEX=1 LWS_GROUP_SIZE=2 LWS_LEADER_ADDRESS=leader "
@@ -112,11 +112,11 @@ func TestEachLaunchGivesItsPlan(t *testing.T) {
 		{torchrunWorker + withSecret, node(":4000", -1, 0), false, "tcp rank 3/8 at head:4000"},
 		{torchrunWorker + "RANK=x", way(Auto), false, `error: the launcher's RANK is "x"`},
 
-		{srunTask, way(Auto), false, "tcp rank 1/2 at n08:0"},
-		{srunTask + "PMIX_RANK=1", way(Auto), false, "mpi or tcp rank 1/2 at n08:0"},
+		{srunTask, way(Auto), false, "tcp rank 1/2 at n8:0"},
+		{srunTask + "PMIX_RANK=1", way(Auto), false, "mpi or tcp rank 1/2 at n8:0"},
 		{srunTask + "PMIX_RANK=1 NCCLRUN_TOKEN=short", way(Auto), false, "mpi"},
 		{srunTask, way(Auto), true, "mpi"},
-		{srunTask, perHost, false, "tcp host 1/2 at n08:0"},
+		{srunTask, perHost, false, "tcp host 1/2 at n8:0"},
 		{srunTask + "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1", way(Auto), false, "mpi"},
 
 		{pyTorchJobPod, way(TCP), false, "tcp host 2/3 at master-0:0"},
@@ -153,7 +153,8 @@ func TestEachLaunchGivesItsPlan(t *testing.T) {
 			m = gpu02(os.Environ)
 		}
 		got := describe(resolve(c.options, m))
-		if isError := strings.HasPrefix(c.want, "error"); got != c.want && (!isError || !strings.HasPrefix(got, c.want)) {
+		isError := strings.HasPrefix(c.want, "error")
+		if got != c.want && (!isError || !strings.HasPrefix(got, c.want)) {
 			t.Errorf("with %q and %+v:\n got %s\nwant %s", c.environment, c.options, got, c.want)
 		}
 	}

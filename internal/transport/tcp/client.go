@@ -29,13 +29,11 @@ func newClient(key jobKey, address string, onRefused func()) (*grpc.ClientConn, 
 		}
 		return conn, err
 	}
+	retries := backoff.Config{BaseDelay: firstRetry, Multiplier: 2, Jitter: 0.2, MaxDelay: longestRetry}
 	return grpc.NewClient("passthrough:///"+address,
 		grpc.WithContextDialer(dial),
 		grpc.WithTransportCredentials(credentials.NewTLS(key.tls)),
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: firstRetry, Multiplier: 2, Jitter: 0.2, MaxDelay: longestRetry},
-			MinConnectTimeout: handshakeTimeout,
-		}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: handshakeTimeout}),
 		grpc.WithIdleTimeout(0),
 		grpc.WithStaticStreamWindowSize(windowBytes),
 		grpc.WithStaticConnWindowSize(windowBytes),

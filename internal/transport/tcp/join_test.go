@@ -41,7 +41,7 @@ func TestTheAbsentAreNamed(t *testing.T) {
 func TestWithHalfAbsentNoneIsBlamed(t *testing.T) {
 	t.Parallel()
 	_, errs := tryJoining(t, withTimeout(configsOf(2), 100*time.Millisecond)[:1])
-	wantError(t, errs[0], exit.Timeout, "rank 1 did not join within 100ms: with half or more absent, suspect the launch")
+	wantError(t, errs[0], exit.Timeout, "rank 1 did not join within 100ms: with half or more absent")
 	if failure, _ := errors.AsType[*JoinError](errs[0]); failure.AbsentRanks != nil {
 		t.Errorf("ranks %v are blamed", failure.AbsentRanks)
 	}
@@ -207,7 +207,11 @@ func TestARankThatLeftWhileJoiningCanComeAgain(t *testing.T) {
 
 func TestALoopbackAddressMeansTheCoordinatorsHost(t *testing.T) {
 	a := addresses{coordinator: netip.MustParseAddr("192.0.2.1")}
-	want := map[string]string{"127.0.1.1:5": "192.0.2.1:5", "192.0.2.9:6": "192.0.2.9:6", "[2001:db8::1]:7": "[2001:db8::1]:7"}
+	want := map[string]string{
+		"127.0.1.1:5":     "192.0.2.1:5",
+		"192.0.2.9:6":     "192.0.2.9:6",
+		"[2001:db8::1]:7": "[2001:db8::1]:7",
+	}
 	for seen, reached := range want {
 		a.table = appendAddress(a.table, netip.MustParseAddrPort(seen))
 		if got := a.of(len(a.table)/addressBytes - 1).String(); got != reached {

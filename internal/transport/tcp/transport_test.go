@@ -89,10 +89,11 @@ func TestARankThatHasGoneIsAnError(t *testing.T) {
 	}
 }
 
-// silence makes rank 0 reach the last rank at a port that never answers, as that of a stopped process does not.
+// silence makes rank 0 reach the last rank at a port that never answers, like that of a stopped process.
 func silence(t *testing.T, ranks []*Transport) {
 	table := ranks[0].addresses.table
-	ranks[0].addresses.table = appendAddress(slices.Clone(table[:len(table)-addressBytes]), addressOf(occupy(t, 0).Addr()))
+	others := slices.Clone(table[:len(table)-addressBytes])
+	ranks[0].addresses.table = appendAddress(others, addressOf(occupy(t, 0).Addr()))
 }
 
 func TestASilentRankIsWaitedForUntilTheContextEnds(t *testing.T) {
