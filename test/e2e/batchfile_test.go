@@ -29,7 +29,8 @@ func TestTheBatchFileForSrunWithNoPMI(t *testing.T) {
 	c.StartSlurm(2)
 
 	// This notes the secret of each task, and then becomes ncclrun.
-	c.Install("spy", fmt.Sprintf("#!/bin/sh\necho \"$NCCLRUN_TOKEN\" >>tokens\nexec '%s' \"$@\"\n", program(t, "ncclrun")))
+	const spy = "#!/bin/sh\necho \"$NCCLRUN_TOKEN\" >>tokens\nexec '%s' \"$@\"\n"
+	c.Install("spy", fmt.Sprintf(spy, program(t, "ncclrun")))
 	o := submit(t, c, "NCCLRUN_BIN=spy sbatch --gpus=4", "srun-tcp.sbatch", clusterFlags(shortSweep)...)
 	o.exits(0).passedOn(c, "node1", "node1", "node2", "node2")
 	first := strings.Fields(o.file("tokens"))[0]

@@ -97,7 +97,8 @@ func secretCommand(t *testing.T, name string) string {
 func makeSecrets(t *testing.T, name string) map[secretKey]string {
 	t.Helper()
 	o := shell(t, `kubectl() { echo "$@"; }; `+secretCommand(t, name)).exits(0)
-	made := regexp.MustCompile(`^create secret generic (\S+) --from-literal=(\w+)=(\S+)\n$`).FindStringSubmatch(o.stdout)
+	form := regexp.MustCompile(`^create secret generic (\S+) --from-literal=(\w+)=(\S+)\n$`)
+	made := form.FindStringSubmatch(o.stdout)
 	if made == nil {
 		o.fail("the command makes no Secret from one literal")
 	}
