@@ -8,7 +8,9 @@
 package bootstrap
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -49,12 +51,12 @@ func Init(ctx context.Context) (*World, error) {
 }
 
 func startWorld(ctx context.Context, plan start.Plan) (*World, error) {
-	t, err := plan.Start(ctx, nil)
+	// The other ranks wait for this one, so it takes part even if it could not identify its host.
+	host, hostErr := hosthash.Local()
+	t, err := plan.Start(ctx, host, nil)
 	if err != nil {
 		return nil, err
 	}
-	// The other ranks wait in the exchange, so this one takes part even if it could not identify its host.
-	host, hostErr := hosthash.Local()
 	world, err := Over(ctx, t, host)
 	if hostErr != nil {
 		return nil, fmt.Errorf("exchanging hostnames: %w", hostErr)
@@ -72,14 +74,29 @@ func Over(ctx context.Context, t transport.Transport, host hosthash.Host) (*Worl
 		w.collectives = tree.New(t, w.Members(), "world")
 	}
 
-	// Whole identities are exchanged, not their hashes, because different hosts can have the same hash.
-	hosts, err := exchange.AllGather(ctx, w, host)
+	hosts, err := w.learnHosts(ctx, host)
 	if err != nil {
 		return nil, fmt.Errorf("exchanging hostnames: %w", err)
 	}
 	w.hosts = hosts
 	w.localRank, w.localSize = hosthash.LocalRank(hosts, w.Rank())
 	return w, nil
+}
+
+// learnHosts gives whole identities, not their hashes, because different hosts can have the same hash.
+func (w *World) learnHosts(ctx context.Context, own hosthash.Host) ([]hosthash.Host, error) {
+	introducer, known := w.transport.(transport.Introducer)
+	if !known {
+		return exchange.AllGather(ctx, w, own)
+	}
+	hosts := make([]hosthash.Host, w.Size())
+	decoder := json.NewDecoder(bytes.NewReader(introducer.Introductions()))
+	for rank := range hosts {
+		if err := decoder.Decode(&hosts[rank]); err != nil {
+			return nil, err
+		}
+	}
+	return hosts, nil
 }
 
 // Rank is this process's number, from 0.

@@ -141,6 +141,7 @@ setup_test() {
 	if ((EUID == 0)); then tool bare-system bare_system & fi
 	tool openmpi5 from_conda openmpi=5
 	tool pytorch from_conda pytorch-cpu 'libblas=*=*openblas'
+	tool kubernetes from_conda --no-deps kubernetes-server=1.34 kubernetes-client=1.34 etcd=3.4
 	tool nvtx from_conda --no-deps cuda-nvtx-dev=12.9
 	setup_kernels
 	old_nccl 2.14.3 2.22.3 2.27.3

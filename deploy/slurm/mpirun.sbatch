@@ -7,6 +7,7 @@
 #
 #SBATCH --job-name=ncclrun
 #SBATCH --output=ncclrun-%j.out
+#SBATCH --nodes=2
 #SBATCH --exclusive
 #SBATCH --time=00:15:00
 set -euo pipefail

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs ncclrun with one task for each GPU, started by srun and joined over TCP. It needs neither MPI nor PMI.
+# Runs ncclrun once on each node. It starts a rank for each GPU, and joins over TCP with neither MPI nor PMI.
 #
 #   sbatch --nodes=4 --gpus-per-node=8 srun-tcp.sbatch [NCCLRUN ARGUMENT]...
 #   sbatch --gpus=32 srun-tcp.sbatch [NCCLRUN ARGUMENT]...
@@ -29,6 +29,6 @@ export NCCLRUN_TOKEN
 
 # Every task sees all its node's GPUs, which NCCL needs for NVLink, and NCCL moves its threads near its own.
 # srun must not end the step when a task or a node fails, since the other tasks are to report that.
+# Nor would it then end a stuck rank, so each node's ranks have ncclrun for their parent, which does.
 exec srun --mpi=none --export=ALL --kill-on-bad-exit=0 --no-kill --wait=0 --cpu-bind=none \
-	--ntasks="${SLURM_NTASKS:-$((nodes * per_node))}" --ntasks-per-node="$per_node" \
-	"${NCCLRUN_BIN:-ncclrun}" "$@"
+	--ntasks="$nodes" --ntasks-per-node=1 "${NCCLRUN_BIN:-ncclrun}" "$@" --per-host "$per_node"

@@ -19,6 +19,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/format/table"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/measure"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/nccltests"
 	"github.com/ncclrun/ncclrun/internal/transport/start"
@@ -152,7 +153,7 @@ func (in *invocation) jobConfig(refusal error) job.Config {
 	outputs, outputErr := in.jobOutputs()
 	config.Outputs = outputs
 	config.Refusal = cmp.Or(refusal, outputErr)
-	if config.Refusal != nil {
+	if exit.CodeOf(config.Refusal) == exit.Usage {
 		config.Start.TCP.JoinTimeout = min(config.Start.TCP.JoinTimeout, joinTimeoutAfterRefusal)
 	}
 

@@ -14,7 +14,7 @@ import (
 // joinTimeoutAfterRefusal is short, because a user who mistyped a command may have started it on this host alone.
 const joinTimeoutAfterRefusal = 5 * time.Second
 
-// joinFlagNames lists the flags that joinFlags adds. They may differ between hosts, and joining itself checks them.
+// joinFlagNames lists the flags that joinFlags adds. They may differ between hosts.
 func joinFlagNames() []string {
 	return []string{
 		"bootstrap", "mpi-lib", "hosts", "coordinator", "node-rank", "nodes", "per-host", "token-file", "join-timeout",
@@ -81,9 +81,9 @@ func (in *invocation) processesPerHost() int {
 
 // startRanks runs this command line once for each plan, and gives the job's exit code.
 func (in *invocation) startRanks(plans []start.Plan) int {
-	code, err := perhost.Run(in.args, plans)
+	log := in.logger()
+	code, err := perhost.Run(in.args, plans, log)
 	if err != nil {
-		log := in.logger()
 		log.Error().Msg(err.Error())
 		return int(exit.Internal)
 	}

@@ -80,6 +80,9 @@ func (r *results) saveFiles(code exit.Code, findings []result.Finding) (saved sa
 	defer r.saving.Unlock()
 	if r.final == nil {
 		r.final, r.finalOutputs = r.freeze()
+		if r.minority.Load() {
+			r.finalOutputs = r.besideOthersFiles(r.finalOutputs)
+		}
 		r.setCode(r.judge(r.final, code))
 		if r.config.Annotate != nil {
 			r.config.Annotate(r.final)
@@ -172,14 +175,17 @@ func (r *results) announce(findings ...result.Finding) {
 	}
 }
 
-// logLocation says where the files are, if that is not on rank 0's host. It shows at every log level.
+// logLocation says where the files are, unless rank 0 wrote them for the whole job. It shows at every log level.
 func (r *results) logLocation(written []Output) {
-	if r.rank == 0 {
+	if r.rank == 0 && !r.minority.Load() {
 		return
 	}
 	host, _ := os.Hostname()
 	for _, output := range written {
-		warnAlways(r.config.Log).
-			Msgf("rank %d wrote %s on %s, in place of rank 0", r.rank, output.Path, human.Line(host))
+		text := fmt.Sprintf("rank %d wrote %s on %s", r.rank, output.Path, human.Line(host))
+		if r.rank != 0 {
+			text += ", in place of rank 0"
+		}
+		warnAlways(r.config.Log).Msg(text)
 	}
 }

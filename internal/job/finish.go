@@ -51,6 +51,10 @@ func (j *Job) finishInStep(ctx context.Context, outcome error) (exit.Code, error
 	j.results.setVerdict(code)
 
 	j.watchdog.Disconnect()
+	if j.Messages() != nil {
+		// No process leaves while another may still need it for a roll call. A loss from here on changes no result.
+		_ = j.World.Barrier(ctx)
+	}
 	j.Enter(FinishingMPI, nil)
 	return code, j.World.Close()
 }

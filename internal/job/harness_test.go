@@ -123,7 +123,7 @@ func (c *cluster) newProcess(rank int) process {
 		injectedFaults: c.injected,
 		lifetime:       lifetime,
 		host:           func() (hosthash.Host, error) { return hosthash.Host{Name: fmt.Sprint("node", rank/2)}, nil },
-		start: func(context.Context, func(error)) (transport.Transport, error) {
+		start: func(context.Context, any, func(error)) (transport.Transport, error) {
 			return c.network.Transport(rank), nil
 		},
 		captureLog:   func(ncclenv.Sources) *nccllog.Log { return nil },

@@ -127,10 +127,11 @@ func newJob(p process, config Config) *Job {
 	j.results = newResults(config, p.launch.Rank)
 	j.Record(func(report *result.Report) { report.Environment = tuningVariables(j.settings, j.sources.Environ) })
 	j.watchdog = watchdog.New(watchdog.Config{
-		Job:     watched{j},
-		Launch:  p.launch,
-		Timeout: config.Timeout,
-		Exit:    p.exit,
+		Job:          watched{j},
+		Launch:       p.launch,
+		Timeout:      config.Timeout,
+		Exit:         p.exit,
+		Unsupervised: config.Start.Way != start.OverMPI,
 	})
 	return j
 }

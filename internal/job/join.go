@@ -10,10 +10,13 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/ncclrun/ncclrun/bootstrap"
+	"github.com/ncclrun/ncclrun/hosthash"
 	"github.com/ncclrun/ncclrun/internal/job/watchdog"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/transport"
+	"github.com/ncclrun/ncclrun/internal/transport/launcher"
+	"github.com/ncclrun/ncclrun/internal/transport/mpi"
 	"github.com/ncclrun/ncclrun/internal/transport/start"
 	"github.com/ncclrun/ncclrun/internal/transport/tcp"
 )
@@ -49,7 +52,7 @@ func (j *Job) join() error {
 	if err != nil {
 		return fmt.Errorf("identifying this host: %w", err)
 	}
-	if j.transport, err = j.startTransport(); err != nil {
+	if j.transport, err = j.startTransport(host); err != nil {
 		return err
 	}
 	world, err := bootstrap.Over(context.Background(), j.transport, host)
@@ -63,10 +66,10 @@ func (j *Job) join() error {
 	return nil
 }
 
-func (j *Job) startTransport() (transport.Transport, error) {
+func (j *Job) startTransport(host hosthash.Host) (transport.Transport, error) {
 	starting, done := context.WithCancel(context.Background())
 	defer done()
-	return j.process.start(context.Background(), func(mpiErr error) {
+	return j.process.start(context.Background(), host, func(mpiErr error) {
 		if mpiErr != nil {
 			j.Note(fmt.Sprintf("The ranks met over TCP, because MPI could not be used: %v.", mpiErr))
 		}
@@ -80,18 +83,18 @@ func (j *Job) startTransport() (transport.Transport, error) {
 
 // warnOfUnjoined keeps a job of one process from passing for the larger one that the user may have meant.
 func (j *Job) warnOfUnjoined() {
-	launcher := j.config.Start.Unjoined
-	if launcher == "" || j.config.Refusal != nil || j.process.launch.Rank != 0 {
+	starter := j.config.Start.Unjoined
+	if starter == "" || j.config.Refusal != nil || j.process.launch.Rank != 0 {
 		return
 	}
 	finding := result.Finding{
 		Severity: result.Warning,
 		Kind:     result.RanAlone,
-		Message:  "this ran alone, and says nothing of the other processes that " + launcher + " started",
+		Message:  "this ran alone, and says nothing of the other processes that " + starter + " started",
 		Fix:      "If all of them run ncclrun, give --bootstrap tcp to make them one job.",
 	}
 	j.AddFinding(finding)
-	warnAlways(j.Log).Msgf("running alone, without the other processes that %s started", launcher)
+	warnAlways(j.Log).Msgf("running alone, without the other processes that %s started", starter)
 }
 
 // warnAlways starts a warning that shows at every log level, and so in a drop-in run too.
@@ -127,6 +130,10 @@ func (j *Job) failBeforeJoining(err error) exit.Code {
 	if overTCP && j.config.Refusal == nil {
 		finding.Ranks = joinErr.AbsentRanks
 		finding.Hosts = joinErr.AbsentHosts
+	}
+
+	if errors.Is(err, mpi.ErrCannotJoin) && j.process.launch.Launcher == launcher.Srun {
+		finding.Fix = "If every task runs ncclrun, --bootstrap tcp joins them with no MPI."
 	}
 
 	perHost := j.config.Start.TCP.PerHost

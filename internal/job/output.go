@@ -2,9 +2,11 @@ package job
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/format/outfile"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
@@ -37,6 +39,33 @@ func (r *results) probeOutputs() (first error) {
 	defer r.mutex.Unlock()
 	r.outputs = usable
 	return first
+}
+
+func statAll(outputs []Output) map[string]os.FileInfo {
+	found := map[string]os.FileInfo{}
+	for _, output := range outputs {
+		if info, err := os.Stat(output.Path); err == nil {
+			found[output.Path] = info
+		}
+	}
+	return found
+}
+
+// besideOthersFiles renames the outputs that were written since the job began, by adding this process's rank.
+// On a shared disk, a process that was cut off must not replace the report of those that were not.
+func (r *results) besideOthersFiles(outputs []Output) []Output {
+	outputs = slices.Clone(outputs)
+	now := statAll(outputs)
+	for i, output := range outputs {
+		current, before := now[output.Path], r.atStart[output.Path]
+		if current == nil || outfile.IsStream(output.Path) {
+			continue
+		}
+		if before == nil || !current.ModTime().Equal(before.ModTime()) {
+			outputs[i].Path = fmt.Sprintf("%s.rank%d", output.Path, r.rank)
+		}
+	}
+	return outputs
 }
 
 // save reports whether it wrote the file.

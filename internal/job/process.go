@@ -25,7 +25,7 @@ type process struct {
 	lifetime context.Context
 
 	host         func() (hosthash.Host, error)
-	start        func(ctx context.Context, usingTCP func(mpiErr error)) (transport.Transport, error)
+	start        func(ctx context.Context, host any, usingTCP func(mpiErr error)) (transport.Transport, error)
 	captureLog   func(ncclenv.Sources) *nccllog.Log
 	catchSignals func() <-chan os.Signal
 	exit         func(code int)

@@ -2,6 +2,7 @@ package job
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -36,6 +37,9 @@ type results struct {
 	concluded chan struct{}
 	// printedPass says that the summary showed a pass, which has not been retracted.
 	printedPass atomic.Bool
+	// minority says that most of the job cannot be reached. atStart has the outputs that existed as the job began.
+	minority atomic.Bool
+	atStart  map[string]os.FileInfo
 	// verdict is the exit code, once it is known.
 	verdict atomic.Int32
 }
@@ -45,6 +49,7 @@ func newResults(config Config, rank int) *results {
 		config:    config,
 		rank:      rank,
 		outputs:   config.Outputs,
+		atStart:   statAll(config.Outputs),
 		concluded: make(chan struct{}),
 		report: result.Report{
 			Schema:   result.Schema,

@@ -29,6 +29,8 @@ func (w watched) AskRAS(ctx context.Context) string {
 
 func (w watched) Announce(finding result.Finding) { w.job.results.announce(finding) }
 
+func (w watched) SetMinority(is bool) { w.job.results.minority.Store(is) }
+
 func (w watched) Conclude(code exit.Code, findings []result.Finding) exit.Code {
 	return w.job.results.conclude(code, findings)
 }

@@ -43,6 +43,13 @@ type Collectives interface {
 	AllGather(ctx context.Context, mine []byte) ([][]byte, error)
 }
 
+// Introducer is a Transport that has passed on each process's host as it started. A world on it needs no first
+// exchange, in which a lost rank could not yet be named.
+type Introducer interface {
+	// Introductions gives what each rank said of its host, as JSON values one after another, in order.
+	Introductions() []byte
+}
+
 // Op says how Reduce combines values.
 type Op int
 

@@ -41,7 +41,11 @@ func TestTheBatchFileForSrunWithNoPMI(t *testing.T) {
 	const killOne = "NCCLRUN_BIN=spy NCCLRUN_DRILL=kill:1:check sbatch --nodes=3 --gpus-per-node=1"
 	o = submit(t, c, killOne, "srun-tcp.sbatch", clusterFlags(shortSweep+" -T 10")...)
 	o.exitsNonZero().says("rank 1 on node2").blames(1)
-	wantEqual(o, "tasks of both jobs that had the first's secret", strings.Count(o.file("tokens"), first), 4)
+	wantEqual(o, "tasks of both jobs that had the first's secret", strings.Count(o.file("tokens"), first), 2)
+
+	const stopOne = "NCCLRUN_DRILL=stop:1:check sbatch --nodes=2 --gpus-per-node=2"
+	o = submit(t, c, stopOne, "srun-tcp.sbatch", clusterFlags(shortSweep+" -T 5")...)
+	o.exits(exitTimeout).blames(1).leavesNoProcess()
 }
 
 func TestBatchFilesGiveEachTaskAGPUHoweverTheyAreAskedFor(t *testing.T) {
@@ -56,8 +60,7 @@ func TestBatchFilesGiveEachTaskAGPUHoweverTheyAreAskedFor(t *testing.T) {
 	}{
 		{"srun.sbatch", "--gpus=8", 4},
 		{"srun.sbatch", "--nodes=2 --gpus=4", 2},
-		{"srun-tcp.sbatch", "--gpus=5", 3},
-		{"srun-tcp.sbatch", "--nodes=2", 4},
+		{"srun.sbatch", "", 4},
 		{"mpirun.sbatch", "--gpus=6", 4},
 	} {
 		o := submit(t, c, "NCCLRUN_BIN=show sbatch "+job.request, job.file).exits(0)
@@ -66,5 +69,11 @@ func TestBatchFilesGiveEachTaskAGPUHoweverTheyAreAskedFor(t *testing.T) {
 			what := fmt.Sprintf("%s %s: tasks on %s that see %d GPUs", job.file, job.request, node, job.perNode)
 			wantEqual(o, what, len(task.FindAllString(o.stdout, -1)), job.perNode)
 		}
+	}
+
+	c.Install("show", "#!/bin/sh\necho \"$(hostname) sees $CUDA_VISIBLE_DEVICES and gets $*\"\n")
+	o := submit(t, c, "NCCLRUN_BIN=show sbatch --gpus=5", "srun-tcp.sbatch", "check").exits(0)
+	for _, node := range c.Names() {
+		o.saysOnce(node + ` sees \d,\d,\d and gets check --per-host 3`)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/ncclrun/ncclrun/internal/testutil/standin"
 	"github.com/ncclrun/ncclrun/internal/testutil/testcluster"
@@ -138,6 +139,56 @@ func TestFaultALinkIsCutOverTCP(t *testing.T) {
 	outcomes[1].says("rank 1 on node2 can reach no other host")
 }
 
+// Each host takes the other for the culprit, and they share a folder.
+func TestFaultTheFirstHostsReportOutlivesACutOverTCP(t *testing.T) {
+	hostOnly(t)
+	c := testcluster.New(t, 2)
+	outcomes := onEach(t, c.Hosts, "ncclrun -e 64K -N 0 -T 4 --hosts node[1-2]", func(stdout func() string) {
+		awaitOutput(t, stdout, "64 KiB |")
+		c.Hosts[1].Cut()
+	})
+	allExit(c, outcomes, exitTimeout).blames(1)
+}
+
+func TestFaultOnlyTheLargerSideOfACutSoaksOnOverTCP(t *testing.T) {
+	hostOnly(t)
+	c := testcluster.New(t, 3)
+	const line = "ncclrun soak -e 16K --duration 12 -T 8 --on-fault shrink --hosts node[1-3]"
+	outcomes := onEach(t, c.Hosts, line, func(stdout func() string) {
+		awaitOutput(t, stdout, "3 ranks")
+		time.Sleep(2 * time.Second) // The soak prints nothing as it enters its loop.
+		c.Hosts[2].Cut()
+	})
+	outcomes[2].exits(exitTimeout).says("rank 2 on node3 can reach no other host")
+	allExit(c, outcomes[:2], exitBadVerdict).blames(2)
+}
+
+func TestFaultAnExcludedRankEndsWithTheOthersOverTCP(t *testing.T) {
+	hostOnly(t)
+	c := testcluster.New(t, 3)
+	const line = "NCCLRUN_DRILL=hang:2:check:5 ncclrun soak -e 16K -T 6 --on-fault shrink --hosts node[1-3]"
+	outcomes := onEach(t, c.Hosts, line, func(stdout func() string) {
+		awaitOutput(t, stdout, "went on with the other 2")
+		for _, pid := range append(c.Hosts[0].Processes("ncclrun"), c.Hosts[1].Processes("ncclrun")...) {
+			testenv.Must(t, syscall.Kill(pid, syscall.SIGKILL))
+		}
+	})
+	outcomes[0].exitsNonZero()
+	outcomes[1].exitsNonZero()
+	outcomes[2].exits(exitTimeout)
+}
+
+func TestFaultARankIsLostAsAJobStartsOrEndsOverTCP(t *testing.T) {
+	hostOnly(t)
+	c := testcluster.New(t, 3)
+	const line = " ncclrun -e 8 -T 5 --per-host 2 --hosts node[1-3]"
+	allExit(c, onEach(t, c.Hosts, "NCCLRUN_DRILL=kill:2:exchange"+line, nil), exitTimeout).blames(2)
+
+	outcomes := onEach(t, c.Hosts, "NCCLRUN_DRILL=kill:4:mpi-finish"+line, nil)
+	outcomes[2].exits(exitKilled).says("rank 4 was ended by signal 9")
+	allExit(c, outcomes[:2], 0).blames()
+}
+
 func TestFaultASoakGoesOnWithoutAStoppedRankOverTCP(t *testing.T) {
 	hostOnly(t)
 	o := run(t, 0, "NCCLRUN_DRILL=stop:2:check:5 ncclrun soak --per-host 3 -e 64K --duration 10 -T 8 "+
@@ -182,6 +233,8 @@ func TestAPodsVariablesJoinOnlyIfAsked(t *testing.T) {
 	o = shell(t, line+"pod 1", settings...).exits(0)
 	o.says("warning: this ran alone.*LeaderWorkerSet", `PASSED.*\(ran alone`)
 	wantEqual(o, "ranks", len(o.report().Ranks), 1)
+	run(t, 0, "JOB_COMPLETION_INDEX=1 all_reduce_perf -e 8").exits(0).says("running alone.*Kubernetes")
+	run(t, 0, "JOB_COMPLETION_INDEX=1 ncclrun doctor --json r.json").exitsByFindings().says("running alone.*Kubernetes")
 }
 
 func TestStandInAHostStartsARankForEachGPU(t *testing.T) {

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/job/watchdog"
 	"github.com/ncclrun/ncclrun/internal/measure"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
@@ -25,6 +27,12 @@ func (r *runner) recoverFrom(fault error) error {
 	present := r.awaitMembers(members)
 	if len(present) < len(members) && r.OnFault == Restart {
 		select {} // A restart needs every rank. So this is a hang, which the watchdog reports.
+	}
+
+	// Over TCP no launcher ends the ranks that are cut off, and both sides of the cut would go on and blame the other.
+	if r.Job.Messages() != nil && !watchdog.IsMajority(present, members) {
+		return exit.Errorf(exit.Timeout, "only %d of %d processes can be reached, too few to go on after: %w",
+			len(present), len(members), fault)
 	}
 
 	// Other ranks may wait for the stuck ones a while longer. The watchdog must not take that for a hang.

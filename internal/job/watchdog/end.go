@@ -1,8 +1,10 @@
 package watchdog
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/ncclrun/ncclrun/bootstrap"
@@ -17,6 +19,8 @@ const (
 	exitIfStuckAborting = 2 * time.Second
 	// waitForOthersToPrint is the time that other processes get to print a line, since the first exit ends the job.
 	waitForOthersToPrint = time.Second
+	// askWhenExcluded is how often an excluded process asks whether the job still runs, and how long it waits to hear.
+	askWhenExcluded = 3 * time.Second
 )
 
 func (w *Watchdog) exitAfter(wait time.Duration, code exit.Code) {
@@ -76,6 +80,24 @@ func (w *Watchdog) endInterrupted(world *bootstrap.World, own State) {
 func (w *Watchdog) abort(world *bootstrap.World, code exit.Code) {
 	w.exitAfter(exitIfStuckAborting, code)
 	world.Abort(int(code))
+}
+
+// awaitOthersEnd ends an excluded process at a signal, or once none of the first members answers.
+// If it exited sooner, a launcher such as torchrun would end the job that goes on without it.
+func (w *Watchdog) awaitOthersEnd(ctx context.Context, signals <-chan os.Signal) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case signal := <-signals:
+			w.config.Exit(signalBase + int(signal.(syscall.Signal)))
+		case <-time.After(askWhenExcluded):
+			members := w.Members()
+			if len(ask(w.world.Load(), members[:min(len(members), 64)], askWhenExcluded, askPresent)) == 0 {
+				w.config.Exit(int(exit.Timeout))
+			}
+		}
+	}
 }
 
 // exitWithVerdict ends a process that is signaled after the job has failed, as a launcher does once the first rank

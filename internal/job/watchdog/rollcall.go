@@ -48,6 +48,7 @@ func (w *Watchdog) answer(_ int, question []byte) []byte {
 		w.ending.Store(true)
 		w.exitAfter(exitWhenDismissed, exit.Code(question[1]))
 	case askExclude:
+		w.excluded.Store(true)
 		w.ending.Store(true)
 	}
 	return nil
@@ -98,11 +99,19 @@ func (w *Watchdog) takeRoll(world *bootstrap.World) (snapshot, bool) {
 	// The states are asked for separately, since they would have aged during the wait for the missing.
 	states := statesOf(world, present)
 	states[world.Rank()] = w.State()
-	return w.snapshot(states), true
+	roll := w.snapshot(states)
+	w.config.Job.SetMinority(!IsMajority(roll.present, w.Members()))
+	return roll, true
 }
 
 func (w *Watchdog) snapshot(states map[int]State) snapshot {
 	return newSnapshot(states, w.Members(), w.config.Job.RanksOf)
+}
+
+// IsMajority reports whether some of members, both in order, are over half of them, or half with the first among them.
+// When a job is cut in two, that holds for at most one side.
+func IsMajority(some, members []int) bool {
+	return 2*len(some) > len(members) || 2*len(some) == len(members) && some[0] == members[0]
 }
 
 // Members lists, in order, the processes that have not been excluded. The caller does not change the list.

@@ -28,6 +28,8 @@ type Job interface {
 	AskRAS(ctx context.Context) string
 	// Announce prints a finding, and saves nothing.
 	Announce(result.Finding)
+	// SetMinority says that most of the job cannot be reached, and so may be concluding it too.
+	SetMinority(bool)
 	// Conclude saves and prints the results, with the findings that ended the job, and gives the exit code.
 	Conclude(code exit.Code, findings []result.Finding) exit.Code
 	// Verdict is the exit code so far. It is OK until the job has been concluded with another.
@@ -42,6 +44,8 @@ type Config struct {
 	Launch bootstrap.Launch
 	// Timeout is how long the job may go without progress; 0 is for ever.
 	Timeout time.Duration
+	// Unsupervised says that no launcher can be relied on to end this process when the others have gone.
+	Unsupervised bool
 	// Exit ends this process. It does not return.
 	Exit func(code int)
 }
@@ -60,6 +64,8 @@ type Watchdog struct {
 	alarmed atomic.Bool
 	// ending says that this process or another has taken on the report, or that this one was excluded.
 	ending atomic.Bool
+	// excluded says that the job goes on without this process.
+	excluded atomic.Bool
 }
 
 // New makes a watchdog, which does nothing until Watch or Join.
@@ -124,6 +130,9 @@ func (w *Watchdog) Watch(ctx context.Context, signals <-chan os.Signal) {
 			pause := w.investigate()
 			nextInvestigation = time.Now().Add(pause)
 		}
+	}
+	if w.excluded.Load() && w.config.Unsupervised {
+		w.awaitOthersEnd(ctx, signals)
 	}
 }
 

@@ -2,7 +2,6 @@
 package perhost
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/gob"
 	"fmt"
@@ -13,12 +12,17 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/ncclrun/ncclrun/internal/transport/start"
 )
 
-// childVariable marks a process that Run started. Its plan comes on standard input, which keeps the secret out of its
+// childVariable marks a process that Run started. Its plan comes in an open file, which keeps the secret out of its
 // environment, and means that files and pipes named by flags are read only once.
-const childVariable = "NCCLRUN_PLAN_ON_STDIN"
+const childVariable = "NCCLRUN_HAS_PLAN"
+
+// planDescriptor is that of the first of a command's ExtraFiles.
+const planDescriptor = 3
 
 // Once one rank has exited, the job is over. Another that lingers is stopped or stuck, and is ended after these waits.
 const (
@@ -35,14 +39,16 @@ func IsChild() bool { return os.Getenv(childVariable) != "" }
 // ChildPlan gives the plan that Run sent to this process.
 func ChildPlan() (start.Plan, error) {
 	var plan start.Plan
-	if err := gob.NewDecoder(os.Stdin).Decode(&plan); err != nil {
+	file := os.NewFile(planDescriptor, "the plan")
+	defer file.Close()
+	if err := gob.NewDecoder(file).Decode(&plan); err != nil {
 		return start.Plan{Way: start.Alone}, fmt.Errorf("%s is for ncclrun's own use: %w", childVariable, err)
 	}
 	return plan, nil
 }
 
 // Run runs this program with args for each plan, passes signals on, and gives the job's exit code.
-func Run(args []string, plans []start.Plan) (int, error) {
+func Run(args []string, plans []start.Plan, log zerolog.Logger) (int, error) {
 	// The kernel kills the children when the thread that started them ends, so that none outlives a killed parent.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -61,7 +67,11 @@ func Run(args []string, plans []start.Plan) (int, error) {
 		children = append(children, child.Process)
 		go func() {
 			_ = child.Wait() // The status says how it went.
-			ended <- child.ProcessState.Sys().(syscall.WaitStatus)
+			status := child.ProcessState.Sys().(syscall.WaitStatus)
+			if status.Signaled() {
+				log.Error().Msgf("rank %d was ended by signal %d (%[2]v)", plan.TCP.Rank, status.Signal())
+			}
+			ended <- status
 		}()
 	}
 	return await(children, ended, signals), nil
@@ -72,15 +82,22 @@ func startChild(args []string, plan start.Plan) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	var encoded bytes.Buffer
-	if err := gob.NewEncoder(&encoded).Encode(plan); err != nil {
+	planIn, planOut, err := os.Pipe()
+	if err != nil {
 		return nil, err
 	}
+	defer planIn.Close()
+	go func() {
+		defer planOut.Close()
+		_ = gob.NewEncoder(planOut).Encode(plan) // A child that gets no plan reports that.
+	}()
+
 	child := &exec.Cmd{
 		Path:        program,
 		Args:        args,
 		Env:         append(os.Environ(), childVariable+"=1"),
-		Stdin:       &encoded,
+		Stdin:       os.Stdin,
+		ExtraFiles:  []*os.File{planIn},
 		Stdout:      os.Stdout,
 		Stderr:      os.Stderr,
 		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},

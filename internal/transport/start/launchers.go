@@ -15,7 +15,10 @@ import (
 
 // This file reads the variables of the launchers that need no MPI.
 
-const torchrun = "torchrun"
+const (
+	torchrun   = "torchrun"
+	indexedJob = "an indexed Kubernetes Job"
+)
 
 func underTorchrun() bool { return os.Getenv("TORCHELASTIC_RUN_ID") != "" }
 
@@ -75,7 +78,7 @@ func podVariables() podLauncher {
 			count:       "LWS_GROUP_SIZE",
 			coordinator: "LWS_LEADER_ADDRESS",
 		},
-		{name: "an indexed Kubernetes Job", index: "JOB_COMPLETION_INDEX"},
+		{name: indexedJob, index: "JOB_COMPLETION_INDEX"},
 	} {
 		if os.Getenv(l.index) != "" {
 			return l

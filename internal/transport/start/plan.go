@@ -4,7 +4,9 @@ package start
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/ncclrun/ncclrun/internal/transport"
 	"github.com/ncclrun/ncclrun/internal/transport/launcher"
@@ -65,8 +67,8 @@ func (p Plan) Launch() launcher.Launch {
 }
 
 // Start meets the other processes. usingTCP, if not nil, is called before a wait that has TCP's own time limit,
-// with MPI's error if that was tried first.
-func (p Plan) Start(ctx context.Context, usingTCP func(mpiErr error)) (transport.Transport, error) {
+// with MPI's error if that was tried first. host is this process's introduction: see transport.Introducer.
+func (p Plan) Start(ctx context.Context, host any, usingTCP func(mpiErr error)) (transport.Transport, error) {
 	var mpiErr error
 	if p.Way == OverMPI || p.Way == OverMPIOrTCP {
 		overMPI, err := mpi.Start(ctx)
@@ -85,7 +87,17 @@ func (p Plan) Start(ctx context.Context, usingTCP func(mpiErr error)) (transport
 	} else if usingTCP != nil {
 		usingTCP(mpiErr)
 	}
+	var err error
+	if config.Introduction, err = json.Marshal(host); err != nil {
+		return nil, err
+	}
 	overTCP, err := tcp.Join(ctx, config)
+	if joinErr, failed := errors.AsType[*tcp.JoinError](err); failed && mpiErr != nil {
+		// The absent may be healthy, and waiting in MPI for this process.
+		joinErr.AbsentRanks, joinErr.AbsentHosts = nil, nil
+		return nil, fmt.Errorf("rank %d could not use MPI: %s\nNor could it join over TCP: %w",
+			config.Rank, mpiErr.Error(), err)
+	}
 	if err != nil {
 		return nil, err
 	}

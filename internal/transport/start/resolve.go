@@ -99,8 +99,9 @@ func planTCP(o Options, m machine) (Plan, error) {
 	case p.count == 1: // No other host takes part, so none needs a way in.
 		plan.TCP.Coordinator = "localhost"
 		plan.TCP.Secret = rand.Text()
-		if p.launcher == onlyThisHost {
-			plan.Unjoined = launcherOfSeveral()
+		// An indexed Job does not say how many pods it has, so --nodes 1 is taken at its word.
+		if several := launcherOfSeveral(); several != indexedJob || o.Nodes == 0 {
+			plan.Unjoined = several
 		}
 	case plan.TCP.Coordinator == "":
 		return Plan{}, fmt.Errorf("%s does not say where the first host is: give --coordinator HOST", p.launcher)
@@ -120,9 +121,6 @@ type place struct {
 	identity string
 }
 
-// onlyThisHost stands for the launcher of a job that has --per-host and nothing else.
-const onlyThisHost = "--per-host"
-
 func findPlace(o Options, m machine) (place, error) {
 	launch := launcher.Detect()
 	switch {
@@ -139,7 +137,7 @@ func findPlace(o Options, m machine) (place, error) {
 	case podVariables().present() && (o.Bootstrap == TCP || o.Coordinator != ""):
 		return placeOfPod(o)
 	case o.PerHost > 0 && o.Coordinator == "":
-		return place{launcher: onlyThisHost, count: 1}, nil
+		return place{launcher: "--per-host", count: 1}, nil
 	}
 	return place{}, errors.New("nothing says which hosts are in this job: " +
 		"give --hosts, or --coordinator with --node-rank and --nodes, or --per-host for this host alone")

@@ -129,6 +129,12 @@ func TestEachLaunchGivesItsPlan(t *testing.T) {
 		{indexedPod + withSecret, node("job-0.job:99", -1, 5), false, "tcp host 4/5 at job-0.job:99"},
 		{indexedPod + withSecret, node("a", -1, 4), false, "error: an indexed Kubernetes Job makes this number 4 of 4"},
 
+		{indexedPod + withSecret, node("a", 0, 1), false, "tcp host 0/1 at localhost:0"},
+		{lwsPod + withSecret, node("a", 0, 1), false, "tcp host 0/1 at localhost:0 without a LeaderWorkerSet"},
+		{mpirunRank + withSecret, hosts("gpu02"), false, "tcp host 0/1 at localhost:0 without Open MPI's mpirun"},
+		{"", options(func(o *Options) { o.PerHost, o.TokenFile = 1, secret }), false,
+			"error: cannot read --token-file: no such file"},
+
 		{withSecret, node("[::1]:80", 1, 2), false, "tcp host 1/2 at ::1:80"},
 		{withSecret, node("2001:db8::1", 1, 2), false, "tcp host 1/2 at 2001:db8::1:0"},
 		{withSecret, node("a:b", 1, 2), false, `error: --coordinator is "a:b"`},

@@ -30,8 +30,11 @@ func readSecret(o Options) (string, error) {
 	source, secret := TokenVariable, cmp.Or(o.Token, os.Getenv(TokenVariable))
 	if o.TokenFile != "" {
 		text, err := readStart(o.TokenFile, maxSecretBytes+1)
+		if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+			err = pathErr.Err // The path is left out, in case it is the secret itself, given by mistake.
+		}
 		if err != nil {
-			return "", fmt.Errorf("--token-file: %w", err)
+			return "", fmt.Errorf("cannot read --token-file: %w", err)
 		}
 		source, secret = o.TokenFile, text
 	} else if secret == "" {

@@ -27,6 +27,8 @@ type Config struct {
 
 	// Identity tells this job from others, and Secret proves membership of it. The job's key is derived from both.
 	Identity, Secret string
+	// Introduction is passed to every process: see transport.Introducer. It is at most a few hundred bytes.
+	Introduction []byte
 	// Version must be the same in every process.
 	Version string
 	// JoinTimeout is how long rank 0 waits for the others, and how long each of them looks for rank 0.

@@ -41,17 +41,17 @@ type coordinator struct {
 }
 
 type member struct {
-	host    string
+	request *wire.JoinRequest
 	address netip.AddrPort
 }
 
-// coordinate is rank 0's part in joining. It gives the job's number and every rank's address.
-func coordinate(ctx context.Context, config Config, key jobKey, own *wire.JoinRequest) (uint64, addresses, error) {
+// coordinate is rank 0's part in joining.
+func coordinate(ctx context.Context, config Config, key jobKey, own *wire.JoinRequest) (roster, error) {
 	joining, cancel := context.WithTimeout(ctx, config.JoinTimeout)
 	defer cancel()
 	listener, err := listenAsCoordinator(joining, config, key)
 	if err != nil {
-		return 0, addresses{}, err
+		return roster{}, err
 	}
 	here, only := config.loopback()
 	if !only {
@@ -59,7 +59,7 @@ func coordinate(ctx context.Context, config Config, key jobKey, own *wire.JoinRe
 	}
 
 	c := &coordinator{config: config, own: own, settled: make(chan struct{})}
-	c.members = map[int]member{0: {host: own.GetHost(), address: netip.AddrPortFrom(here, uint16(own.GetPort()))}}
+	c.members = map[int]member{0: {request: own, address: netip.AddrPortFrom(here, uint16(own.GetPort()))}}
 	server := newServer(key, config.Size, maxJoinBytes)
 	wire.RegisterCoordinatorServer(server, c)
 	server.start(listener)
@@ -74,9 +74,9 @@ func coordinate(ctx context.Context, config Config, key jobKey, own *wire.JoinRe
 		c.giveUp(context.Cause(ctx))
 	}
 	if c.failure != nil {
-		return 0, addresses{}, c.failure
+		return roster{}, c.failure
 	}
-	return c.reply.GetJob(), addresses{table: c.reply.GetAddresses(), coordinator: here}, nil
+	return newRoster(c.reply, here), nil
 }
 
 // listenAsCoordinator takes the first of the job's ports that is free. If none is, it tries again until ctx ends.
@@ -100,15 +100,17 @@ func listenAsCoordinator(ctx context.Context, config Config, key jobKey) (net.Li
 func belongsToJob(ctx context.Context, config Config, key jobKey, port int) bool {
 	ctx, cancel := context.WithTimeout(ctx, firstPingTimeout)
 	defer cancel()
-	conn, err := ping(ctx, config, key, port)
+	found, err := ping(ctx, config, key, port)
 	if err == nil {
-		_ = conn.Close()
+		_ = found.conn.Close()
 	}
 	return err == nil
 }
 
-func (*coordinator) Ping(context.Context, *wire.Empty) (*wire.Empty, error) {
-	return &wire.Empty{}, nil
+func (c *coordinator) Ping(context.Context, *wire.Empty) (*wire.PingReply, error) {
+
+	return &wire.PingReply{JoinTimeoutMs: c.config.JoinTimeout.Milliseconds()}, nil
+
 }
 
 func (c *coordinator) Join(ctx context.Context, request *wire.JoinRequest) (*wire.JoinReply, error) {
@@ -146,11 +148,13 @@ func (c *coordinator) admit(request *wire.JoinRequest, address netip.AddrPort) *
 		return nil
 	}
 
-	c.members[int(request.GetRank())] = member{host: request.GetHost(), address: address}
+	c.members[int(request.GetRank())] = member{request: request, address: address}
 	if len(c.members) == c.config.Size {
 		c.reply = &wire.JoinReply{Job: rand.Uint64()}
 		for rank := range c.config.Size {
-			c.reply.Addresses = appendAddress(c.reply.Addresses, c.members[rank].address)
+			m := c.members[rank]
+			c.reply.Addresses = appendAddress(c.reply.Addresses, m.address)
+			c.reply.Introductions = append(c.reply.Introductions, m.request.GetIntroduction()...)
 		}
 		close(c.settled)
 	}
@@ -173,7 +177,7 @@ func (c *coordinator) conflict(request *wire.JoinRequest) error {
 			host, request.GetRank(), request.GetSize(), first, c.own.GetSize())
 	case taken:
 		return fmt.Errorf("processes on %s and %s both claim rank %d: start each once, with an index of its own, "+
-			"and give each job its own secret", human.Line(earlier.host), host, request.GetRank())
+			"and give each job its own secret", human.Line(earlier.request.GetHost()), host, request.GetRank())
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package tcp
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"net"
 	"strings"
 	"sync"
@@ -19,6 +20,7 @@ func configsOf(size int) []Config {
 	for rank := range configs {
 		configs[rank] = Config{
 			Rank: rank, Size: size, Coordinator: "127.0.0.1", Secret: secret, JoinTimeout: time.Minute,
+			Introduction: fmt.Appendf(nil, `{"Name":"gpu%04d","BootID":"%036d"}`, rank, rank),
 		}
 	}
 	return configs

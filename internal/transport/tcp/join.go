@@ -50,18 +50,19 @@ func Join(ctx context.Context, config Config) (*Transport, error) {
 
 	host, _ := os.Hostname() // It serves only to word messages.
 	request := &wire.JoinRequest{
-		Version: config.Version,
-		Host:    host,
-		Rank:    int64(config.Rank),
-		Size:    int64(config.Size),
-		PerHost: int64(config.PerHost),
-		Port:    uint32(addressOf(listener.Addr()).Port()),
+		Version:      config.Version,
+		Introduction: config.Introduction,
+		Host:         host,
+		Rank:         int64(config.Rank),
+		Size:         int64(config.Size),
+		PerHost:      int64(config.PerHost),
+		Port:         uint32(addressOf(listener.Addr()).Port()),
 	}
 	t := newTransport(config, key)
 	if config.Rank == 0 {
-		t.job, t.addresses, err = coordinate(ctx, config, key, request)
+		t.roster, err = coordinate(ctx, config, key, request)
 	} else {
-		t.job, t.addresses, err = register(ctx, config, key, request)
+		t.roster, err = register(ctx, config, key, request)
 	}
 	if err != nil {
 		_ = listener.Close()
@@ -73,18 +74,18 @@ func Join(ctx context.Context, config Config) (*Transport, error) {
 }
 
 // register finds the coordinator, which may not have started yet, and waits there for the other ranks.
-func register(ctx context.Context, config Config, key jobKey, request *wire.JoinRequest) (uint64, addresses, error) {
+func register(ctx context.Context, config Config, key jobKey, request *wire.JoinRequest) (roster, error) {
 	searching, cancel := context.WithTimeout(ctx, config.JoinTimeout)
 	defer cancel()
 	var why error
 	for attempt := 0; pause(searching, attempt); attempt++ {
 		for _, port := range key.ports {
 			pinging, done := context.WithTimeout(searching, firstPingTimeout*time.Duration(1+attempt))
-			conn, err := ping(pinging, config, key, port)
+			found, err := ping(pinging, config, key, port)
 			done()
 			if err == nil {
-				defer conn.Close()
-				return awaitOthers(ctx, config, conn, request)
+				defer found.conn.Close()
+				return awaitOthers(ctx, config, found, request)
 			}
 			// The coordinator is on the first port, unless that was taken. So that port's error says most.
 			if why == nil || port == key.ports[0] && !hasEnded(searching) {
@@ -93,9 +94,9 @@ func register(ctx context.Context, config Config, key jobKey, request *wire.Join
 		}
 	}
 	if ctx.Err() != nil {
-		return 0, addresses{}, context.Cause(ctx)
+		return roster{}, context.Cause(ctx)
 	}
-	return 0, addresses{}, absentCoordinator(config, exit.Errorf(exit.Timeout,
+	return roster{}, absentCoordinator(config, exit.Errorf(exit.Timeout,
 		"rank 0 did not answer at %s within %s: %s",
 		coordinatorAt(config, key.ports[0]), config.JoinTimeout, explain(why)))
 }
@@ -108,40 +109,47 @@ func coordinatorAt(config Config, port int) string {
 	return net.JoinHostPort(host, strconv.Itoa(port))
 }
 
-// ping gives a connection, if a coordinator with this job's key listens on the port.
-func ping(ctx context.Context, config Config, key jobKey, port int) (*grpc.ClientConn, error) {
+// foundCoordinator is a connection to the coordinator, which waits for the ranks for joinTimeout in all.
+type foundCoordinator struct {
+	conn        *grpc.ClientConn
+	joinTimeout time.Duration
+}
+
+// ping succeeds if a coordinator with this job's key listens on the port.
+func ping(ctx context.Context, config Config, key jobKey, port int) (foundCoordinator, error) {
 	conn, err := newClient(key, coordinatorAt(config, port), func() {})
 	if err != nil {
-		return nil, err
+		return foundCoordinator{}, err
 	}
-	if _, err := wire.NewCoordinatorClient(conn).Ping(ctx, &wire.Empty{}); err != nil {
+	reply, err := wire.NewCoordinatorClient(conn).Ping(ctx, &wire.Empty{})
+	if err != nil {
 		_ = conn.Close()
-		return nil, err
+		return foundCoordinator{}, err
 	}
-	return conn, nil
+	return foundCoordinator{conn: conn, joinTimeout: time.Duration(reply.GetJoinTimeoutMs()) * time.Millisecond}, nil
 }
 
 func awaitOthers(
-	ctx context.Context, config Config, conn *grpc.ClientConn, request *wire.JoinRequest,
-) (uint64, addresses, error) {
+	ctx context.Context, config Config, found foundCoordinator, request *wire.JoinRequest,
+) (roster, error) {
 	// The coordinator's own wait began earlier, so it ends first, and the reply then names the absent.
-	waiting, cancel := context.WithTimeout(ctx, config.JoinTimeout+stopTimeout)
+	waiting, cancel := context.WithTimeout(ctx, found.joinTimeout+stopTimeout)
 	defer cancel()
 	var coordinator peer.Peer
-	reply, err := wire.NewCoordinatorClient(conn).Join(waiting, request, grpc.Peer(&coordinator))
+	reply, err := wire.NewCoordinatorClient(found.conn).Join(waiting, request, grpc.Peer(&coordinator))
 	switch {
 	case hasEnded(ctx):
-		return 0, addresses{}, context.Cause(ctx)
+		return roster{}, context.Cause(ctx)
 	case err != nil:
-		return 0, addresses{}, absentCoordinator(config, exit.Errorf(exit.Timeout,
+		return roster{}, absentCoordinator(config, exit.Errorf(exit.Timeout,
 			"rank 0 on %s stopped answering before all ranks had joined", config.Coordinator))
 	case reply.GetRefusal() != "":
 		refusal := exit.Errorf(exit.Code(reply.GetExitCode()), "%s", reply.GetRefusal())
-		return 0, addresses{}, &JoinError{error: refusal, FromCoordinator: true}
+		return roster{}, &JoinError{error: refusal, FromCoordinator: true}
 	case len(reply.GetAddresses()) != config.Size*addressBytes:
-		return 0, addresses{}, errors.New("rank 0 sent a list of addresses that does not fit the job's size")
+		return roster{}, errors.New("rank 0 sent a list of addresses that does not fit the job's size")
 	}
-	return reply.GetJob(), addresses{table: reply.GetAddresses(), coordinator: addressOf(coordinator.Addr).Addr()}, nil
+	return newRoster(reply, addressOf(coordinator.Addr).Addr()), nil
 }
 
 func absentCoordinator(config Config, err error) error {
@@ -150,14 +158,15 @@ func absentCoordinator(config Config, err error) error {
 
 // explain words the failure of a ping. gRPC keeps only the text of the error behind it.
 func explain(err error) string {
+	const silence = "the host is down or cut off, a firewall drops the port, or a silent program holds it"
 	text := status.Convert(err).Message()
 	for _, cause := range []struct{ sign, meaning string }{
 		{"lookup ", "the name does not resolve"},
 		{"connection refused", "nothing listens there. Check that it was started, with the same secret and host list"},
 		{"certificate", "what listens there has another secret, or belongs to another job"},
 		{"handshake", "another program listens there"},
-		{"deadline", "the host is down or cut off, or a firewall drops the port"},
-		{"timeout", "the host is down or cut off, or a firewall drops the port"},
+		{"deadline", silence},
+		{"timeout", silence},
 		{"no route to host", "the host is down or cut off, or a firewall rejects the port"},
 	} {
 		if strings.Contains(text, cause.sign) {

@@ -23,14 +23,15 @@ func withTimeout(configs []Config, timeout time.Duration) []Config {
 
 func TestTheAbsentAreNamed(t *testing.T) {
 	t.Parallel()
-	configs := withTimeout(configsOf(6), 3*time.Second)
+	configs := withTimeout(configsOf(6), 8*time.Second)
+	configs[1].JoinTimeout = 2 * time.Second // Once a rank has found the coordinator, that one's wait counts.
 	configs[0].Hosts = []string{"a", "b", "c"}
 	for i := range configs {
 		configs[i].PerHost = 2
 	}
 	_, errs := tryJoining(t, slices.Delete(configs, 2, 4))
 	for _, err := range errs {
-		wantError(t, err, exit.Timeout, "ranks 2-3 on b did not join within 3s")
+		wantError(t, err, exit.Timeout, "ranks 2-3 on b did not join within 8s")
 	}
 	failure, _ := errors.AsType[*JoinError](errs[0])
 	if !slices.Equal(failure.AbsentHosts, []string{"b"}) || !slices.Equal(failure.AbsentRanks, []int{2, 3}) {

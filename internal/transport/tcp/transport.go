@@ -20,12 +20,11 @@ const (
 	envelopeBytes = 128
 )
 
-// Transport implements transport.Transport.
+// Transport implements transport.Transport and transport.Introducer.
 type Transport struct {
 	rank, size int
 	key        jobKey
-	job        uint64
-	addresses  addresses
+	roster
 	// server is nil in a job of one process.
 	server *server
 	// exit ends the process, when another aborts the job.
@@ -50,6 +49,7 @@ func newTransport(config Config, key jobKey) *Transport {
 		rank:    config.Rank,
 		size:    config.Size,
 		key:     key,
+		roster:  roster{introductions: config.Introduction},
 		exit:    os.Exit,
 		links:   map[int]*link{},
 		changed: make(chan struct{}),
@@ -66,6 +66,8 @@ func (t *Transport) serve(listener net.Listener) {
 
 func (t *Transport) Rank() int { return t.rank }
 func (t *Transport) Size() int { return t.size }
+
+func (t *Transport) Introductions() []byte { return t.introductions }
 
 // Send of an Exchange message returns once it is in the receiver's mailbox.
 func (t *Transport) Send(ctx context.Context, to int, tag transport.Tag, data []byte) error {

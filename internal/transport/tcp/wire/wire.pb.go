@@ -59,6 +59,51 @@ func (*Empty) Descriptor() ([]byte, []int) {
 	return file_wire_proto_rawDescGZIP(), []int{0}
 }
 
+type PingReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How long in all the coordinator waits for the ranks.
+	JoinTimeoutMs int64 `protobuf:"varint,1,opt,name=join_timeout_ms,json=joinTimeoutMs,proto3" json:"join_timeout_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PingReply) Reset() {
+	*x = PingReply{}
+	mi := &file_wire_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PingReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PingReply) ProtoMessage() {}
+
+func (x *PingReply) ProtoReflect() protoreflect.Message {
+	mi := &file_wire_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PingReply.ProtoReflect.Descriptor instead.
+func (*PingReply) Descriptor() ([]byte, []int) {
+	return file_wire_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PingReply) GetJoinTimeoutMs() int64 {
+	if x != nil {
+		return x.JoinTimeoutMs
+	}
+	return 0
+}
+
 type JoinRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Version string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
@@ -67,14 +112,16 @@ type JoinRequest struct {
 	Size    int64                  `protobuf:"varint,4,opt,name=size,proto3" json:"size,omitempty"`
 	PerHost int64                  `protobuf:"varint,5,opt,name=per_host,json=perHost,proto3" json:"per_host,omitempty"`
 	// The port of the caller's Rank service.
-	Port          uint32 `protobuf:"varint,6,opt,name=port,proto3" json:"port,omitempty"`
+	Port uint32 `protobuf:"varint,6,opt,name=port,proto3" json:"port,omitempty"`
+	// What the others are to know of the caller from the start.
+	Introduction  []byte `protobuf:"bytes,7,opt,name=introduction,proto3" json:"introduction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_wire_proto_msgTypes[1]
+	mi := &file_wire_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -86,7 +133,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[1]
+	mi := &file_wire_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -99,7 +146,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{1}
+	return file_wire_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *JoinRequest) GetVersion() string {
@@ -144,6 +191,13 @@ func (x *JoinRequest) GetPort() uint32 {
 	return 0
 }
 
+func (x *JoinRequest) GetIntroduction() []byte {
+	if x != nil {
+		return x.Introduction
+	}
+	return nil
+}
+
 type JoinReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Why the job cannot start. The other fields are then empty.
@@ -153,14 +207,16 @@ type JoinReply struct {
 	// A random number, which keeps a late call from reaching another job that has since been given the same port.
 	Job uint64 `protobuf:"fixed64,3,opt,name=job,proto3" json:"job,omitempty"`
 	// For each rank, 16 bytes of IPv6 address and 2 of port.
-	Addresses     []byte `protobuf:"bytes,4,opt,name=addresses,proto3" json:"addresses,omitempty"`
+	Addresses []byte `protobuf:"bytes,4,opt,name=addresses,proto3" json:"addresses,omitempty"`
+	// Every rank's introduction, one after another.
+	Introductions []byte `protobuf:"bytes,5,opt,name=introductions,proto3" json:"introductions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JoinReply) Reset() {
 	*x = JoinReply{}
-	mi := &file_wire_proto_msgTypes[2]
+	mi := &file_wire_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -172,7 +228,7 @@ func (x *JoinReply) String() string {
 func (*JoinReply) ProtoMessage() {}
 
 func (x *JoinReply) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[2]
+	mi := &file_wire_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -185,7 +241,7 @@ func (x *JoinReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinReply.ProtoReflect.Descriptor instead.
 func (*JoinReply) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{2}
+	return file_wire_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *JoinReply) GetRefusal() string {
@@ -216,6 +272,13 @@ func (x *JoinReply) GetAddresses() []byte {
 	return nil
 }
 
+func (x *JoinReply) GetIntroductions() []byte {
+	if x != nil {
+		return x.Introductions
+	}
+	return nil
+}
+
 type Delivery struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"fixed64,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -229,7 +292,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_wire_proto_msgTypes[3]
+	mi := &file_wire_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -241,7 +304,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[3]
+	mi := &file_wire_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -254,7 +317,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{3}
+	return file_wire_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Delivery) GetJob() uint64 {
@@ -302,7 +365,7 @@ type AbortRequest struct {
 
 func (x *AbortRequest) Reset() {
 	*x = AbortRequest{}
-	mi := &file_wire_proto_msgTypes[4]
+	mi := &file_wire_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -314,7 +377,7 @@ func (x *AbortRequest) String() string {
 func (*AbortRequest) ProtoMessage() {}
 
 func (x *AbortRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[4]
+	mi := &file_wire_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -327,7 +390,7 @@ func (x *AbortRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbortRequest.ProtoReflect.Descriptor instead.
 func (*AbortRequest) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{4}
+	return file_wire_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AbortRequest) GetJob() uint64 {
@@ -350,19 +413,23 @@ const file_wire_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
 	"wire.proto\x12\ancclrun\"\a\n" +
-	"\x05Empty\"\x92\x01\n" +
+	"\x05Empty\"3\n" +
+	"\tPingReply\x12&\n" +
+	"\x0fjoin_timeout_ms\x18\x01 \x01(\x03R\rjoinTimeoutMs\"\xb6\x01\n" +
 	"\vJoinRequest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
 	"\x04rank\x18\x03 \x01(\x03R\x04rank\x12\x12\n" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x19\n" +
 	"\bper_host\x18\x05 \x01(\x03R\aperHost\x12\x12\n" +
-	"\x04port\x18\x06 \x01(\rR\x04port\"r\n" +
+	"\x04port\x18\x06 \x01(\rR\x04port\x12\"\n" +
+	"\fintroduction\x18\a \x01(\fR\fintroduction\"\x98\x01\n" +
 	"\tJoinReply\x12\x18\n" +
 	"\arefusal\x18\x01 \x01(\tR\arefusal\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x10\n" +
 	"\x03job\x18\x03 \x01(\x06R\x03job\x12\x1c\n" +
-	"\taddresses\x18\x04 \x01(\fR\taddresses\"h\n" +
+	"\taddresses\x18\x04 \x01(\fR\taddresses\x12$\n" +
+	"\rintroductions\x18\x05 \x01(\fR\rintroductions\"h\n" +
 	"\bDelivery\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x03R\x04from\x12\x12\n" +
@@ -371,9 +438,9 @@ const file_wire_proto_rawDesc = "" +
 	"\x04data\x18\x05 \x01(\fR\x04data\"=\n" +
 	"\fAbortRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x1b\n" +
-	"\texit_code\x18\x02 \x01(\x05R\bexitCode2g\n" +
-	"\vCoordinator\x12&\n" +
-	"\x04Ping\x12\x0e.ncclrun.Empty\x1a\x0e.ncclrun.Empty\x120\n" +
+	"\texit_code\x18\x02 \x01(\x05R\bexitCode2k\n" +
+	"\vCoordinator\x12*\n" +
+	"\x04Ping\x12\x0e.ncclrun.Empty\x1a\x12.ncclrun.PingReply\x120\n" +
 	"\x04Join\x12\x14.ncclrun.JoinRequest\x1a\x12.ncclrun.JoinReply2\x8d\x01\n" +
 	"\x04Rank\x12,\n" +
 	"\aDeliver\x12\x11.ncclrun.Delivery\x1a\x0e.ncclrun.Empty\x12'\n" +
@@ -392,22 +459,23 @@ func file_wire_proto_rawDescGZIP() []byte {
 	return file_wire_proto_rawDescData
 }
 
-var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_wire_proto_goTypes = []any{
 	(*Empty)(nil),        // 0: ncclrun.Empty
-	(*JoinRequest)(nil),  // 1: ncclrun.JoinRequest
-	(*JoinReply)(nil),    // 2: ncclrun.JoinReply
-	(*Delivery)(nil),     // 3: ncclrun.Delivery
-	(*AbortRequest)(nil), // 4: ncclrun.AbortRequest
+	(*PingReply)(nil),    // 1: ncclrun.PingReply
+	(*JoinRequest)(nil),  // 2: ncclrun.JoinRequest
+	(*JoinReply)(nil),    // 3: ncclrun.JoinReply
+	(*Delivery)(nil),     // 4: ncclrun.Delivery
+	(*AbortRequest)(nil), // 5: ncclrun.AbortRequest
 }
 var file_wire_proto_depIdxs = []int32{
 	0, // 0: ncclrun.Coordinator.Ping:input_type -> ncclrun.Empty
-	1, // 1: ncclrun.Coordinator.Join:input_type -> ncclrun.JoinRequest
-	3, // 2: ncclrun.Rank.Deliver:input_type -> ncclrun.Delivery
+	2, // 1: ncclrun.Coordinator.Join:input_type -> ncclrun.JoinRequest
+	4, // 2: ncclrun.Rank.Deliver:input_type -> ncclrun.Delivery
 	0, // 3: ncclrun.Rank.Watch:input_type -> ncclrun.Empty
-	4, // 4: ncclrun.Rank.Abort:input_type -> ncclrun.AbortRequest
-	0, // 5: ncclrun.Coordinator.Ping:output_type -> ncclrun.Empty
-	2, // 6: ncclrun.Coordinator.Join:output_type -> ncclrun.JoinReply
+	5, // 4: ncclrun.Rank.Abort:input_type -> ncclrun.AbortRequest
+	1, // 5: ncclrun.Coordinator.Ping:output_type -> ncclrun.PingReply
+	3, // 6: ncclrun.Coordinator.Join:output_type -> ncclrun.JoinReply
 	0, // 7: ncclrun.Rank.Deliver:output_type -> ncclrun.Empty
 	0, // 8: ncclrun.Rank.Watch:output_type -> ncclrun.Empty
 	0, // 9: ncclrun.Rank.Abort:output_type -> ncclrun.Empty
@@ -429,7 +497,7 @@ func file_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wire_proto_rawDesc), len(file_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -32,7 +32,7 @@ const (
 // Coordinator is served by rank 0, on a port that all can work out, until every rank has joined.
 type CoordinatorClient interface {
 	// Ping succeeds if the port belongs to this job.
-	Ping(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Empty, error)
+	Ping(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*PingReply, error)
 	// Join returns once every rank has called it, or the job cannot start.
 	Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinReply, error)
 }
@@ -45,9 +45,9 @@ func NewCoordinatorClient(cc grpc.ClientConnInterface) CoordinatorClient {
 	return &coordinatorClient{cc}
 }
 
-func (c *coordinatorClient) Ping(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Empty, error) {
+func (c *coordinatorClient) Ping(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*PingReply, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(Empty)
+	out := new(PingReply)
 	err := c.cc.Invoke(ctx, Coordinator_Ping_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ func (c *coordinatorClient) Join(ctx context.Context, in *JoinRequest, opts ...g
 // Coordinator is served by rank 0, on a port that all can work out, until every rank has joined.
 type CoordinatorServer interface {
 	// Ping succeeds if the port belongs to this job.
-	Ping(context.Context, *Empty) (*Empty, error)
+	Ping(context.Context, *Empty) (*PingReply, error)
 	// Join returns once every rank has called it, or the job cannot start.
 	Join(context.Context, *JoinRequest) (*JoinReply, error)
 	mustEmbedUnimplementedCoordinatorServer()
@@ -85,7 +85,7 @@ type CoordinatorServer interface {
 // pointer dereference when methods are called.
 type UnimplementedCoordinatorServer struct{}
 
-func (UnimplementedCoordinatorServer) Ping(context.Context, *Empty) (*Empty, error) {
+func (UnimplementedCoordinatorServer) Ping(context.Context, *Empty) (*PingReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Ping not implemented")
 }
 func (UnimplementedCoordinatorServer) Join(context.Context, *JoinRequest) (*JoinReply, error) {

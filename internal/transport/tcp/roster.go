@@ -4,9 +4,26 @@ import (
 	"encoding/binary"
 	"net"
 	"net/netip"
+
+	"github.com/ncclrun/ncclrun/internal/transport/tcp/wire"
 )
 
 const addressBytes = net.IPv6len + 2
+
+// roster is what a process learns by joining.
+type roster struct {
+	job           uint64
+	addresses     addresses
+	introductions []byte
+}
+
+func newRoster(reply *wire.JoinReply, coordinator netip.Addr) roster {
+	return roster{
+		job:           reply.GetJob(),
+		addresses:     addresses{table: reply.GetAddresses(), coordinator: coordinator},
+		introductions: reply.GetIntroductions(),
+	}
+}
 
 // addresses says where each rank listens, in the form of wire.JoinReply.
 type addresses struct {
