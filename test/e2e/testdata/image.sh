@@ -25,6 +25,7 @@ mkdir -p "$cache"
 "${buildah[@]}" from -q --pull-never --name job ncclrun
 
 # The job's only network is loopback.
+# shellcheck disable=SC2016 # the shell in the image expands it
 unshare --net sh -ec 'ip link set lo up; exec "$@"' sh "${buildah[@]}" run job -- sh -ec '
 	id -u
 	echo "paths: $PATH $LD_LIBRARY_PATH"
