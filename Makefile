@@ -35,7 +35,8 @@ GO_BUILD := $(MPI_ENV) CGO_ENABLED=1 go build $(GO_FLAGS)
 
 RUN_TESTS = RAPID_SEED=$${RAPID_SEED:-1} go run ./internal/testutil/runtests -tags mpi -timeout 18m $(TESTFLAGS)
 GPU_PACKAGES := ./collectives ./gpu ./internal/backend/nccl
-CONCURRENT_PACKAGES := ./bootstrap ./internal/job/... ./internal/transport/... ./internal/measure ./internal/nccltests
+CONCURRENT_PACKAGES := ./bootstrap ./internal/job/... ./internal/transport/... ./internal/backend/host \
+	./internal/measure ./internal/nccltests
 
 .PHONY: build tuner kernels run test race lint install dist dist-arm64 gpu-suite clean
 

@@ -147,5 +147,5 @@ func (w *World) Abort(code int) {
 	os.Exit(code)
 }
 
-// Library names the MPI library that the program is linked with. It is empty in a build without MPI.
+// Library names the MPI library that the program is linked with, or has opened. Otherwise it is empty.
 func Library() string { return mpi.Library() }

@@ -1,4 +1,4 @@
-// Package backend is what the benchmark needs of NCCL on GPUs, or of MPI on host memory.
+// Package backend is what the benchmark needs of NCCL on GPUs, or of its counterpart on host memory.
 //
 // Each implementation is a package below this one, with an Open that every process calls. Open takes part in all its
 // exchanges even after a local failure, so no process is left waiting.

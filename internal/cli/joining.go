@@ -27,7 +27,7 @@ func (in *invocation) joinFlags() {
 	in.flags.Var(oneOf(&o.Bootstrap, start.Auto, start.MPI, start.TCP, start.None), "bootstrap",
 		"the `way` that ranks meet: auto, mpi, tcp, or none to run alone")
 	in.flags.StringVar(&in.mpiLibrary, "mpi-lib", "",
-		"the `path` of libmpi, in place of the one that fits the launcher")
+		"the `path` of libmpi or its install; otherwise NCCLRUN_MPI_LIB, then the one that fits the launcher")
 	in.flags.StringVar(&o.Hosts, "hosts", "",
 		"with no launcher: the `list` of hosts that all run this line, such as gpu[01-64], or @FILE")
 	in.flags.StringVar(&o.Coordinator, "coordinator", "", "over TCP: the first host's `address`, as HOST or HOST:PORT")

@@ -168,14 +168,15 @@ func TestFaultAnExcludedRankEndsWithTheOthersOverTCP(t *testing.T) {
 	c := testcluster.New(t, 3)
 	const line = "NCCLRUN_DRILL=hang:2:check:5 ncclrun soak -e 16K -T 6 --on-fault shrink --hosts node[1-3]"
 	outcomes := onEach(t, c.Hosts, line, func(stdout func() string) {
-		awaitOutput(t, stdout, "went on with the other 2")
+		awaitOutput(t, stdout, "3 ranks")
+		time.Sleep(10 * time.Second) // The others shrink after three quarters of -T.
 		for _, pid := range append(c.Hosts[0].Processes("ncclrun"), c.Hosts[1].Processes("ncclrun")...) {
 			testenv.Must(t, syscall.Kill(pid, syscall.SIGKILL))
 		}
 	})
-	outcomes[0].exitsNonZero()
+	outcomes[0].exitsNonZero().says("went on with the other 2")
 	outcomes[1].exitsNonZero()
-	outcomes[2].exits(exitTimeout)
+	wantEqual(outcomes[2].exits(exitTimeout), "what the excluded rank says", outcomes[2].stderr, "")
 }
 
 func TestFaultARankIsLostAsAJobStartsOrEndsOverTCP(t *testing.T) {
@@ -233,8 +234,8 @@ func TestAPodsVariablesJoinOnlyIfAsked(t *testing.T) {
 	o = shell(t, line+"pod 1", settings...).exits(0)
 	o.says("warning: this ran alone.*LeaderWorkerSet", `PASSED.*\(ran alone`)
 	wantEqual(o, "ranks", len(o.report().Ranks), 1)
-	run(t, 0, "JOB_COMPLETION_INDEX=1 all_reduce_perf -e 8").exits(0).says("running alone.*Kubernetes")
-	run(t, 0, "JOB_COMPLETION_INDEX=1 ncclrun doctor --json r.json").exitsByFindings().says("running alone.*Kubernetes")
+	run(t, 0, "JOB_COMPLETION_INDEX=1 all_reduce_perf -b8 -e8").exits(0).says("running alone.*Kubernetes")
+	run(t, 0, "JOB_COMPLETION_INDEX=1 ncclrun doctor --json r.json").exitsByFindings().says("warning: this ran alone")
 }
 
 func TestStandInAHostStartsARankForEachGPU(t *testing.T) {

@@ -27,6 +27,11 @@ func Run(j *job.Job, devices plan.Devices, options Options, stdout io.Writer) er
 	}
 
 	j.Record(func(report *result.Report) { report.Notes = append(report.Notes, exam.Unchecked...) })
+	for _, finding := range j.Snapshot().Findings {
+		if finding.Kind == result.RanAlone { // The report has it already, but only the exam's findings are printed.
+			exam.Findings = append(exam.Findings, finding)
+		}
+	}
 	j.Print(func() { err = exam.Print(stdout, options.All) })
 	return err
 }

@@ -24,6 +24,8 @@ const (
 	maxJoinBytes = 4 << 10
 	// refusalLinger is how long the coordinator goes on telling latecomers why the job cannot start.
 	refusalLinger = 2 * time.Second
+	// probeTimeout is how long the coordinator waits to learn whether a taken port belongs to the same job.
+	probeTimeout = 2 * time.Second
 )
 
 // coordinator collects the ranks of a job. It implements wire.CoordinatorServer.
@@ -63,7 +65,6 @@ func coordinate(ctx context.Context, config Config, key jobKey, own *wire.JoinRe
 	server := newServer(key, config.Size, maxJoinBytes)
 	wire.RegisterCoordinatorServer(server, c)
 	server.start(listener)
-	defer server.stop()
 
 	select {
 	case <-c.settled:
@@ -74,8 +75,11 @@ func coordinate(ctx context.Context, config Config, key jobKey, own *wire.JoinRe
 		c.giveUp(context.Cause(ctx))
 	}
 	if c.failure != nil {
+		server.stop(stopTimeout)
 		return roster{}, c.failure
 	}
+	// A large job's replies take a while, and a rank that is slow to take its own must not hold this one up.
+	go server.stop(config.JoinTimeout)
 	return newRoster(c.reply, here), nil
 }
 
@@ -98,7 +102,7 @@ func listenAsCoordinator(ctx context.Context, config Config, key jobKey) (net.Li
 }
 
 func belongsToJob(ctx context.Context, config Config, key jobKey, port int) bool {
-	ctx, cancel := context.WithTimeout(ctx, firstPingTimeout)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	found, err := ping(ctx, config, key, port)
 	if err == nil {

@@ -18,10 +18,6 @@ import (
 	"github.com/ncclrun/ncclrun/internal/transport/tcp/wire"
 )
 
-// firstPingTimeout is short, so that a silent program on one port does not keep a rank from trying the next.
-// Later pings wait longer, in case the coordinator is busy with thousands of others.
-const firstPingTimeout = 2 * time.Second
-
 // JoinError says why a job could not start. It wraps an error that has an exit code.
 type JoinError struct {
 	error
@@ -80,7 +76,8 @@ func register(ctx context.Context, config Config, key jobKey, request *wire.Join
 	var why error
 	for attempt := 0; pause(searching, attempt); attempt++ {
 		for _, port := range key.ports {
-			pinging, done := context.WithTimeout(searching, firstPingTimeout*time.Duration(1+attempt))
+			// A silent program on one port must leave time for the next, but a busy coordinator may take seconds.
+			pinging, done := context.WithTimeout(searching, min(handshakeTimeout, config.JoinTimeout/derivedPorts))
 			found, err := ping(pinging, config, key, port)
 			done()
 			if err == nil {

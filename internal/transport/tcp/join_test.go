@@ -164,7 +164,7 @@ func TestATakenPortIsPassedOver(t *testing.T) {
 	t.Parallel()
 	configs := configsOf(3)
 	occupy(t, portsOf(t, configs[0])[0])
-	joinAll(t, configs)
+	joinAll(t, withTimeout(configs, 16*time.Second))
 }
 
 func TestAGivenPortIsAwaited(t *testing.T) {

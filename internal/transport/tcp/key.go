@@ -70,6 +70,7 @@ func mutualTLS(private ed25519.PrivateKey) (*tls.Config, error) {
 	trusted.AddCert(certificate)
 	return &tls.Config{
 		MinVersion:             tls.VersionTLS13,
+		CurvePreferences:       []tls.CurveID{tls.X25519}, // The default costs more, and rank 0 pays that for every rank.
 		Certificates:           []tls.Certificate{{Certificate: [][]byte{encoded}, PrivateKey: private}},
 		ServerName:             serverName,
 		RootCAs:                trusted,

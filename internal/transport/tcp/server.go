@@ -45,10 +45,10 @@ func newServer(key jobKey, ranks, maxMessageBytes int) server {
 // start serves in the background. Serving ends only with stop, since gRPC retries after a failure to accept.
 func (s server) start(listener net.Listener) { go func() { _ = s.Serve(listener) }() }
 
-// stop sends the replies that are due, and closes the port.
-func (s server) stop() {
+// stop closes the port, and waits up to limit for the replies that are due to be taken.
+func (s server) stop(limit time.Duration) {
 	s.handshakes.endAll()
-	force := time.AfterFunc(stopTimeout, s.Stop)
+	force := time.AfterFunc(limit, s.Stop)
 	defer force.Stop()
 	s.GracefulStop()
 }

@@ -179,7 +179,7 @@ func (t *Transport) Close() error {
 		_ = l.conn.Close() // It fails only if it was closed before.
 	}
 	if t.server != nil {
-		t.server.stop()
+		t.server.stop(stopTimeout)
 	}
 	return nil
 }
