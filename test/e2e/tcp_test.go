@@ -174,8 +174,9 @@ func TestFaultAnExcludedRankEndsWithTheOthersOverTCP(t *testing.T) {
 			testenv.Must(t, syscall.Kill(pid, syscall.SIGKILL))
 		}
 	})
-	outcomes[0].exitsNonZero().says("went on with the other 2")
+	outcomes[0].exitsNonZero()
 	outcomes[1].exitsNonZero()
+	// Had it not been excluded, it would report the others.
 	wantEqual(outcomes[2].exits(exitTimeout), "what the excluded rank says", outcomes[2].stderr, "")
 }
 

@@ -68,9 +68,10 @@ func mutualTLS(private ed25519.PrivateKey) (*tls.Config, error) {
 
 	trusted := x509.NewCertPool()
 	trusted.AddCert(certificate)
+	// The default key exchange costs more than X25519, and rank 0 pays that for every rank.
 	return &tls.Config{
 		MinVersion:             tls.VersionTLS13,
-		CurvePreferences:       []tls.CurveID{tls.X25519}, // The default costs more, and rank 0 pays that for every rank.
+		CurvePreferences:       []tls.CurveID{tls.X25519},
 		Certificates:           []tls.Certificate{{Certificate: [][]byte{encoded}, PrivateKey: private}},
 		ServerName:             serverName,
 		RootCAs:                trusted,
