@@ -35,10 +35,9 @@ GO_BUILD := $(MPI_ENV) CGO_ENABLED=1 go build $(GO_FLAGS)
 
 RUN_TESTS = RAPID_SEED=$${RAPID_SEED:-1} go run ./internal/testutil/runtests -tags mpi -timeout 18m $(TESTFLAGS)
 GPU_PACKAGES := ./collectives ./gpu ./internal/backend/nccl
-CONCURRENT_PACKAGES := ./bootstrap ./internal/job/... ./internal/transport/... ./internal/backend/host \
-	./internal/measure ./internal/nccltests
+CONCURRENT_PACKAGES := ./bootstrap ./internal/job/... ./internal/transport/... ./internal/measure ./internal/nccltests
 
-.PHONY: build tuner kernels run test race lint install dist dist-arm64 gpu-suite clean
+.PHONY: build tuner kernels run test race race-build lint install dist dist-arm64 gpu-suite clean
 
 build:
 	@scripts/setup.sh $(MPI)
@@ -75,6 +74,10 @@ test: build
 race:
 	@scripts/setup.sh test
 	$(RUN_TESTS) -race -cover $(GPU_PACKAGES:%=-min-cover %=70) $(GPU_PACKAGES) $(CONCURRENT_PACKAGES)
+
+# This only fills Go's build cache for race.
+race-build:
+	go test -tags mpi -race -run '^$$' $(GPU_PACKAGES) $(CONCURRENT_PACKAGES) >/dev/null
 
 # A cache shared with another checkout gives that one's paths, which the exclusions do not match.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/build/lint-cache

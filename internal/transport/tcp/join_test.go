@@ -199,6 +199,7 @@ func TestARankThatLeftWhileJoiningCanComeAgain(t *testing.T) {
 	if _, err := Join(ctx, configs[1]); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("the first attempt gave %v, want the context's error", err)
 	}
+	time.Sleep(3 * time.Second) // As in a real restart, the coordinator has time to see the first connection close.
 
 	joinAll(t, configs[1:])
 	if err := outcome(); err != nil {
