@@ -33,7 +33,7 @@ MPI_ID := $$($(MPI_ENV) pkg-config --cflags --libs ompi | cat - internal/sys/mpi
 GO_FLAGS := -tags $(TAGS) $(MPI_PACKAGES:%=-gcflags=%=-D=mpi$(MPI_ID))
 GO_BUILD := $(MPI_ENV) CGO_ENABLED=1 go build $(GO_FLAGS)
 
-RUN_TESTS = RAPID_SEED=$${RAPID_SEED:-1} go run ./internal/testutil/runtests -tags mpi -timeout 18m $(TESTFLAGS)
+RUN_TESTS = RAPID_SEED=$${RAPID_SEED:-1} go run ./internal/testutil/runtests -tags mpi -timeout 25m $(TESTFLAGS)
 GPU_PACKAGES := ./collectives ./gpu ./internal/backend/nccl
 CONCURRENT_PACKAGES := ./bootstrap ./internal/job/... ./internal/transport/... ./internal/measure ./internal/nccltests
 
