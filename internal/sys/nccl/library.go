@@ -35,6 +35,7 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -79,7 +80,7 @@ func Open(path string) (*Library, error) { return OpenWith(path, nil) }
 // its communicators would give passes through convert first, also when a recorded call is replayed.
 func OpenWith(path string, convert func(error) error) (*Library, error) {
 	var tried []string
-	for _, place := range searchOrder(path) {
+	for place := range searchOrder(path) {
 		handle, why := dlopen(place)
 		if handle != nil {
 			return newLibrary(handle, place, convert)
@@ -100,12 +101,19 @@ func OpenWith(path string, convert func(error) error) (*Library, error) {
 	return nil, &NotFoundError{Tried: tried}
 }
 
-// searchOrder lists the places to try.
-func searchOrder(path string) []string {
+// searchOrder gives the places to try. Python's packages are searched only once the other places have failed.
+func searchOrder(path string) iter.Seq[string] {
 	if path != "" {
-		return filesAt(path)
+		return slices.Values(filesAt(path))
 	}
-	return slices.Concat(filesAt(os.Getenv("NCCL_HOME")), []string{soname}, pipLibraries())
+	return func(yield func(string) bool) {
+		for _, place := range append(filesAt(os.Getenv("NCCL_HOME")), soname) {
+			if !yield(place) {
+				return
+			}
+		}
+		slices.Values(pipLibraries())(yield)
+	}
 }
 
 // isAbsent reports whether a place that could not be opened, for the loader's reason why, holds no library at all.
