@@ -131,7 +131,7 @@ func newJob(p process, config Config) *Job {
 		Launch:       p.launch,
 		Timeout:      config.Timeout,
 		Exit:         p.exit,
-		Unsupervised: config.Start.Way != start.OverMPI,
+		Unsupervised: j.joinedOverTCP,
 	})
 	return j
 }

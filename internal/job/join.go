@@ -48,6 +48,7 @@ func (j *Job) join() error {
 	j.warnOfUnjoined()
 
 	j.Enter(StartingMPI, nil)
+	j.results.atStart = statAll(j.config.Outputs) // A file system can hang, so this waits until the watchdog runs.
 	host, err := j.process.host()
 	if err != nil {
 		return fmt.Errorf("identifying this host: %w", err)
@@ -102,6 +103,12 @@ func warnAlways(log zerolog.Logger) *zerolog.Event {
 	return log.WithLevel(max(zerolog.WarnLevel, log.GetLevel()))
 }
 
+// joinedOverTCP reports how the processes did meet, which a plan that allows either way does not say.
+func (j *Job) joinedOverTCP() bool {
+	way := j.config.Start.Way
+	return way == start.OverTCP || way == start.OverMPIOrTCP && j.Messages() != nil
+}
+
 // recordJoin notes which MPI library the job uses, if any, and warns if strangers could have joined it.
 func (j *Job) recordJoin() {
 	library := ""
@@ -111,8 +118,7 @@ func (j *Job) recordJoin() {
 	j.Record(func(report *result.Report) { report.Software.MPI = library })
 
 	plan := j.config.Start
-	overTCP := plan.Way == start.OverTCP || plan.Way == start.OverMPIOrTCP && j.Messages() != nil
-	if overTCP && plan.TCP.Secret == "" && j.IsLeader() {
+	if j.joinedOverTCP() && plan.TCP.Secret == "" && j.IsLeader() {
 		warnAlways(j.Log).Msgf("%s is not set, so the job's key comes from its identity under %s. "+
 			"That keeps jobs apart, but not other users out.", start.TokenVariable, plan.Launcher)
 	}

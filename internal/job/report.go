@@ -49,7 +49,6 @@ func newResults(config Config, rank int) *results {
 		config:    config,
 		rank:      rank,
 		outputs:   config.Outputs,
-		atStart:   statAll(config.Outputs),
 		concluded: make(chan struct{}),
 		report: result.Report{
 			Schema:   result.Schema,

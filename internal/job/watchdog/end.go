@@ -90,7 +90,7 @@ func (w *Watchdog) awaitOthersEnd(ctx context.Context, signals <-chan os.Signal)
 		case <-ctx.Done():
 			return
 		case signal := <-signals:
-			w.config.Exit(signalBase + int(signal.(syscall.Signal)))
+			w.config.Exit(exit.SignalBase + int(signal.(syscall.Signal)))
 		case <-time.After(askWhenExcluded):
 			members := w.Members()
 			if len(ask(w.world.Load(), members[:min(len(members), 64)], askWhenExcluded, askPresent)) == 0 {

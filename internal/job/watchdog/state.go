@@ -52,11 +52,8 @@ func FailureOf(err error) *Failure {
 	return f
 }
 
-// signalBase plus a signal's number is the exit code of a job that the signal ended.
-const signalBase = 128
-
 // IsInterruption reports whether an exit code stands for a signal.
-func IsInterruption(code exit.Code) bool { return code > signalBase && code != exit.Usage }
+func IsInterruption(code exit.Code) bool { return code > exit.SignalBase && code != exit.Usage }
 
 func (f *Failure) kind() string {
 	if IsInterruption(f.Code) {

@@ -44,8 +44,9 @@ type Config struct {
 	Launch bootstrap.Launch
 	// Timeout is how long the job may go without progress; 0 is for ever.
 	Timeout time.Duration
-	// Unsupervised says that no launcher can be relied on to end this process when the others have gone.
-	Unsupervised bool
+	// Unsupervised reports that no launcher can be relied on to end this process when the others have gone.
+	// It is called only after Join.
+	Unsupervised func() bool
 	// Exit ends this process. It does not return.
 	Exit func(code int)
 }
@@ -131,7 +132,7 @@ func (w *Watchdog) Watch(ctx context.Context, signals <-chan os.Signal) {
 			nextInvestigation = time.Now().Add(pause)
 		}
 	}
-	if w.excluded.Load() && w.config.Unsupervised {
+	if w.excluded.Load() && w.config.Unsupervised() {
 		w.awaitOthersEnd(ctx, signals)
 	}
 }
@@ -159,7 +160,7 @@ func (w *Watchdog) interrupt(signal syscall.Signal) bool {
 	if signal == syscall.SIGINT {
 		message = "interrupted by Ctrl-C"
 	}
-	return w.failure.CompareAndSwap(nil, &Failure{Code: exit.Code(signalBase + signal), Message: message})
+	return w.failure.CompareAndSwap(nil, &Failure{Code: exit.Code(exit.SignalBase + signal), Message: message})
 }
 
 // investigate ends the job, if there is cause and it falls to this process. Otherwise it says when to look again.

@@ -23,6 +23,9 @@ const (
 	Usage       Code = 255
 )
 
+// SignalBase plus a signal's number is the exit code of a process or job that the signal ended.
+const SignalBase = 128
+
 var kinds = map[Code]string{
 	Internal:    "error",
 	CUDA:        "cuda_error",

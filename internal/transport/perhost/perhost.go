@@ -14,6 +14,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/transport/start"
 )
 
@@ -29,9 +30,6 @@ const (
 	terminateAfter = 5 * time.Second
 	killAfter      = terminateAfter + 2*time.Second
 )
-
-// signalBase plus a signal's number is the exit code that stands for a death by that signal.
-const signalBase = 128
 
 // IsChild reports whether Run started this process.
 func IsChild() bool { return os.Getenv(childVariable) != "" }
@@ -122,7 +120,7 @@ func await(children []*os.Process, ended <-chan syscall.WaitStatus, signals <-ch
 		case status := <-ended:
 			running--
 			if status.Signaled() {
-				signalCode = cmp.Or(signalCode, signalBase+int(status.Signal()))
+				signalCode = cmp.Or(signalCode, exit.SignalBase+int(status.Signal()))
 				continue
 			}
 			exitCode = cmp.Or(exitCode, status.ExitStatus())

@@ -112,9 +112,7 @@ func belongsToJob(ctx context.Context, config Config, key jobKey, port int) bool
 }
 
 func (c *coordinator) Ping(context.Context, *wire.Empty) (*wire.PingReply, error) {
-
 	return &wire.PingReply{JoinTimeoutMs: c.config.JoinTimeout.Milliseconds()}, nil
-
 }
 
 func (c *coordinator) Join(ctx context.Context, request *wire.JoinRequest) (*wire.JoinReply, error) {
