@@ -16,6 +16,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/nccltests"
+	"github.com/ncclrun/ncclrun/internal/transport/perhost"
 )
 
 // subcommand is one of the things that ncclrun does.
@@ -74,6 +75,9 @@ func findSubcommand(name string) (subcommand, bool) {
 
 // Run carries out a command line, and gives the exit code.
 func Run(args []string, stdout, stderr io.Writer) int {
+	if perhost.IsCounter() {
+		return countGPUs(stderr)
+	}
 	c, rest := choose(args)
 	in := newInvocation(c, args, stdout, stderr)
 	prepare := c.define(in)

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+	"io"
 	"time"
 
 	"github.com/ncclrun/ncclrun/gpu"
@@ -75,8 +77,22 @@ func (in *invocation) processesPerHost() int {
 	case devices.Backend == plan.Host:
 		return 1
 	}
-	gpus, _ := gpu.Count() // The rank meets the same error, and reports it.
+	gpus, err := perhost.CountGPUs(in.config.Timeout)
+	if err != nil {
+		log := in.logger()
+		log.Error().Msgf("counting this host's GPUs: %v; starting one process", err)
+	}
 	return max(1, gpus/max(1, devices.PerProcess()))
+}
+
+// countGPUs is all that the child process of perhost.CountGPUs does. It gives the exit code.
+func countGPUs(stderr io.Writer) int {
+	gpus, _ := gpu.Count() // The rank meets the same error, and reports it.
+	if err := perhost.SendCount(gpus); err != nil {
+		fmt.Fprintln(stderr, err)
+		return int(exit.Usage)
+	}
+	return int(exit.OK)
 }
 
 // startRanks runs this command line once for each plan, and gives the job's exit code.

@@ -138,6 +138,11 @@ func (j *Job) failBeforeJoining(err error) exit.Code {
 		finding.Hosts = joinErr.AbsentHosts
 	}
 
+	if overTCP && j.process.launch.Rank != 0 {
+		// It may be this host that is cut off, while rank 0 reports for the rest.
+		j.results.minority.Store(true)
+	}
+
 	if errors.Is(err, mpi.ErrCannotJoin) && j.process.launch.Launcher == launcher.Srun {
 		finding.Fix = "If every task runs ncclrun, --bootstrap tcp joins them with no MPI."
 	}

@@ -113,6 +113,18 @@ func TestAHostThatNeverComesIsNamed(t *testing.T) {
 	}
 }
 
+// The host that is cut off gives up last, takes the first host for the absent one, and shares its folder.
+func TestAHostThatCannotJoinKeepsTheFirstHostsReport(t *testing.T) {
+	hostOnly(t)
+	c := testcluster.New(t, 3)
+	c.Hosts[2].Cut()
+	const line = "ncclrun --hosts node[1-3] --join-timeout "
+	var joined []*outcome
+	cutOff := onEach(t, c.Hosts[2:], line+"6", func(func() string) { joined = onEach(t, c.Hosts[:2], line+"3", nil) })
+	cutOff[0].exits(exitTimeout).says("rank 0 did not answer")
+	allExit(c, joined, exitTimeout).blames(2)
+}
+
 func TestFaultARankIsLostOverTCP(t *testing.T) {
 	hostOnly(t)
 	type loss struct {
@@ -256,6 +268,15 @@ func TestStandInAHostStartsARankForEachGPU(t *testing.T) {
 		}
 		wantEqual(o, "processes", len(processes), 8/gpusEach)
 	})
+}
+
+func TestStandInADriverThatHangsAsGPUsAreCountedEndsTheJob(t *testing.T) {
+	hostOnly(t)
+	host := standin.Install(t, standin.EightGPUs())
+	host.Inject(standin.Fault{Call: "cuInit", Effect: standin.Hang})
+	o := runOnStandIn(t, host, 0, "NCCLRUN_TOKEN="+testSecret+" "+standInBenchmark+" --hosts 127.0.0.1 -T 2")
+	o.exits(exitTimeout).says("counting this host's GPUs: the driver did not answer within 2s").leavesNoProcess()
+	wantEqual(o, "the saved exit code", o.report().ExitCode, exitTimeout)
 }
 
 // This test is in the GPU suite too.

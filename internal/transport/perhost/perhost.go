@@ -22,8 +22,8 @@ import (
 // environment, and means that files and pipes named by flags are read only once.
 const childVariable = "NCCLRUN_HAS_PLAN"
 
-// planDescriptor is that of the first of a command's ExtraFiles.
-const planDescriptor = 3
+// parentDescriptor is a child's pipe to or from its parent: the first of a command's ExtraFiles.
+const parentDescriptor = 3
 
 // Once one rank has exited, the job is over. Another that lingers is stopped or stuck, and is ended after these waits.
 const (
@@ -37,7 +37,7 @@ func IsChild() bool { return os.Getenv(childVariable) != "" }
 // ChildPlan gives the plan that Run sent to this process.
 func ChildPlan() (start.Plan, error) {
 	var plan start.Plan
-	file := os.NewFile(planDescriptor, "the plan")
+	file := os.NewFile(parentDescriptor, "the plan")
 	defer file.Close()
 	if err := gob.NewDecoder(file).Decode(&plan); err != nil {
 		return start.Plan{Way: start.Alone}, fmt.Errorf("%s is for ncclrun's own use: %w", childVariable, err)
