@@ -50,6 +50,24 @@ type Introducer interface {
 	Introductions() []byte
 }
 
+// Partial is a Transport that may have started without some of its ranks. Those keep their numbers and count in Size.
+// They are lost from the start, and one whose whole host is absent has null as its introduction.
+type Partial interface {
+	// Absences is the same in every process, and in the order of the ranks.
+	Absences() []Absence
+}
+
+// Absence is the ranks of one host that did not join.
+type Absence struct {
+	Ranks []int
+	// Host is the name under which the host was expected. It is empty if there was no list of hosts.
+	Host string
+	// TooFew says that the host came, but started fewer ranks than most do.
+	TooFew bool
+	// Text says what happened, as in "ranks 4-5 on node3 did not join within 1m0s".
+	Text string
+}
+
 // Op says how Reduce combines values.
 type Op int
 
@@ -72,6 +90,9 @@ const (
 	Question
 	// Answer is the reply to a Question.
 	Answer
+	// Control passes between a coordinator and its members. They listen all the time, and should hear within
+	// milliseconds.
+	Control
 )
 
 // Tag keeps the messages of different conversations apart.

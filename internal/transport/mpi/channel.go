@@ -45,6 +45,8 @@ func pollInterval(kind transport.Kind) time.Duration {
 		return 40 * time.Millisecond
 	case transport.Answer:
 		return time.Millisecond
+	case transport.Control:
+		return 2 * time.Millisecond
 	}
 	return 0
 }

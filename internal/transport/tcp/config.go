@@ -33,6 +33,9 @@ type Config struct {
 	Version string
 	// JoinTimeout is how long rank 0 waits for the others, and how long each of them looks for rank 0.
 	JoinTimeout time.Duration
+	// Partial lets the job start without the ranks that have not come by then, if over half of the hosts have.
+	// See transport.Partial.
+	Partial bool
 }
 
 // loopback gives the coordinator's address, if the whole job is on this host.
