@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ncclrun/ncclrun/internal/model/human"
+	"github.com/ncclrun/ncclrun/internal/model/placement"
 )
 
 const shareFix = "share GPUs on purpose (--share-gpu)"
@@ -42,12 +43,12 @@ func checkEachAlone(requests []request, share bool) error {
 }
 
 // shortageError says which processes can have none but the contested GPUs, how many they need, and what would help.
-func shortageError(requests []request, slots []*slot, contested map[string]bool) error {
+func shortageError(requests []request, slots []*placement.Slot, contested map[string]bool) error {
 	isUncontested := func(uuid string) bool { return !contested[uuid] }
 	var ranks []int
 	for _, s := range slots {
-		if !slices.ContainsFunc(s.candidates(), isUncontested) {
-			ranks = append(ranks, s.rank)
+		if !slices.ContainsFunc(s.Candidates(), isUncontested) {
+			ranks = append(ranks, s.Process)
 		}
 	}
 	needed, available := len(ranks), len(contested)
