@@ -6,6 +6,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/command"
 	"github.com/ncclrun/ncclrun/internal/command/check"
 	"github.com/ncclrun/ncclrun/internal/format/records"
+	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
@@ -28,6 +29,7 @@ func defineCheck(in *invocation) prepareFunc {
 	var options check.Options
 	var gate command.Gate
 	gate.Tolerance = 0.15
+	in.config.OutlivesLosses = true
 	in.plan.Sweep = plan.Sweep{Min: 8, Max: 128 << 20, Factor: 2}
 
 	in.sizeFlags("the size for latency", "the size for bandwidth")
@@ -52,15 +54,21 @@ func defineCheck(in *invocation) prepareFunc {
 		if err := in.plan.Validate(); err != nil {
 			return nil, err
 		}
+		if gate.BaselinePath != "" { // Any process may come to coordinate, and so to read it and to write the outputs.
+			if err := in.protectInputs(gate.BaselinePath); err != nil {
+				return nil, err
+			}
+			options.ReadBaseline = func() (runfile.File, error) { return runfile.Load(gate.BaselinePath) }
+		}
 		if err := in.readBaseline(&gate); err != nil {
 			return nil, err
 		}
 
 		options.Gate = gate.Gate
 		options.WritesExcludeFile = excludeFile.path != ""
-		if err := check.Configure(&in.config, in.plan, options); err != nil {
+		if err := check.Configure(&in.config, in.plan, &options); err != nil {
 			return nil, err
 		}
-		return func(j *job.Job) error { return check.Run(j, in.plan, options, in.table) }, nil
+		return func(j *job.Job) error { return check.Run(j, in.plan, &options, in.table) }, nil
 	}
 }

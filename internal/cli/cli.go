@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ncclrun/ncclrun/bootstrap"
+	"github.com/ncclrun/ncclrun/internal/command/check/worker"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/nccltests"
@@ -77,6 +78,10 @@ func findSubcommand(name string) (subcommand, bool) {
 func Run(args []string, stdout, stderr io.Writer) int {
 	if perhost.IsCounter() {
 		return countGPUs(stderr)
+	}
+	if worker.IsChild() {
+		worker.RunChild()
+		return int(exit.OK)
 	}
 	c, rest := choose(args)
 	in := newInvocation(c, args, stdout, stderr)

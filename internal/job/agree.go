@@ -2,8 +2,6 @@ package job
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/job/watchdog"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
@@ -16,6 +14,8 @@ type agreedError struct {
 	code exit.Code
 	// findings are known to the leader alone.
 	findings []result.Finding
+	// concluded says that the results are written, and the process is to exit with no further exchange.
+	concluded bool
 }
 
 func (e *agreedError) Error() string {
@@ -27,7 +27,9 @@ func (e *agreedError) Error() string {
 
 // Agree is called by every process of the team with the outcome of a step.
 // If the step failed on any, all get an error, which they return from the command.
-func (j *Job) Agree(outcome error) error {
+func (j *Job) Agree(outcome error) error { return j.agree(context.Background(), j.team, outcome) }
+
+func (j *Job) agree(ctx context.Context, team exchange.Team, outcome error) error {
 	var own *watchdog.State
 	if outcome != nil {
 		failure := watchdog.FailureOf(j.Explain(outcome))
@@ -45,9 +47,9 @@ func (j *Job) Agree(outcome error) error {
 	j.Enter(Phase(phase), detail)
 
 	var findings []result.Finding
-	code, err := exchange.Agree(context.Background(), j.team, own, func(failed []*watchdog.State) (code exit.Code) {
+	code, err := exchange.Agree(ctx, team, own, func(failed []*watchdog.State) (code exit.Code) {
 		states := map[int]watchdog.State{}
-		for member, process := range j.team.Members() {
+		for member, process := range team.Members() {
 			states[process] = watchdog.State{}
 			if failed[member] != nil {
 				states[process] = *failed[member]
@@ -60,27 +62,4 @@ func (j *Job) Agree(outcome error) error {
 		return err
 	}
 	return &agreedError{code: *code, findings: findings}
-}
-
-// compareArguments fails on a process whose command or arguments differ from rank 0's.
-func (j *Job) compareArguments() error {
-	const command = "the command"
-	own := map[string]string{command: j.config.Command}
-	maps.Copy(own, j.config.Arguments)
-	first, err := exchange.Broadcast(context.Background(), j.World, 0, own)
-	if err != nil {
-		return err
-	}
-
-	names := slices.Concat(slices.Collect(maps.Keys(own)), slices.Collect(maps.Keys(first)))
-	slices.Sort(names)
-	// The command is compared first, since another command has other flags too.
-	for _, name := range append([]string{command}, names...) {
-		if own[name] != first[name] {
-			return exit.Errorf(exit.Usage,
-				"the ranks were given different arguments: %s is %q, but %q on rank 0; give every rank the same",
-				name, own[name], first[name])
-		}
-	}
-	return nil
 }

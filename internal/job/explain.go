@@ -16,6 +16,13 @@ func (j *Job) Explain(err error) error { return j.ncclLog.Explain(err, j.peers.L
 
 // ExchangeAddresses is called by every process before NCCL starts, so that errors can name the host behind an address.
 func (j *Job) ExchangeAddresses() error {
+	peers, err := nccllog.ExchangeAddresses(context.Background(), j.World, j.Addresses())
+	j.peers.Store(peers)
+	return err
+}
+
+// Addresses lists those that NCCL will use on this host.
+func (j *Job) Addresses() []netip.Addr {
 	interfaces, _ := ncclenv.LocalInterfaces() // Without them, errors show this host's addresses as they are.
 	var addresses []netip.Addr
 	for _, chosen := range j.settings.SocketInterfaces(interfaces) {
@@ -23,7 +30,5 @@ func (j *Job) ExchangeAddresses() error {
 			addresses = append(addresses, prefix.Addr())
 		}
 	}
-	peers, err := nccllog.ExchangeAddresses(context.Background(), j.World, addresses)
-	j.peers.Store(peers)
-	return err
+	return addresses
 }

@@ -26,6 +26,9 @@ func (j *Job) finishInStep(ctx context.Context, outcome error) (exit.Code, error
 	if outcome != nil && !errors.As(outcome, &agreed) {
 		return 0, outcome
 	}
+	if agreed.concluded {
+		return agreed.code, nil
+	}
 	if j.team.Size() < j.World.Size() { // The excluded would never come to finish MPI.
 		j.abort(agreed.code, agreed.findings)
 	}

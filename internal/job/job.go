@@ -7,7 +7,6 @@ package job
 
 import (
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +31,8 @@ type Config struct {
 	Alone bool
 	// Start is how the process meets the others, unless it runs alone.
 	Start start.Plan
+	// OutlivesLosses says that the command calls Coordinate, and so can go on without some processes.
+	OutlivesLosses bool
 	// OwnSignals leaves Ctrl-C and SIGTERM to a command that runs alone.
 	OwnSignals bool
 	// Arguments are the options that every process must have been given alike.
@@ -90,7 +91,7 @@ type Job struct {
 
 // Run starts the job, calls command, and gives the exit code. If the job cannot end in good order, Run does not return.
 func Run(config Config, command func(*Job) error) int {
-	return int(run(thisProcess(config.Start), config, command))
+	return int(run(thisProcess(config), config, command))
 }
 
 func run(p process, config Config, command func(*Job) error) exit.Code {
@@ -153,25 +154,4 @@ func (j *Job) runAlone(command func(*Job) error) exit.Code {
 func (j *Job) concludeWithError(err error) exit.Code {
 	failure := watchdog.FailureOf(err)
 	return j.results.conclude(failure.Code, []result.Finding{failure.Finding()})
-}
-
-// checkStart settles, before any long work, that the command can run at all.
-func (j *Job) checkStart() error {
-	j.Enter(Exchanging, nil)
-	err := j.config.Refusal
-	if err == nil {
-		err = j.faults.CheckRanks(j.World.Size())
-	}
-	if err := j.Agree(err); err != nil {
-		return err
-	}
-
-	err = j.compareArguments()
-	if err == nil && j.IsLeader() {
-		err = j.results.probeOutputs()
-	}
-	if j.faults.Any() {
-		j.Note(fmt.Sprintf("This was a drill: %s=%s.", inject.Variable, j.process.injectedFaults))
-	}
-	return j.Agree(err)
 }

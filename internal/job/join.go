@@ -29,6 +29,9 @@ const (
 	tickWhileJoining = 100 * time.Millisecond
 )
 
+// Transport carries the job's messages.
+func (j *Job) Transport() transport.Transport { return j.transport }
+
 // Messages is the transport on which the host back end moves its data. It is nil if MPI does that.
 func (j *Job) Messages() transport.Transport {
 	if _, isMPI := j.transport.(transport.Collectives); isMPI {

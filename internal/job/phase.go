@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"syscall"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/job/inject"
@@ -37,14 +38,21 @@ func phaseNames() (names []string) {
 
 // Enter starts a step. All processes take the same steps, so that the watchdog can tell which one is behind.
 // detail says what the step works on, and may be nil. Once the job is being ended, Enter does not return.
-func (j *Job) Enter(phase Phase, detail fmt.Stringer) {
-	if j.watchdog.Ending() {
-		j.process.block()
-	}
+func (j *Job) Enter(phase Phase, detail fmt.Stringer) { j.EnterFor(inject.Raise, phase, detail) }
+
+// EnterFor is Enter for a step that a child process takes. An injected stop or kill goes to signal.
+func (j *Job) EnterFor(signal func(syscall.Signal), phase Phase, detail fmt.Stringer) {
+	j.blockIfEnding()
 	j.watchdog.Enter(string(phase), detail)
 	calltrace.EnterPhase(string(phase), detail)
-	if hang := j.faults.Enter(string(phase)); hang {
+	if hang := j.faults.Enter(string(phase), signal); hang {
 		j.watchdog.StepBack()
+		j.process.block()
+	}
+}
+
+func (j *Job) blockIfEnding() {
+	if j.watchdog.Ending() {
 		j.process.block()
 	}
 }

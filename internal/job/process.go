@@ -13,7 +13,6 @@ import (
 	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
 	"github.com/ncclrun/ncclrun/internal/job/inject"
 	"github.com/ncclrun/ncclrun/internal/transport"
-	"github.com/ncclrun/ncclrun/internal/transport/start"
 )
 
 // process is all that a job takes from the process that it runs in. Tests make several, to run a job in one process.
@@ -31,7 +30,9 @@ type process struct {
 	exit         func(code int)
 }
 
-func thisProcess(plan start.Plan) process {
+func thisProcess(config Config) process {
+	plan := config.Start
+	plan.TCP.Partial = config.OutlivesLosses
 	return process{
 		launch:         bootstrap.Launch(plan.Launch()),
 		injectedFaults: os.Getenv(inject.Variable),

@@ -37,9 +37,12 @@ type results struct {
 	concluded chan struct{}
 	// printedPass says that the summary showed a pass, which has not been retracted.
 	printedPass atomic.Bool
-	// minority says that most of the job cannot be reached. atStart has the outputs that existed as the job began.
+	// minority says that most of the job cannot be reached.
 	minority atomic.Bool
-	atStart  map[string]os.FileInfo
+	// atStart has the outputs as they were when the job began, or at this process's last checkpoint.
+	atStart map[string]os.FileInfo
+	// checkpointIsDue says that a checkpoint is waiting for its turn to save.
+	checkpointIsDue atomic.Bool
 	// verdict is the exit code, once it is known.
 	verdict atomic.Int32
 }

@@ -29,8 +29,13 @@ type StallDeadline struct {
 // NewStallDeadline allows a quarter of the job's timeout, which leaves time to recover. If the job has no timeout, the
 // deadline never passes.
 func NewStallDeadline(watcher Watcher) *StallDeadline {
-	d := &StallDeadline{Watcher: watcher, limit: watcher.Timeout() / 4}
-	d.Context, d.cancel = context.WithCancelCause(context.Background())
+	return NewStallDeadlineOf(context.Background(), watcher, watcher.Timeout()/4)
+}
+
+// NewStallDeadlineOf allows limit, or for ever if that is 0. Its Context also ends with ctx.
+func NewStallDeadlineOf(ctx context.Context, watcher Watcher, limit time.Duration) *StallDeadline {
+	d := &StallDeadline{Watcher: watcher, limit: limit}
+	d.Context, d.cancel = context.WithCancelCause(ctx)
 	if d.limit > 0 {
 		go d.watch()
 	}

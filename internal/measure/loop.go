@@ -81,6 +81,12 @@ func (l *lane) startClock(ctx context.Context, unitOperations int) (time.Time, e
 	if err := l.barrier(ctx); err != nil {
 		return time.Time{}, err
 	}
+	if l.meter.looseBarriers {
+		// A rank that left the barrier early would time its wait for the last. They leave an operation together.
+		if err := l.runOnce(ctx); err != nil {
+			return time.Time{}, err
+		}
+	}
 	if err := l.mark(markEnds, 0); err != nil {
 		return time.Time{}, err
 	}

@@ -31,6 +31,8 @@ type Meter struct {
 	capacity int64
 	lanes    []*lane
 	round    uint64 // the number of the last check round
+	// looseBarriers is as in Local.
+	looseBarriers bool
 
 	// arrived tells the first lane that another has reached the barrier.
 	arrived chan struct{}

@@ -22,7 +22,7 @@ func Environment(p plan.Plan) map[string]string {
 	return nccl.PrepareEnvironment(p.Devices)
 }
 
-// Examine runs the doctor on every host, and records what it found. It comes before Open.
+// Examine runs the doctor on every host, and records what it found.
 func Examine(j *job.Job, devices plan.Devices) (*hostcheck.Exam, error) {
 	j.Enter(job.Opening, nil)
 	exam, err := hostcheck.Run(context.Background(), j.World, hostcheck.Options{
@@ -86,6 +86,7 @@ func OpenNCCL(j *job.Job, p plan.Plan) (*NCCLSession, error) {
 // Connect is Session.Connect, but gives the nccl back end's own type.
 func (s *NCCLSession) Connect(team exchange.Team, options plan.Comm) (*nccl.Comm, error) {
 	s.Job.Enter(job.Connecting, nil)
+	defer s.Job.AllowConnecting(len(s.Ranks))()
 	comm, err := s.nccl.NewComm(context.Background(), team, options)
 	if err != nil {
 		return nil, err
@@ -96,28 +97,30 @@ func (s *NCCLSession) Connect(team exchange.Team, options plan.Comm) (*nccl.Comm
 
 // newSession learns where the ranks of an opened back end run, and records the set-up in the report.
 func newSession(j *job.Job, p plan.Plan, opened backend.Backend) (*Session, error) {
-	s := &Session{Job: j, Plan: p, Backend: opened}
+	s := &Session{Job: j, Local: Local{Plan: p, Backend: opened}}
+	s.LooseBarriers = j.Messages() != nil && p.Devices.Backend == plan.NCCL
 	j.Enter(job.Exchanging, nil)
 	if err := s.exchangeRanks(); err != nil {
 		return nil, err
 	}
 
 	software := opened.Software()
+	RecordSetUp(j, p, software, s.Shared)
+
+	warnings, err := hostcheck.Preflight(context.Background(), j.World, software)
+	j.Record(func(report *result.Report) { report.Findings = append(report.Findings, warnings...) })
+	return s, err
+}
+
+// RecordSetUp records in the report what the ranks run with, and whether any share a GPU.
+func RecordSetUp(j *job.Job, p plan.Plan, software result.Software, shared bool) {
 	j.Record(func(report *result.Report) {
 		software.MPI = report.Software.MPI
 		report.Software = software
-		report.SharedGPU = s.Shared
+		report.SharedGPU = shared
 		report.Settings = &result.Settings{Sweep: p.Sweep, Timing: p.Timing, Devices: p.Devices, Comm: p.Comm}
-		if s.Shared {
+		if shared {
 			report.Note("Ranks share a GPU, so the figures describe no link between GPUs.")
 		}
 	})
-
-	warnings, err := hostcheck.Preflight(context.Background(), j.World, software)
-	j.Record(func(report *result.Report) {
-		if report.Doctor == nil { // Otherwise Examine has recorded the same warnings.
-			report.Findings = append(report.Findings, warnings...)
-		}
-	})
-	return s, err
 }

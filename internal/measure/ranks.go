@@ -6,12 +6,13 @@ import (
 	"os"
 
 	"github.com/ncclrun/ncclrun/hosthash"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// process is what each process tells the others of itself.
-type process struct {
+// Process is what each process tells the others of itself.
+type Process struct {
 	LocalRank, PID int
 	Devices        []result.Device
 }
@@ -19,7 +20,7 @@ type process struct {
 // exchangeRanks tells every process, and the job, where each rank runs.
 func (s *Session) exchangeRanks() error {
 	world := s.Job.World
-	mine := process{LocalRank: world.LocalRank(), PID: os.Getpid()}
+	mine := Process{LocalRank: world.LocalRank(), PID: os.Getpid()}
 	for _, device := range s.Backend.Devices() {
 		mine.Devices = append(mine.Devices, device.Info())
 	}
@@ -28,26 +29,28 @@ func (s *Session) exchangeRanks() error {
 	if err != nil {
 		return err
 	}
-	s.setRanks(processes, world.Host)
+	s.Ranks, s.Shared = RanksOf(processes, s.Plan.Split, world.Host)
 	s.Job.SetRanks(s.Ranks)
 	return nil
 }
 
-// setRanks fills in s.Ranks and s.Shared. Each device of each process is a rank.
-func (s *Session) setRanks(processes []process, hostOf func(process int) hosthash.Host) {
+// RanksOf makes a rank of each device of each process, and reports whether any share a GPU.
+func RanksOf(
+	processes []Process, split plan.Split, hostOf func(process int) hosthash.Host,
+) (ranks []result.Rank, shared bool) {
 	usedGPUs := map[string]bool{}
 	for number, p := range processes {
 		host := hostOf(number)
 		for _, device := range p.Devices {
 			if device.GPUUUID != "" && usedGPUs[device.GPUUUID] {
-				s.Shared = true
+				shared = true
 			}
 			usedGPUs[device.GPUUUID] = true
 
-			s.Ranks = append(s.Ranks, result.Rank{
-				Rank:      len(s.Ranks),
+			ranks = append(ranks, result.Rank{
+				Rank:      len(ranks),
 				Process:   number,
-				Group:     s.Plan.Split.Group(number),
+				Group:     split.Group(number),
 				Host:      host.ShortName(),
 				HostHash:  fmt.Sprintf("%016x", host.Hash()),
 				LocalRank: p.LocalRank,
@@ -56,7 +59,8 @@ func (s *Session) setRanks(processes []process, hostOf func(process int) hosthas
 			})
 		}
 	}
-	makeHostNamesUnique(s.Ranks, hostOf)
+	makeHostNamesUnique(ranks, hostOf)
+	return ranks, shared
 }
 
 // hostKey is equal for two hosts exactly if hosthash.Host.Same holds for them.

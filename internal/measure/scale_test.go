@@ -13,6 +13,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/format/prometheus"
 	"github.com/ncclrun/ncclrun/internal/format/records"
 	"github.com/ncclrun/ncclrun/internal/format/table"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
@@ -53,7 +54,7 @@ func newMadeUpTeam(size int) madeUpTeam {
 			GPUName:    "NVIDIA H100 80GB HBM3",
 			PCIAddress: "0000:1b:00.0",
 		}
-		said := process{LocalRank: rank % gpusPerHost, PID: rank, Devices: []result.Device{device}}
+		said := Process{LocalRank: rank % gpusPerHost, PID: rank, Devices: []result.Device{device}}
 		team.gathered[rank], _ = json.Marshal(said) // Plain data always encodes.
 	}
 	return team
@@ -83,19 +84,18 @@ func BenchmarkRankZero(b *testing.B) {
 }
 
 func checkAsRankZero(ctx context.Context, team exchange.Team) (*result.Report, error) {
-	processes, err := exchange.AllGather(ctx, team, process{})
+	processes, err := exchange.AllGather(ctx, team, Process{})
 	if err != nil {
 		return nil, err
 	}
-	var session Session
-	session.setRanks(processes, madeUpHost)
+	ranks, _ := RanksOf(processes, plan.Split{}, madeUpHost)
 
-	report := &result.Report{Ranks: session.Ranks, Settings: &result.Settings{}}
+	report := &result.Report{Ranks: ranks, Settings: &result.Settings{}}
 	out := table.Table{Out: io.Discard}
 	out.Begin(report, 0)
 
 	options := judge.Options{Tolerance: 0.15, GPUs: true}
-	err = judge.Run(session.Ranks, options, madeUpOutcomes, func(v *judge.Verdict) {
+	err = judge.Run(ranks, options, madeUpOutcomes, func(v *judge.Verdict) {
 		report.Check = &result.Check{Stages: v.Stages}
 		report.Findings = v.Findings()
 	})

@@ -10,7 +10,6 @@ import (
 
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
@@ -20,13 +19,10 @@ import (
 // Session is a job's open devices. Every process calls its methods together. Unless a method says otherwise, all
 // processes get an error if one does.
 type Session struct {
-	Job     *job.Job
-	Plan    plan.Plan
-	Backend backend.Backend
+	Local
+	Job *job.Job
 	// Ranks says where each rank of the job runs.
 	Ranks []result.Rank
-	// Capacity is the largest size that the buffers hold. Allocate sets it.
-	Capacity int64
 	// Shared says that some GPU holds several ranks.
 	Shared bool
 }
@@ -42,11 +38,7 @@ type Printer interface {
 func (s *Session) Allocate(want int64) error {
 	s.Job.Enter(job.Allocating, nil)
 
-	// A buffer also holds the elements that --unalign skips, and the guard after the output.
-	const widestElement = 8
-	extra := int64(s.Plan.Timing.Unalign)*widestElement + guardBytes
-
-	room, err := s.localRoom(want, extra)
+	room, err := s.Room(want)
 	if err = s.Job.Agree(err); err != nil {
 		return err
 	}
@@ -56,51 +48,24 @@ func (s *Session) Allocate(want int64) error {
 		return err
 	}
 
-	s.Capacity = min(want, int64(-negatedRoom[0])-extra)
-	if s.Capacity < want {
-		from, to := human.Bytes(want), human.Bytes(s.Capacity)
-		s.Job.Note(fmt.Sprintf("The largest size was cut from %s to %s to fit memory.", from, to))
-	}
-
-	for _, device := range s.Backend.Devices() {
-		if err = device.Allocate(s.Capacity + extra); err != nil {
-			break
-		}
-	}
-	return s.Job.Agree(err)
+	capacity := int64(-negatedRoom[0])
+	NoteCutSize(s.Job, want, capacity)
+	return s.Job.Agree(s.AllocateBuffers(capacity))
 }
 
-// localRoom is the size, up to want+extra, that the buffers of all this process's devices could have.
-func (s *Session) localRoom(want, extra int64) (int64, error) {
-	const leastUseful = 1 << 20
-
-	least := want + extra
-	for _, device := range s.Backend.Devices() {
-		room, err := device.MaxBufferBytes()
-		if err != nil {
-			return 0, err
-		}
-		if room < min(want, leastUseful)+extra {
-			return 0, s.outOfMemory(room)
-		}
-		least = min(least, room)
+// NoteCutSize adds a note to the report if the buffers hold less than was wanted.
+func NoteCutSize(j *job.Job, want, capacity int64) {
+	if capacity < want {
+		j.Note(fmt.Sprintf("The largest size was cut from %s to %s to fit memory.",
+			human.Bytes(want), human.Bytes(capacity)))
 	}
-	return least, nil
-}
-
-func (s *Session) outOfMemory(room int64) error {
-	code := exit.CUDA
-	if s.Plan.Devices.Backend == plan.Host {
-		code = exit.Internal
-	}
-	return exit.Errorf(code, "there is room for only %s in each buffer: end the other programs that hold the memory",
-		human.Bytes(room))
 }
 
 // Connect makes a communicator over each team. That may hang on some processes as it fails on others, so an error is
 // this process's alone.
 func (s *Session) Connect(team exchange.Team, options plan.Comm) (backend.Comm, error) {
 	s.Job.Enter(job.Connecting, nil)
+	defer s.Job.AllowConnecting(len(s.Ranks))()
 	comm, err := s.Backend.Connect(context.Background(), team, options)
 	if err != nil {
 		return nil, err
@@ -111,16 +76,14 @@ func (s *Session) Connect(team exchange.Team, options plan.Comm) (backend.Comm, 
 
 // connected follows the making of a communicator.
 func (s *Session) connected(comm backend.Comm) {
-	s.RecordMode(comm)
+	RecordMode(s.Job, comm.NonBlocking())
 	// The warnings so far did no harm, and would be mistaken for the cause of a later error.
 	s.Job.NCCLLog().TakeWarnings()
 }
 
-// RecordMode records whether a communicator is non-blocking. Connect does so itself.
-func (s *Session) RecordMode(comm backend.Comm) {
-	// NCCL_COMM_BLOCKING overrides the plan.
-	nonBlocking := comm.NonBlocking()
-	s.Job.Record(func(report *result.Report) {
+// RecordMode records whether communicators are non-blocking, since NCCL_COMM_BLOCKING overrides the plan.
+func RecordMode(j *job.Job, nonBlocking bool) {
+	j.Record(func(report *result.Report) {
 		settings := *report.Settings // A snapshot may share the old value.
 		settings.NonBlocking = nonBlocking
 		report.Settings = &settings
@@ -145,11 +108,6 @@ func (s *Session) Begin(printer Printer) {
 // Meter makes a meter with the plan's timing, which reports its progress to the job.
 func (s *Session) Meter(comm backend.Comm, team exchange.Team) *Meter {
 	return s.WatchedMeter(comm, team, s.Job)
-}
-
-// WatchedMeter is Meter with another watcher, such as a StallDeadline.
-func (s *Session) WatchedMeter(comm backend.Comm, team exchange.Team, watcher Watcher) *Meter {
-	return newMeter(comm, team, s.Plan.Timing, s.Capacity, watcher)
 }
 
 // Close closes the communicators, then the devices. An error is this process's alone.

@@ -40,9 +40,13 @@ func (s *Session) wrongDataFinding(c plan.Case, processes []int, failures []*[]W
 			all = append(all, wrong)
 		}
 	}
+	return WrongDataFinding(c, culprits, all[0])
+}
 
-	count := human.Count(int(all[0].Count), "wrong element")
-	message := fmt.Sprintf("wrong data in %s: %s has %s, %s", c, culprits[0], count, all[0].Text)
+// WrongDataFinding blames the ranks that had wrong data, and describes that of the first.
+func WrongDataFinding(c plan.Case, culprits []result.Rank, first Wrong) result.Finding {
+	count := human.Count(int(first.Count), "wrong element")
+	message := fmt.Sprintf("wrong data in %s: %s has %s, %s", c, culprits[0], count, first.Text)
 	if len(culprits) > 1 {
 		message += "; also wrong: " + result.NameRanks(culprits[1:])
 	}

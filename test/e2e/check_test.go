@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/testutil/testcluster"
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
@@ -79,26 +78,17 @@ func TestCheckNamesTheSlowHosts(t *testing.T) {
 	}
 }
 
-func TestCheckOutlivesAFailingHostButNotAStoppedOne(t *testing.T) {
+func TestCheckOutlivesAFailingHost(t *testing.T) {
 	hostOnly(t)
 	c := testcluster.New(t, 4)
-	check := func(faults ...string) *outcome {
-		job := testcluster.Job{Env: []string{"NCCLRUN_DRILL=" + strings.Join(faults, ",")}}
-		argv := clusterArgv(t, "check -e 64K -T 8 --tolerance 99")
-		return onCluster(t, c, c.MPIRun(testcluster.OpenMPI(t), job, argv...), nil)
-	}
-
 	var everyTime []string
 	for nth := 1; nth <= 20; nth++ {
 		everyTime = append(everyTime, fmt.Sprint("fail:2:check:", nth))
 	}
-	o := check(everyTime...).exits(exitBadVerdict).says("node3 fails.*a drill").blames(2)
-	stages := o.report().Check.Stages
-	last := stages[len(stages)-1]
-	wantEqual(o, "the last stage", last.Name, result.StageEveryone)
-	wantNonZero(o, "the bandwidth of the hosts that went on", last.Median)
-
-	check("stop:1:init:2").exits(exitTimeout).says("rank 1 on node2 did not answer").blames(1)
+	job := testcluster.Job{Env: []string{"NCCLRUN_DRILL=" + strings.Join(everyTime, ",")}}
+	argv := clusterArgv(t, "check -e 64K -T 8 --tolerance 99")
+	o := onCluster(t, c, c.MPIRun(testcluster.OpenMPI(t), job, argv...), nil)
+	o.exits(exitBadVerdict).says("node3 fails.*a drill").blames(2).checkedTheRest()
 }
 
 // This test times sockets, so it does not run beside the other tests.

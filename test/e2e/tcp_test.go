@@ -82,17 +82,6 @@ func TestEveryCommandRunsOnAListOfHosts(t *testing.T) {
 	allExit(c, onEach(t, c.Hosts, "ncclrun no_such"+list, nil), exitUsage).saysOnce("no_such")
 }
 
-func TestCheckOverTCPNamesASlowHost(t *testing.T) {
-	skipOnGPU(t)
-	c := testcluster.New(t, 4)
-	for _, host := range c.Hosts {
-		host.Shape(200)
-	}
-	c.Hosts[2].Shape(40)
-	o := allExit(c, onEach(t, c.Hosts, "ncclrun check -e 1M --hosts node[1-4]", nil), exitBadVerdict)
-	wantEqual(o, "the culprits", fmt.Sprint(o.report().Culprits()), "[node3]")
-}
-
 func TestAHostThatNeverComesIsNamed(t *testing.T) {
 	hostOnly(t)
 	c := testcluster.New(t, 3)

@@ -74,16 +74,66 @@ func Open(ctx context.Context, world exchange.Team, devices plan.Devices) (*Back
 	return b, nil
 }
 
+// Placement is the one GPU that was chosen for a process, and how the job's other ranks lie.
+type Placement struct {
+	// Process is the process's rank, and Index its GPU's CUDA index.
+	Process, Index int
+	// Sharers is the number of ranks on that GPU, and MostSharers that on the job's most crowded one.
+	Sharers, MostSharers int
+	OneHost              bool
+}
+
+// OpenPlaced is Open for a process that is told which GPU to take. It exchanges nothing.
+func OpenPlaced(devices plan.Devices, at Placement) (*Backend, error) {
+	library, err := collectives.Load(devices.Library)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := gpu.Open(at.Index)
+	if err != nil {
+		return nil, err
+	}
+	opened.SetSharers(at.Sharers)
+	b := &Backend{library: library, perThread: 1, devices: []*device{{gpu: opened, version: library.Version}}}
+
+	if devices.Share {
+		b.mostSharers = at.MostSharers
+		err = b.applySharing(sharing{process: at.Process, shared: at.Sharers > 1, oneHost: at.OneHost})
+	}
+	if err == nil {
+		err = b.openDevices(devices.NullStream)
+	}
+	if err != nil {
+		_ = b.Close() // The first error is the one to report.
+		return nil, err
+	}
+	return b, nil
+}
+
+// VisibleGPUs gives the UUIDs of the GPUs that this process can see, by CUDA index.
+func VisibleGPUs() ([]string, error) {
+	gpus, err := gpu.List()
+	var uuids []string
+	for _, info := range gpus {
+		uuids = append(uuids, info.UUID)
+	}
+	return uuids, suggestHostBackend(err)
+}
+
 func chooseGPUs(ctx context.Context, world exchange.Team, devices plan.Devices) ([]*gpu.Device, error) {
 	choice := gpu.Choice{Count: devices.PerProcess(), Share: devices.Share}
 	if devices.First != plan.ByLocalRank {
 		choice.First = &devices.First
 	}
 	gpus, err := gpu.ChooseN(ctx, world, choice)
+	return gpus, suggestHostBackend(err)
+}
+
+func suggestHostBackend(err error) error {
 	if errors.Is(err, gpu.ErrNoDriver) {
-		return nil, fmt.Errorf("%w; --backend host needs no GPU", err)
+		return fmt.Errorf("%w; --backend host needs no GPU", err)
 	}
-	return gpus, err
+	return err
 }
 
 func (b *Backend) openDevices(nullStream bool) (err error) {

@@ -63,6 +63,11 @@ func (b *Backend) allowSharing(ctx context.Context, devices plan.Devices) error 
 		return exit.Errorf(exit.Unsupported,
 			"ranks of one process on one GPU would wait for each other on the null stream: leave out -y")
 	}
+	return b.applySharing(s)
+}
+
+// applySharing gives NCCL the settings that it needs, unless no GPU of the job is shared.
+func (b *Backend) applySharing(s sharing) error {
 	if b.mostSharers == 1 {
 		return nil
 	}

@@ -88,7 +88,7 @@ func (p standInProcess) series(team exchange.Team, collective plan.Collective) p
 
 // wrongData runs a case once with the benchmark's own verification, and returns what that found.
 func (p standInProcess) wrongData(comm backend.Comm, team exchange.Team, c plan.Case) []measure.Wrong {
-	session := measure.Session{Plan: p.plan, Capacity: standInBufferBytes}
+	session := measure.Local{Plan: p.plan, Capacity: standInBufferBytes}
 	return standin.Must(session.WatchedMeter(comm, team, standInWatcher{}).Verify(p.t.Context(), c, 1))
 }
 

@@ -147,7 +147,8 @@ func (r *runner) prepareSeries(comm backend.Comm, schedule []plan.Series) error 
 
 // runSeries warms up, and then measures each size of the sweep, for as many cycles as the plan asks.
 func (r *runner) runSeries(series plan.Series, sweep plan.Sweep) error {
-	// NCCL connects during the warm-up, and only then logs its transports.
+	// NCCL connects during the warm-up, or with none in the first size, and only then logs its transports.
+	connected := r.Job.AllowConnecting(len(r.Ranks))
 	_, err := r.captureChoice(func() error { return r.meter.WarmUp(context.Background(), series, sweep) })
 	if err != nil {
 		return err
@@ -172,6 +173,7 @@ func (r *runner) runSeries(series plan.Series, sweep plan.Sweep) error {
 				m.Groups[0].Choice = choices[bytes]
 				r.record(m, cycle)
 			}
+			connected()
 			r.sizesDone++
 			r.Job.SetProgress(r.sizesDone, r.sizesInAll)
 		}

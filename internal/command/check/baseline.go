@@ -3,11 +3,39 @@ package check
 import (
 	"slices"
 
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
+// loadBaseline reads the baseline, if there is one and this process has not yet.
+func (o *Options) loadBaseline(p plan.Plan) error {
+	if o.ReadBaseline == nil || o.Gate.Baseline != nil {
+		return nil
+	}
+	file, err := o.ReadBaseline()
+	if err != nil {
+		return err
+	}
+	o.Gate.Baseline = &file
+	if err = o.checkBaseline(p); err != nil {
+		o.Gate.Baseline = nil
+	}
+	return err
+}
+
+// checkBaseline refuses a baseline whose figures would not be comparable.
+func (o *Options) checkBaseline(p plan.Plan) error {
+	earlier := o.earlierCheck()
+	if earlier != nil && (earlier.Check.Bytes != p.Sweep.Max || earlier.Backend != p.Devices.Backend) {
+		return exit.Errorf(exit.Usage, "the baseline was checked with -e %d --backend %s: give the same",
+			earlier.Check.Bytes, earlier.Backend)
+	}
+	return nil
+}
+
 // earlierCheck gives the baseline if it is a check. It gives nil if there is none, or if it is a benchmark.
-func (o Options) earlierCheck() *result.Report {
+func (o *Options) earlierCheck() *result.Report {
 	if o.Gate.Baseline == nil || o.Gate.Baseline.Runs[0].Check == nil {
 		return nil
 	}
@@ -16,7 +44,7 @@ func (o Options) earlierCheck() *result.Report {
 
 // baselineStages gives the stages of the earlier check, if there is one. They lack their scores, which are many and
 // which the judge does not read.
-func (o Options) baselineStages() []result.Stage {
+func (o *Options) baselineStages() []result.Stage {
 	earlier := o.earlierCheck()
 	if earlier == nil {
 		return nil
@@ -30,7 +58,7 @@ func (o Options) baselineStages() []result.Stage {
 
 // applyGate compares the all-reduce of the whole job with the baseline's. The other stages were judged as they ran.
 // It also fails a gate that had nothing to judge.
-func (o Options) applyGate(report *result.Report) {
+func (o *Options) applyGate(report *result.Report) {
 	if o.Gate.MinBusBW > 0 && len(report.Ranks) == 1 {
 		nothingJudged(report, "--min-busbw had nothing to judge: one rank has no link")
 	}

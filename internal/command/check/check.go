@@ -1,105 +1,140 @@
-// Package check is the command that names the slow or failing GPU, host or link. Package judge decides which trials to
-// run and who is at fault. This package runs those trials on the devices, and records the verdict.
+// Package check is the command that names the slow or failing GPU, host or link. One process coordinates it: package
+// judge tells it which trials to run and who is at fault, and package worker runs each rank's part of them.
+// A rank that fails or is lost is left out, and the rest are still checked.
 package check
 
 import (
 	"context"
-	"slices"
+	"errors"
 
 	"github.com/ncclrun/ncclrun/internal/command/check/judge"
+	"github.com/ncclrun/ncclrun/internal/command/check/worker"
 	"github.com/ncclrun/ncclrun/internal/inspect/hostcheck"
+	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
-	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// runner is one process's state during a check.
-type runner struct {
-	*measure.Session
-	options Options
-	exam    *hostcheck.Exam
+// order is what the coordinator sends: work, or else a copy of the results so far.
+type order struct {
+	Work worker.Order `json:",omitzero"`
+	Copy *resultsCopy `json:",omitempty"`
+}
 
-	// round counts the rounds of trials so far. It keeps the messages of one round apart from those of another.
-	round int
-	// anyTrialFailed says that some calls of MPI or NCCL may have been left unfinished.
-	anyTrialFailed bool
-	// published counts the findings at the end of the report that came from the judge's last verdict.
-	published int
+// runner is the coordinator's state.
+type runner struct {
+	*job.Coordinator[order, worker.Reply]
+	job     *job.Job
+	plan    plan.Plan
+	options *Options
+
+	// The set-up fills these in.
+	ranks    []result.Rank
+	shared   bool
+	peers    *nccllog.Peers
+	exam     *hostcheck.Exam
+	capacity int64
+
+	// failed holds the ranks that are alive, but whose devices take no further part.
+	failed map[int]rankFailure
+	trials trials
+	// fixed are the findings and notes from before the coordinator's work. verdict is the judge's, so far.
+	fixed   remarks
+	verdict verdict
 }
 
 // Run checks the fleet. Every process calls it. The plan's smallest size measures latency, and its largest bandwidth.
-func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) error {
-	exam, err := measure.Examine(j, p.Devices)
-	if err != nil {
-		return err
-	}
-	hasGPUs := p.Devices.Backend == plan.NCCL
-	if hasGPUs {
-		j.Record(func(report *result.Report) { report.Environment[algorithmVariable] = algorithm })
-	}
-
+func Run(j *job.Job, p plan.Plan, options *Options, printer measure.Printer) error {
 	p.Comm.NonBlocking = true // Only then can a trial that hangs be given up.
-	session, err := measure.Open(j, p)
-	if err != nil {
-		return err
+	if p.Devices.Backend == plan.NCCL {
+		j.Record(func(report *result.Report) { report.Environment[worker.AlgorithmVariable] = worker.Algorithm })
 	}
-	if err := session.Allocate(p.Sweep.Max); err != nil {
-		return err
-	}
+	start := j.Snapshot()
+	supervisor := worker.NewSupervisor(j, p)
+	defer supervisor.End()
+	var standby standby
 
-	// Every process runs the judge, and all must ask for the same trials, so all need the baseline.
-	baseline, err := exchange.Broadcast(context.Background(), j.World, 0, options.baselineStages())
-	if err != nil {
-		return err
-	}
-	rules := judge.Options{
-		Tolerance: options.Gate.Tolerance,
-		MinBusBW:  options.Gate.MinBusBW,
-		Baseline:  baseline,
-		AllPairs:  options.AllPairs,
-		GPUs:      hasGPUs,
-		Contended: !hasGPUs || session.Shared,
-	}
-
-	session.Begin(printer)
-	r := &runner{Session: session, options: options, exam: exam}
-	if err := judge.Run(session.Ranks, rules, r.runRound, r.publish); err != nil {
-		return err
-	}
-	return r.finish()
-}
-
-// publish replaces the verdict in the report, so that a check that is cut short still has the stages so far.
-func (r *runner) publish(verdict *judge.Verdict) {
-	section := &result.Check{Tolerance: r.options.Gate.Tolerance, Bytes: r.Capacity, Stages: []result.Stage{}}
-	for _, stage := range verdict.Stages {
-		stage.Ceiling = ceiling(stage.Name, r.exam.Hosts)
-		section.Stages = append(section.Stages, stage)
-	}
-	findings := verdict.Findings()
-
-	r.Job.Record(func(report *result.Report) {
-		report.Check = section
-		report.Findings = report.Findings[:len(report.Findings)-r.published]
-		report.Findings = append(report.Findings, findings...)
-		for _, note := range slices.Concat(r.exam.Unchecked, verdict.Notes) {
-			report.Note(note)
+	lead := func(ctx context.Context, c *job.Coordinator[order, worker.Reply]) error {
+		r := &runner{
+			Coordinator: c,
+			job:         j,
+			plan:        p,
+			options:     options,
+			exam:        &hostcheck.Exam{},
+			failed:      map[int]rankFailure{},
+			trials:      newTrials(),
+			fixed:       remarks{Findings: start.Findings, Notes: start.Notes},
+			verdict:     standby.inherited(),
 		}
+		return r.check(ctx, printer)
+	}
+	return job.Coordinate(j, lead, func(ctx context.Context, o order) worker.Reply {
+		if o.Copy != nil {
+			standby.keep(j, o.Copy)
+			return worker.Reply{}
+		}
+		return supervisor.Do(ctx, o.Work)
 	})
-	r.published = len(findings)
 }
 
-// finish closes the devices. A failed trial may have left calls on which that would hang, so if the check has failed
-// anyway, the job ends without closing.
-func (r *runner) finish() error {
-	if r.anyTrialFailed {
-		// Only the leader has the doctor's findings, and all must take the same way out.
-		failed, err := exchange.Any(context.Background(), r.Job.World, r.Job.Snapshot().HasErrors())
-		if failed || err != nil {
-			r.Job.EndByAbort()
-		}
+func (r *runner) check(ctx context.Context, printer measure.Printer) error {
+	if err := r.options.loadBaseline(r.plan); err != nil {
+		const preamble = "the first host was lost, and this one cannot use the baseline: "
+		r.fixed.Findings = append(r.fixed.Findings, result.Blame(nil, "nothing_judged", preamble+err.Error()))
 	}
-	return r.Close()
+	r.record()
+	r.job.Checkpoint()
+	if err := r.setUp(ctx); err != nil {
+		return err
+	}
+
+	// The findings that may yet change are printed at the end.
+	begun := r.job.Snapshot()
+	begun.Findings = r.settledFindings()
+	r.job.Print(func() { printer.Begin(begun, r.capacity) })
+	if err := r.judge(ctx); err != nil {
+		return err
+	}
+
+	_, err := r.callEach(ctx, r.Live(), func(int) worker.Order { return worker.Order{Step: worker.Close} })
+	r.record()
+	return err
+}
+
+// errRanksChanged ends a run of the judge, because a rank has been left out since it began.
+var errRanksChanged = errors.New("a rank was left out")
+
+// judge runs the judge until it comes to its end with the ranks that it began with. It needs no knowledge of losses
+// then, and a lost rank's trials count against none of its partners. A trial that has an outcome is not run again.
+func (r *runner) judge(ctx context.Context) error {
+	hasGPUs := r.plan.Devices.Backend == plan.NCCL
+	rules := judge.Options{
+		Tolerance: r.options.Gate.Tolerance,
+		MinBusBW:  r.options.Gate.MinBusBW,
+		Baseline:  r.options.baselineStages(),
+		AllPairs:  r.options.AllPairs,
+		GPUs:      hasGPUs,
+		Contended: !hasGPUs || r.shared,
+	}
+	for {
+		rules.LeftOut = r.leftOut()
+		r.trials.rewind()
+		var latest *judge.Verdict
+		publish := func(verdict *judge.Verdict) {
+			latest = verdict
+			r.showVerdict(verdict, false)
+		}
+		err := judge.Run(r.ranks, rules, func(round []judge.Trial) ([]judge.Outcome, error) {
+			return r.runRound(ctx, round, len(rules.LeftOut))
+		}, publish)
+		if err == nil {
+			r.showVerdict(latest, true)
+		}
+		if !errors.Is(err, errRanksChanged) {
+			return err
+		}
+		r.record()
+	}
 }

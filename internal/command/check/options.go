@@ -5,16 +5,11 @@ import (
 
 	"github.com/ncclrun/ncclrun/internal/format/comparison"
 	"github.com/ncclrun/ncclrun/internal/format/records"
+	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
-)
-
-// Every trial uses the ring algorithm, because the tree can make two hosts look faster than their link is.
-const (
-	algorithmVariable = "NCCL_ALGO"
-	algorithm         = "Ring"
 )
 
 // Options say what to try, and how strictly to judge it.
@@ -23,21 +18,16 @@ type Options struct {
 	AllPairs bool
 	// Gate has the floor for each rail, the tolerance, and the baseline. Only rank 0 needs the baseline.
 	Gate comparison.Gate
+	// ReadBaseline reads the baseline in a process that coordinates in place of rank 0. It is nil if there is none.
+	ReadBaseline func() (runfile.File, error)
 	// WritesExcludeFile says that WriteExcludeFile is among the job's outputs.
 	WritesExcludeFile bool
 }
 
 // Configure prepares the job for a check. It refuses a baseline whose figures would not be comparable.
-func Configure(config *job.Config, p plan.Plan, options Options) error {
-	if earlier := options.earlierCheck(); earlier != nil {
-		if earlier.Check.Bytes != p.Sweep.Max || earlier.Backend != p.Devices.Backend {
-			return exit.Errorf(exit.Usage, "the baseline was checked with -e %d --backend %s: give the same",
-				earlier.Check.Bytes, earlier.Backend)
-		}
-	}
-
-	if p.Devices.Backend == plan.NCCL {
-		config.Environment[algorithmVariable] = algorithm
+func Configure(config *job.Config, p plan.Plan, options *Options) error {
+	if err := options.checkBaseline(p); err != nil {
+		return err
 	}
 	config.Judge = options.applyGate
 	config.Annotate = func(report *result.Report) {

@@ -4,108 +4,170 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ncclrun/ncclrun/internal/command/check/judge"
+	"github.com/ncclrun/ncclrun/internal/command/check/worker"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/result"
-	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// trialFailure is one rank's account of why its trial failed.
-type trialFailure struct {
-	// Trial is the trial's index in its round.
-	Trial   int
-	Message string
-	// TimedOut says that the rank only waited in vain, which is usually the result of another rank's failure.
-	TimedOut bool
+// trials is the record of the trials so far.
+type trials struct {
+	rounds int
+	// outcomes has every try of each trial. used counts those that the current run of the judge has been given.
+	outcomes map[string][]judge.Outcome
+	used     map[string]int
+	// retriedInVain holds the ranks of the trials that could not connect even at the second try.
+	retriedInVain map[int]bool
 }
 
-// runRound runs this process's trial, if the round has one for it, and then gives the outcomes of all the trials.
-func (r *runner) runRound(round []judge.Trial) ([]judge.Outcome, error) {
-	ctx := context.Background()
-	world := r.Job.World
-	r.round++
+func newTrials() trials {
+	return trials{outcomes: map[string][]judge.Outcome{}, retriedInVain: map[int]bool{}}
+}
 
-	// One maximum over the job spreads the figures, since a rank leaves those of other trials at zero.
-	figures := make([]float64, 2*len(round))
-	bandwidths, latencies := figures[:len(round)], figures[len(round):]
-	var failure *trialFailure
-	own := slices.IndexFunc(round, func(trial judge.Trial) bool { return slices.Contains(trial.Ranks, world.Rank()) })
-	if own >= 0 {
-		outcome, err := r.runTrial(round[own])
-		bandwidths[own] = outcome.Bandwidth
-		latencies[own] = outcome.LatencyUS
-		if err != nil {
-			failure = newTrialFailure(own, r.Ranks[world.Rank()], r.Job.Explain(err))
-		}
-	}
+func keyOf(trial judge.Trial) string { return fmt.Sprint(trial.Stage, worker.RunsOf(trial.Ranks)) }
 
-	r.Job.EnterAligned(job.Exchanging)
-	if err := world.Max(ctx, figures); err != nil {
+// rewind has the judge's next run get the same outcomes for the same trials.
+func (t *trials) rewind() { t.used = map[string]int{} }
+
+func (t *trials) hasUnusedOutcome(trial judge.Trial) bool {
+	key := keyOf(trial)
+	return t.used[key] < len(t.outcomes[key])
+}
+
+func (t *trials) useOutcome(trial judge.Trial) judge.Outcome {
+	key := keyOf(trial)
+	t.used[key]++
+	return t.outcomes[key][t.used[key]-1]
+}
+
+// runRound is the judge's Measure. leftOut is the number of ranks that were left out when the judge began.
+func (r *runner) runRound(ctx context.Context, round []judge.Trial, leftOut int) ([]judge.Outcome, error) {
+	if err := r.save(ctx); err != nil {
 		return nil, err
 	}
-	causes, err := exchange.Agree(ctx, world, failure, causeOfEachTrial)
+	pending := slices.DeleteFunc(slices.Clone(round), r.trials.hasUnusedOutcome)
+	slowToConnect, err := r.runTrials(ctx, pending, false)
+	if err == nil {
+		_, err = r.runTrials(ctx, slowToConnect, true)
+	}
 	if err != nil {
 		return nil, err
 	}
+	if len(r.leftOut()) > leftOut {
+		return nil, errRanksChanged
+	}
 
 	outcomes := make([]judge.Outcome, len(round))
-	for i := range outcomes {
-		outcomes[i] = judge.Outcome{Bandwidth: bandwidths[i], LatencyUS: latencies[i]}
-	}
-	if causes != nil {
-		r.anyTrialFailed = true
-		for i, cause := range *causes {
-			outcomes[i] = judge.Outcome{Failure: cause.Message}
-		}
-	}
 	for i, trial := range round {
+		outcomes[i] = r.trials.useOutcome(trial)
 		r.recordWholeJob(trial, outcomes[i])
 	}
 	return outcomes, nil
 }
 
-// newTrialFailure describes the error that a rank had in a trial.
-func newTrialFailure(trial int, rank result.Rank, err error) *trialFailure {
-	switch exit.CodeOf(err) {
-	case exit.Timeout:
-		return &trialFailure{Trial: trial, Message: err.Error(), TimedOut: true}
-	case exit.BadVerdict: // An error of wrong data already names its ranks.
-		return &trialFailure{Trial: trial, Message: err.Error()}
-	default:
-		return &trialFailure{Trial: trial, Message: fmt.Sprintf("%s: %v", rank, err)}
+// runTrials runs trials at once, and keeps their outcomes. It keeps none for a trial that has lost a rank. Nor does it
+// for one that could not connect in time at its first try: it gives those.
+func (r *runner) runTrials(ctx context.Context, round []judge.Trial, isRetry bool) ([]judge.Trial, error) {
+	hasLostARank := func(trial judge.Trial) bool { return slices.ContainsFunc(trial.Ranks, r.isLeftOut) }
+	if round = slices.DeleteFunc(round, hasLostARank); len(round) == 0 {
+		return nil, nil
 	}
-}
+	replies, err := r.Call(ctx, r.ordersFor(round, isRetry))
+	if err != nil {
+		return nil, err
+	}
 
-// causeOfEachTrial picks, for each trial that failed, the failure that best explains it: that of its first rank that
-// did more than time out, or else that of its first rank.
-func causeOfEachTrial(failures []*trialFailure) map[int]trialFailure {
-	causes := map[int]trialFailure{}
-	for _, failure := range failures {
-		if failure == nil {
+	var slowToConnect []judge.Trial
+	for _, trial := range round {
+		r.noteFailures(trial, replies)
+		if hasLostARank(trial) {
 			continue
 		}
-		earlier, found := causes[failure.Trial]
-		if !found || earlier.TimedOut && !failure.TimedOut {
-			causes[failure.Trial] = *failure
+		if stalledConnecting(trial, replies) {
+			if !isRetry && !slices.ContainsFunc(trial.Ranks, func(rank int) bool { return r.trials.retriedInVain[rank] }) {
+				slowToConnect = append(slowToConnect, trial)
+				continue
+			}
+			for _, rank := range trial.Ranks {
+				r.trials.retriedInVain[rank] = true
+			}
+		}
+
+		outcome := outcomeOf(r.ranksNumbered(trial.Ranks), replies, r.capacity)
+		outcome.Failure = r.peers.Name(outcome.Failure)
+		if isRetry && outcome.Failure == "" {
+			r.fixed.Notes = append(r.fixed.Notes, result.NameRanks(r.ranksNumbered(trial.Ranks))+
+				" connected only at the second try, with more time.")
+		}
+		key := keyOf(trial)
+		r.trials.outcomes[key] = append(r.trials.outcomes[key], outcome)
+	}
+	return slowToConnect, nil
+}
+
+func (r *runner) ordersFor(round []judge.Trial, isRetry bool) map[int]order {
+	r.trials.rounds++
+	orders := map[int]order{}
+	for _, trial := range round {
+		work := worker.Order{
+			Step:       worker.RunTrial,
+			StallLimit: stallLimit(r.job.Timeout(), len(trial.Ranks), isRetry),
+			Trial: worker.Trial{
+				Stage:       trial.Stage,
+				Ranks:       worker.RunsOf(trial.Ranks),
+				Coordinator: r.job.World.Rank(),
+				Round:       r.trials.rounds,
+			},
+		}
+		for _, rank := range trial.Ranks {
+			orders[rank] = order{Work: work}
 		}
 	}
-	return causes
+	return orders
+}
+
+// stallLimit is how long a trial may stand still: a quarter of the job's timeout, or all of it at a second try, and
+// more for many ranks.
+func stallLimit(timeout time.Duration, ranks int, isRetry bool) time.Duration {
+	if !isRetry {
+		timeout /= 4
+	}
+	return timeout + job.ConnectAllowance(timeout, ranks)
+}
+
+// noteFailures leaves out the ranks whose own failure is beyond doubt, and notes what a trial shows of the job.
+func (r *runner) noteFailures(trial judge.Trial, replies map[int]worker.Reply) {
+	anyLost := slices.ContainsFunc(trial.Ranks, r.IsLost)
+	for _, rank := range ranksAtFault(trial.Ranks, replies, anyLost) {
+		failure := *replies[rank].Failure
+		failure.Message += ", in stage " + trial.Stage
+		r.leaveOut(rank, failure)
+	}
+	for _, rank := range trial.Ranks {
+		if replies[rank].Failure != nil {
+			r.MayHaveUnfinishedCalls()
+		}
+		if replies[rank].Blocking {
+			measure.RecordMode(r.job, false)
+		}
+	}
 }
 
 // recordWholeJob keeps the outcome of the trial of all the ranks as a row too, to be compared with a benchmark's.
 func (r *runner) recordWholeJob(trial judge.Trial, outcome judge.Outcome) {
 	ranks := len(trial.Ranks)
-	if trial.Stage != result.StageEveryone || ranks != len(r.Ranks) || ranks == 1 || outcome.Failure != "" {
+	if trial.Stage != result.StageEveryone || ranks != len(r.ranks) || ranks == 1 || outcome.Failure != "" {
 		return
 	}
 
-	c := allReduce(ranks, r.Capacity)
+	c := worker.AllReduce(ranks, r.capacity)
 	_, busGigabytes := c.Bandwidth(1) // The bus bandwidth of an operation that takes one second.
 	row := result.NewRow(c, 1e6*busGigabytes/outcome.Bandwidth)
 	row.FastestUS = row.TimeUS
 	row.SlowestUS = row.TimeUS
 	row.Wrong = new(int64(0))
-	r.Job.Record(func(report *result.Report) { report.Results = append(report.Results, row) })
+	r.job.Record(func(report *result.Report) { report.Results = append(report.Results, row) })
 }

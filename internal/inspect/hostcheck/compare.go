@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -43,11 +44,15 @@ func compareRanks(ctx context.Context, world World, facts map[string]string) ([]
 	if err != nil {
 		return nil, err
 	}
-	variants, leftOut := variantsOf(digests)
+	variants, leftOut := variantsOf(slices.All(digests))
 	if err := fetchFacts(ctx, world, variants, facts); err != nil {
 		return nil, err
 	}
+	return describeVariants(world, variants, leftOut), nil
+}
 
+// describeVariants gives a finding for each fact on which the variants differ, and one for any ranks left out.
+func describeVariants(world Hosts, variants []variant, leftOut []int) []result.Finding {
 	findings := differences(world, variants, perRank)
 	if len(leftOut) > 0 {
 		findings = append(findings, result.Finding{
@@ -57,7 +62,7 @@ func compareRanks(ctx context.Context, world World, facts map[string]string) ([]
 			Fix:      "Make the variables above the same everywhere, and run again.",
 		})
 	}
-	return findings, nil
+	return findings
 }
 
 // digestOf hashes facts to 53 bits, which a float64 holds exactly.
@@ -77,7 +82,8 @@ func sameEverywhere(ctx context.Context, world World, digest uint64) (bool, erro
 }
 
 // variantsOf groups ranks by digest, the commonest first. The ranks of any variants beyond maxVariants are left out.
-func variantsOf(digests []uint64) (variants []variant, leftOut []int) {
+// digests yields the ranks in order.
+func variantsOf(digests iter.Seq2[int, uint64]) (variants []variant, leftOut []int) {
 	ranksWith := map[uint64][]int{}
 	for rank, digest := range digests {
 		ranksWith[digest] = append(ranksWith[digest], rank)

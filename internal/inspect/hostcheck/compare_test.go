@@ -119,7 +119,7 @@ func BenchmarkRankZerosShareOf100000(b *testing.B) {
 	world := fakeWorld{job: &fakeJob{size: len(digests), perHost: 8}}
 
 	for b.Loop() {
-		variants, _ := variantsOf(digests)
+		variants, _ := variantsOf(slices.All(digests))
 		for i := range variants {
 			variants[i].facts = map[string]string{
 				"NCCL_ALGO":        fmt.Sprint(i),

@@ -25,7 +25,7 @@ type variant struct {
 }
 
 // differences gives a finding for each fact on which the variants differ, in order of name.
-func differences(world World, variants []variant, s scope) []result.Finding {
+func differences(world Hosts, variants []variant, s scope) []result.Finding {
 	names := map[string]bool{}
 	for _, v := range variants {
 		for name := range v.facts {
@@ -65,7 +65,7 @@ const maxShownValues = 4
 
 // describeDifference makes the finding for a fact that has several values. It blames those that lack the commonest
 // value. If no value is the commonest, none can be called the right one, so it blames all.
-func describeDifference(world World, name string, ranksWith map[string][]int, s scope) result.Finding {
+func describeDifference(world Hosts, name string, ranksWith map[string][]int, s scope) result.Finding {
 	values := slices.SortedFunc(maps.Keys(ranksWith), func(a, b string) int {
 		return commonestFirst(ranksWith[a], ranksWith[b])
 	})
@@ -127,7 +127,7 @@ func fixForDifference(name string) string {
 }
 
 // attribute adds to a finding, and to its message, the ranks or hosts on which it was made.
-func attribute(world World, f result.Finding, ranks []int, s scope) result.Finding {
+func attribute(world Hosts, f result.Finding, ranks []int, s scope) result.Finding {
 	f.Message = describePlace(world, ranks, s) + ": " + f.Message
 	f.Hosts = hostsOf(world, ranks)
 	if s == perRank {
@@ -137,7 +137,7 @@ func attribute(world World, f result.Finding, ranks []int, s scope) result.Findi
 }
 
 // describePlace gives a text such as "node0, node1" for hosts, or "ranks 0-2 (node0, node1)" for ranks.
-func describePlace(world World, ranks []int, s scope) string {
+func describePlace(world Hosts, ranks []int, s scope) string {
 	hosts := human.List(hostsOf(world, ranks))
 	if s == perHost {
 		return hosts
@@ -146,7 +146,7 @@ func describePlace(world World, ranks []int, s scope) string {
 }
 
 // hostsOf names the hosts of ranks, once each.
-func hostsOf(world World, ranks []int) []string {
+func hostsOf(world Hosts, ranks []int) []string {
 	var hosts []string
 	seen := map[string]bool{}
 	for _, rank := range ranks {

@@ -22,6 +22,11 @@ type World interface {
 	exchange.Team
 	LocalRank() int
 	LocalSize() int
+	Hosts
+}
+
+// Hosts says where each rank runs.
+type Hosts interface {
 	Host(rank int) hosthash.Host
 }
 
@@ -60,9 +65,16 @@ func run(ctx context.Context, world World, m machine, options Options) (*Exam, e
 		return &Exam{}, err
 	}
 
-	exam := &Exam{Software: e.software}
+	exam := merge(world, world.Members(), reports, rankDifferences)
+	exam.Software = e.software
+	return exam, nil
+}
+
+// merge puts together the reports of the ranks that were examined. reports is by rank.
+func merge(world Hosts, examined []int, reports []rankReport, rankDifferences []result.Finding) *Exam {
+	exam := &Exam{}
 	var hostFacts []variant
-	for _, ranks := range ranksByHost(world) {
+	for _, ranks := range ranksByHost(world, examined) {
 		first := ranks[0]
 		exam.Hosts = append(exam.Hosts, mergeHost(world.Host(first).ShortName(), ranks, reports))
 		hostFacts = append(hostFacts, variant{ranks: []int{first}, facts: reports[first].Facts})
@@ -73,7 +85,7 @@ func run(ctx context.Context, world World, m machine, options Options) (*Exam, e
 	exam.Findings = slices.Concat(mergeFindings(world, reports), rankDifferences, hostDifferences)
 	// "error" sorts before "warning".
 	slices.SortStableFunc(exam.Findings, func(a, b result.Finding) int { return cmp.Compare(a.Severity, b.Severity) })
-	return exam, nil
+	return exam
 }
 
 // Preflight is the part of Run that is quick enough to come before every benchmark: it compares the ranks' versions and

@@ -8,18 +8,18 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// place is where a rank stands in the job.
-type place struct {
-	localRank    int
-	localSize    int
-	severalHosts bool
+// Place is where a rank stands in the job.
+type Place struct {
+	LocalRank    int
+	LocalSize    int
+	SeveralHosts bool
 }
 
-func placeIn(world World) place {
-	return place{
-		localRank:    world.LocalRank(),
-		localSize:    world.LocalSize(),
-		severalHosts: world.LocalSize() < world.Size(),
+func placeIn(world World) Place {
+	return Place{
+		LocalRank:    world.LocalRank(),
+		LocalSize:    world.LocalSize(),
+		SeveralHosts: world.LocalSize() < world.Size(),
 	}
 }
 
@@ -40,7 +40,7 @@ type rankReport struct {
 // endTopic.
 type examiner struct {
 	machine
-	place
+	Place
 	options Options
 
 	report     rankReport
@@ -55,18 +55,18 @@ type examiner struct {
 }
 
 // examine checks what belongs to this process. On the first rank of a host, it also checks what belongs to the host.
-func examine(m machine, options Options, at place) *examiner {
-	e := &examiner{machine: m, place: at, options: options}
+func examine(m machine, options Options, at Place) *examiner {
+	e := &examiner{machine: m, Place: at, options: options}
 	e.software.MPI = options.MPI
 	e.report.Facts = map[string]string{}
 	e.report.Links = result.Links{NVLink: map[string]float64{}, PCIe: map[string]float64{}}
 
-	if at.localRank == 0 {
+	if at.LocalRank == 0 {
 		e.checkHost()
 	}
 	e.checkProcess()
 
-	if at.localRank != 0 {
+	if at.LocalRank != 0 {
 		e.report = rankReport{Checks: e.report.Checks, Findings: e.report.Findings}
 	}
 	return e

@@ -35,7 +35,7 @@ func (e *examiner) checkSharedMemory() {
 	}
 
 	// The doctor may run with one rank on a host where a real job has one for each GPU.
-	ranks := max(e.localSize, len(e.gpus), 2)
+	ranks := max(e.LocalSize, len(e.gpus), 2)
 	needed := int64(ranks) * shmPerRank
 	switch {
 	case stat.Flags&unix.ST_RDONLY != 0:

@@ -43,10 +43,10 @@ func (g *groups[K, V]) all() iter.Seq2[K, []V] {
 	}
 }
 
-// ranksByHost lists the ranks of each host. The boot id tells apart hosts that share a name.
-func ranksByHost(world World) [][]int {
+// ranksByHost groups ranks by their host. The boot id tells apart hosts that share a name.
+func ranksByHost(world Hosts, ranks []int) [][]int {
 	var byHost groups[hosthash.Host, int]
-	for rank := range world.Size() {
+	for _, rank := range ranks {
 		host := world.Host(rank)
 		byHost.add(hosthash.Host{Name: host.ShortName(), BootID: host.BootID}, rank)
 	}
@@ -59,7 +59,7 @@ func ranksByHost(world World) [][]int {
 }
 
 // mergeFindings makes one finding of those that read the same on several ranks or hosts.
-func mergeFindings(world World, reports []rankReport) []result.Finding {
+func mergeFindings(world Hosts, reports []rankReport) []result.Finding {
 	type key struct {
 		severity           result.Severity
 		kind, message, fix string

@@ -33,7 +33,7 @@ func (e *examiner) checkInterface() {
 	}
 
 	// Every communicator is set up over the first.
-	if e.severalHosts {
+	if e.SeveralHosts {
 		e.checkReachable(chosen[0])
 	}
 	e.recordInterfaceFacts(chosen[0])

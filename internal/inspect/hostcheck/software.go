@@ -31,7 +31,7 @@ func (e *examiner) checkCUDA() {
 		return
 	}
 
-	e.ownGPU = visible[e.localRank%len(visible)].PCIAddress
+	e.ownGPU = visible[e.LocalRank%len(visible)].PCIAddress
 	e.endTopic(topicCUDA, result.Passed, "%s, %s; sees %s",
 		e.software.CUDADriver, e.loadedFrom("libcuda.so"), human.Count(len(visible), "GPU"))
 }

@@ -20,7 +20,7 @@ type World interface {
 
 // Peers knows which host of the job has each address. A nil Peers knows none.
 type Peers struct {
-	world World
+	hostOf func(rank int) hosthash.Host
 	// addresses are by the rank that sent them. They have no index, as they are searched only after a failure.
 	addresses [][]netip.Addr
 }
@@ -38,7 +38,12 @@ func ExchangeAddresses(ctx context.Context, world World, local []netip.Addr) (*P
 	}
 
 	all, err := exchange.AllGather(ctx, world, mine)
-	return &Peers{world: world, addresses: all}, err
+	return NewPeers(world.Host, all), err
+}
+
+// NewPeers takes the addresses by rank. Each address of a host must be under only one of its ranks.
+func NewPeers(hostOf func(rank int) hosthash.Host, addresses [][]netip.Addr) *Peers {
+	return &Peers{hostOf: hostOf, addresses: addresses}
 }
 
 // Host is the name of the one host that has an address. It is "" if none has it, or if several do, as with loopback and
@@ -61,7 +66,7 @@ func (p *Peers) Host(address string) string {
 	if len(owners) != 1 {
 		return ""
 	}
-	return p.world.Host(owners[0]).ShortName()
+	return p.hostOf(owners[0]).ShortName()
 }
 
 // addressLike matches what may be an address. NCCL writes 10.0.0.2<4711> or fe80::1%ib0<4711>, at times with no port.

@@ -92,14 +92,14 @@ func (f *Faults) CheckRanks(processes int) error {
 }
 
 // Enter counts an entry into a phase, and fires the faults whose time has come.
-// It reports whether the caller should now hang.
-func (f *Faults) Enter(phase string) (hang bool) {
+// A stop or a kill goes to signal. It reports whether the caller should now hang.
+func (f *Faults) Enter(phase string, signal func(syscall.Signal)) (hang bool) {
 	for _, action := range f.count(phase) {
 		switch action {
 		case Stop:
-			raise(syscall.SIGSTOP)
+			signal(syscall.SIGSTOP)
 		case Kill:
-			raise(syscall.SIGKILL)
+			signal(syscall.SIGKILL)
 		case Hang:
 			return true
 		}
@@ -131,8 +131,8 @@ func (f *Faults) count(phase string) (now []Action) {
 
 func (a Action) isAskedFor() bool { return a == Fail || a == Corrupt }
 
-// raise signals the calling thread. A signal to the whole process would let that thread run on for a moment.
-func raise(signal syscall.Signal) {
+// Raise signals the calling thread. A signal to the whole process would let that thread run on for a moment.
+func Raise(signal syscall.Signal) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), signal) // A thread may always signal itself.

@@ -19,7 +19,7 @@ func TestMalformedFaultsAreBadUsage(t *testing.T) {
 		if exit.CodeOf(err) != exit.Usage {
 			t.Errorf("%q gave %v, want a usage error", text, err)
 		}
-		if faults.Enter("init") {
+		if faults.Enter("init", Raise) {
 			t.Errorf("%q was refused, but a fault fired", text)
 		}
 	}
@@ -32,7 +32,7 @@ func TestAFaultFiresOnceOnItsRankAtItsEntry(t *testing.T) {
 			t.Fatal(err)
 		}
 		for i, phase := range []string{"check", "init", "check", "check"} {
-			faults.Enter(phase)
+			faults.Enter(phase, Raise)
 			if got, want := faults.Take(Corrupt), rank == 1 && i == 2; got != want {
 				t.Errorf("rank %d, step %d: due is %v, want %v", rank, i, got, want)
 			}

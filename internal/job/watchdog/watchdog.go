@@ -67,6 +67,8 @@ type Watchdog struct {
 	ending atomic.Bool
 	// excluded says that the job goes on without this process.
 	excluded atomic.Bool
+	// extension is a time.Duration that is added to the timeout.
+	extension atomic.Int64
 }
 
 // New makes a watchdog, which does nothing until Watch or Join.
@@ -88,6 +90,13 @@ func (w *Watchdog) Fail(f *Failure) { w.failure.CompareAndSwap(nil, f) }
 // SetPending notes a failure that this process is about to tell the others of, or clears it with nil.
 // They may be waiting for this process in some other call, and a roll call must then show why.
 func (w *Watchdog) SetPending(f *Failure) { w.pending.Store(f) }
+
+// Extend adds to the timeout, in place of any earlier extension.
+func (w *Watchdog) Extend(by time.Duration) { w.extension.Store(int64(by)) }
+
+func (w *Watchdog) timeout() time.Duration {
+	return w.config.Timeout + time.Duration(w.extension.Load())
+}
 
 // Ending reports whether the process should do no more work, because the results have been written or soon will be.
 func (w *Watchdog) Ending() bool { return w.ending.Load() }
@@ -148,7 +157,7 @@ func (w *Watchdog) sleep() {
 }
 
 func (w *Watchdog) isPastDeadline(idle time.Duration) bool {
-	return w.config.Timeout > 0 && idle >= w.config.Timeout
+	return w.config.Timeout > 0 && idle >= w.timeout()
 }
 
 // interrupt makes a signal this process's failure, and reports whether it had none before.
@@ -197,9 +206,9 @@ func (w *Watchdog) investigate() time.Duration {
 		return 0
 	case !w.isPastDeadline(roll.leastIdle()): // Some other process is still at work.
 		w.alarmed.Store(false)
-		return min(w.config.Timeout-roll.leastIdle(), time.Second)
+		return min(w.timeout()-roll.leastIdle(), time.Second)
 	}
-	finding := roll.stall(w.config.Timeout)
+	finding := roll.stall(w.timeout())
 	if text := <-ras; text != "" {
 		finding.Message += "\n" + text
 	}

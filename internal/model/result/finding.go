@@ -11,12 +11,24 @@ const (
 	Warning Severity = "warning"
 )
 
+// Action is what a finding asks an operator to do. Not every finding has one.
+type Action string
+
+// The actions.
+const (
+	// Retry says that the hosts may be healthy, so they should not be drained.
+	Retry Action = "retry"
+	// Inspect says that a person should look at the hosts.
+	Inspect Action = "inspect"
+)
+
 // Finding is something wrong. Hosts and Ranks are those at fault, not those that suffered.
 type Finding struct {
 	Severity Severity `json:"severity"`
 	Kind     string   `json:"kind"`
 	Message  string   `json:"message"`
 	Fix      string   `json:"fix,omitempty"`
+	Action   Action   `json:"action,omitempty"`
 	Hosts    []string `json:"hosts"`
 	Ranks    []int    `json:"ranks"`
 }

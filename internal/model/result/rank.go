@@ -32,6 +32,9 @@ const (
 	SharedSuffix   = " (shared)"
 )
 
+// NoDeviceName is the name of the device of a rank that a check left out before it had opened one.
+const NoDeviceName = "(no device)"
+
 // String names the rank, its host and its GPU, for messages.
 func (r Rank) String() string {
 	text := fmt.Sprintf("rank %d on %s", r.Rank, human.Line(r.Host))

@@ -14,10 +14,17 @@ import (
 	"github.com/ncclrun/ncclrun/internal/transport"
 )
 
-// Tree is one member's part in the exchanges among some ranks. It implements transport.Collectives.
+// Messenger is the part of a transport.Transport that a tree needs.
+type Messenger interface {
+	Rank() int
+	Send(ctx context.Context, to int, tag transport.Tag, data []byte) error
+	Receive(ctx context.Context, from int, tag transport.Tag) (transport.Message, error)
+}
+
+// Tree is one member's part in the exchanges among some ranks. It implements transport.Collectives and exchange.Team.
 // One goroutine uses it at a time.
 type Tree struct {
-	transport transport.Transport
+	transport Messenger
 	members   []int
 	// place is this process's index in members.
 	place int
@@ -26,7 +33,7 @@ type Tree struct {
 
 // New sends nothing. members lists distinct ranks, among them the caller's.
 // Trees that differ in their members, in the order of those, or in name never take each other's messages.
-func New(t transport.Transport, members []int, name string) *Tree {
+func New(t Messenger, members []int, name string) *Tree {
 	id := fnv.New64a()
 	fmt.Fprintf(id, "%q %v", name, members)
 	return &Tree{
@@ -35,6 +42,25 @@ func New(t transport.Transport, members []int, name string) *Tree {
 		place:     slices.Index(members, t.Rank()),
 		tag:       transport.Tag{Kind: transport.Exchange, ID: id.Sum64()},
 	}
+}
+
+// Rank is this process's place among the members.
+func (t *Tree) Rank() int { return t.place }
+
+// Size is the number of members.
+func (t *Tree) Size() int { return len(t.members) }
+
+// Members gives each member's rank on the transport.
+func (t *Tree) Members() []int { return slices.Clone(t.members) }
+
+// Sum is Reduce with transport.Sum.
+func (t *Tree) Sum(ctx context.Context, values []float64) error {
+	return t.Reduce(ctx, transport.Sum, values)
+}
+
+// Max is Reduce with transport.Max.
+func (t *Tree) Max(ctx context.Context, values []float64) error {
+	return t.Reduce(ctx, transport.Max, values)
 }
 
 // Barrier returns once every member has called it.

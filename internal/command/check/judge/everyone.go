@@ -10,7 +10,7 @@ import (
 // without those, to show what leaving them out gains.
 func (c *checker) checkEveryone() error {
 	working := c.ranksOfHostsWithout(func(kind faultKind) bool { return kind.breaksHost })
-	if len(working) < len(c.ranks) {
+	if len(working) < len(c.ranks)-len(c.LeftOut) {
 		c.note("hosts whose calls failed were left out when everyone ran together")
 	}
 	if err := c.runTogether(result.StageEveryone, working); err != nil {
@@ -41,6 +41,7 @@ func (c *checker) ranksOfHostsWithout(unwanted func(faultKind) bool) []int {
 			ranks = append(ranks, h...)
 		}
 	}
+	ranks = slices.DeleteFunc(ranks, func(rank int) bool { return c.LeftOut[rank] })
 	slices.Sort(ranks)
 	return ranks
 }

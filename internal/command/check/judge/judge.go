@@ -1,5 +1,5 @@
 // Package judge decides what to measure in a fleet, and who is at fault. It measures nothing itself, and given the
-// same outcomes it always asks for the same trials, so every process of a job can run it in step.
+// same outcomes it always asks for the same trials.
 //
 // A check goes from small to large, so that a fault is found in the smallest stage that shows it: each GPU alone, each
 // host's ranks together, each pair of ranks within a host, pairs of hosts on each rail, and at last everyone. Rail n is
@@ -47,6 +47,8 @@ type Options struct {
 	GPUs bool
 	// Contended says that a host's ranks compete for what they measure, so slowness inside it is only a warning.
 	Contended bool
+	// LeftOut holds the ranks that take no part. The caller reports those.
+	LeftOut map[int]bool
 }
 
 // Verdict is what is known so far.
@@ -79,6 +81,9 @@ func Run(ranks []result.Rank, options Options, measure Measure, publish func(*Ve
 		publish:     publish,
 		failedAlone: map[int]bool{},
 	}
+	c.hosts = slices.DeleteFunc(c.hosts, func(h host) bool {
+		return !slices.ContainsFunc(h, func(rank int) bool { return !c.LeftOut[rank] })
+	})
 
 	steps := []func() error{c.checkGPUs, c.checkHosts, c.checkLocalPairs, c.checkRails, c.checkEveryone}
 	for _, step := range steps {
@@ -123,9 +128,10 @@ func (c *checker) mostRanksOnAHost() int {
 	return most
 }
 
-// usable reports whether none of ranks has failed alone. Such a rank would only keep its partners waiting.
+// usable reports whether none of ranks is left out, or has failed alone.
+// Such a rank would only keep its partners waiting.
 func (c *checker) usable(ranks ...int) bool {
-	return !slices.ContainsFunc(ranks, func(rank int) bool { return c.failedAlone[rank] })
+	return !slices.ContainsFunc(ranks, func(rank int) bool { return c.LeftOut[rank] || c.failedAlone[rank] })
 }
 
 func (c *checker) note(text string) { c.Notes = append(c.Notes, text) }

@@ -95,3 +95,24 @@ func TestARunCutShortKeepsItsFindings(t *testing.T) {
 		t.Errorf("the last verdict blamed %v, want %v", blamed, want)
 	}
 }
+
+func TestRanksThatAreLeftOutAreInNoTrial(t *testing.T) {
+	leftOut := map[int]bool{0: true, 1: true, 4: true} // the first host, and the first rank of the third
+	var last Trial
+	f := fleet{hosts: 5, rails: 2, speed: func(trial Trial) float64 {
+		if slices.ContainsFunc(trial.Ranks, func(rank int) bool { return leftOut[rank] }) {
+			t.Errorf("%v has a rank that is left out", trial)
+		}
+		if trial.Stage == onRail && trial.Ranks[0]%2 != trial.Ranks[1]%2 {
+			t.Errorf("%v crosses rails", trial)
+		}
+		last = trial
+		return 1
+	}}
+	if findings := f.check(t, Options{Tolerance: 0.15, GPUs: true, LeftOut: leftOut}).Findings(); len(findings) > 0 {
+		t.Errorf("the findings are %+v, want none", findings)
+	}
+	if want := []int{2, 3, 5, 6, 7, 8, 9}; !slices.Equal(last.Ranks, want) {
+		t.Errorf("the last trial has ranks %v, want %v", last.Ranks, want)
+	}
+}

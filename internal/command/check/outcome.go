@@ -1,0 +1,77 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ncclrun/ncclrun/internal/command/check/judge"
+	"github.com/ncclrun/ncclrun/internal/command/check/worker"
+	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/measure"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+)
+
+// ranksAtFault lists the ranks of a trial whose failure is their own, whatever their partners did. The rest is for the
+// judge to sort out, by trying other partners.
+//
+// A rank that crashed is at fault, and so is one whose device is unusable. One that hung is at fault only if nothing
+// else explains it: no rank was lost or had an error, and some other could give up.
+func ranksAtFault(ranks []int, replies map[int]worker.Reply, anyLost bool) []int {
+	var broken, hung []int
+	explained := anyLost
+	for _, rank := range ranks {
+		switch failure := replies[rank].Failure; {
+		case failure == nil || failure.Cause == worker.Stalled:
+		case failure.Cause == worker.Hung:
+			hung = append(hung, rank)
+		case failure.Cause == worker.Errored:
+			explained = true
+		default:
+			broken = append(broken, rank)
+			explained = true
+		}
+	}
+	if explained || len(hung) == len(ranks) && len(ranks) > 1 {
+		return broken
+	}
+	return hung
+}
+
+// stalledConnecting reports whether a trial failed only because its ranks gave up waiting, and one as it connected.
+func stalledConnecting(trial judge.Trial, replies map[int]worker.Reply) bool {
+	connecting := false
+	for _, rank := range trial.Ranks {
+		failure := replies[rank].Failure
+		if failure == nil || failure.Cause != worker.Stalled && failure.Cause != worker.Hung {
+			return false
+		}
+		connecting = connecting || failure.Phase == job.Connecting
+	}
+	return connecting
+}
+
+// outcomeOf combines the replies of a trial's ranks, whose buffers hold capacity bytes. Of several failures it gives
+// that which explains most: wrong data, or else the first that is more than a wait in vain.
+func outcomeOf(ranks []result.Rank, replies map[int]worker.Reply, capacity int64) judge.Outcome {
+	isRight := func(rank result.Rank) bool { return replies[rank.Rank].Wrong == nil }
+	if wrong := slices.DeleteFunc(slices.Clone(ranks), isRight); len(wrong) > 0 {
+		c := worker.AllReduce(len(ranks), capacity)
+		return judge.Outcome{Failure: measure.WrongDataFinding(c, wrong, *replies[wrong[0].Rank].Wrong).Message}
+	}
+
+	var stall string
+	for _, rank := range ranks {
+		switch failure := replies[rank.Rank].Failure; {
+		case failure == nil:
+		case failure.Cause != worker.Stalled:
+			return judge.Outcome{Failure: fmt.Sprintf("%s: %s", rank, failure.Message)}
+		case stall == "":
+			stall = failure.Message
+		}
+	}
+	if stall != "" {
+		return judge.Outcome{Failure: stall}
+	}
+	first := replies[ranks[0].Rank] // Every rank has the slowest one's figures.
+	return judge.Outcome{Bandwidth: first.Bandwidth, LatencyUS: first.LatencyUS}
+}

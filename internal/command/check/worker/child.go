@@ -1,0 +1,191 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/rpc"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
+	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
+	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/job/inject"
+	"github.com/ncclrun/ncclrun/internal/measure"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
+	"github.com/ncclrun/ncclrun/internal/transport"
+)
+
+// childVariable marks a process that a Supervisor started.
+const childVariable = "NCCLRUN_WORKS_ON_GPU"
+
+// Every trial uses the ring algorithm, because the tree can make two hosts look faster than their link is.
+const (
+	AlgorithmVariable = "NCCL_ALGO"
+	Algorithm         = "Ring"
+)
+
+// The connections between a parent and its child, named for the direction of their calls. They are the child's
+// ExtraFiles, whose descriptors start at firstDescriptor.
+const (
+	toChild = iota
+	toParent
+	firstDescriptor = 3
+)
+
+// tickEvery is how often a child passes on its progress.
+const tickEvery = 100 * time.Millisecond
+
+// IsChild reports whether a Supervisor started this process, whose only job is then to call RunChild.
+func IsChild() bool { return os.Getenv(childVariable) != "" }
+
+// RunChild carries out the parent's orders until the parent ends.
+func RunChild() {
+	// These reach a whole process group. It is for the parent to end the job.
+	signal.Ignore(syscall.SIGINT, syscall.SIGTERM)
+	parent := &parentProxy{client: rpc.NewClient(os.NewFile(firstDescriptor+toParent, "the parent"))}
+	go parent.passOnTicks()
+	serve(&ChildService{parent: parent}, os.NewFile(firstDescriptor+toChild, "the parent"))
+}
+
+// serve answers calls until the connection ends.
+func serve(service any, connection io.ReadWriteCloser) {
+	server := rpc.NewServer()
+	_ = server.Register(service) // It fails only for a type that has no methods to call.
+	server.ServeConn(connection)
+}
+
+// ChildService is what a parent calls. It and the types of its method are exported only because net/rpc needs that.
+type ChildService struct {
+	parent *parentProxy
+	// worker is nil until the first task. recorder is nil unless the job is traced.
+	worker   *worker
+	recorder *calltrace.Recorder
+}
+
+// Settings is what a child knows of the job.
+type Settings struct {
+	Plan plan.Plan
+	MPI  string
+	Rank int
+	// TraceEvents is the most calls to record. It is 0 if the job is not traced.
+	TraceEvents int
+}
+
+// Task is an order as a child gets it.
+type Task struct {
+	Settings Settings
+	Order    Order
+}
+
+// Outcome is a child's reply. After Close it has the recorded calls, on a clock that began at Epoch.
+type Outcome struct {
+	Reply Reply
+	Calls *calltrace.Recording
+	Epoch time.Time
+}
+
+// Do carries out an order.
+func (s *ChildService) Do(task Task, outcome *Outcome) error {
+	if s.worker == nil {
+		if err := s.begin(task.Settings); err != nil {
+			return err
+		}
+	}
+	outcome.Reply = s.worker.do(context.Background(), task.Order, s.parent)
+	if task.Order.Step == Close && s.recorder != nil {
+		outcome.Calls = s.recorder.Stop()
+		outcome.Epoch = calltrace.Epoch()
+	}
+	return nil
+}
+
+// begin sets the environment, before CUDA starts the threads that read it.
+func (s *ChildService) begin(settings Settings) error {
+	variables := measure.Environment(settings.Plan)
+	variables[AlgorithmVariable] = Algorithm
+	for name, value := range variables {
+		if err := os.Setenv(name, value); err != nil {
+			return fmt.Errorf("setting %s: %w", name, err)
+		}
+	}
+	if settings.TraceEvents > 0 {
+		s.recorder = calltrace.Start(settings.TraceEvents)
+	}
+
+	s.parent.rank = settings.Rank
+	s.worker = &worker{
+		Local: measure.Local{Plan: settings.Plan, LooseBarriers: true},
+		mpi:   settings.MPI,
+		peers: s.parent,
+		log:   nccllog.Capture(ncclenv.Local()),
+	}
+	return nil
+}
+
+// parentProxy is a child's measure.Watcher and tree.Messenger. A call fails only if the parent has ended, and the child
+// is then about to.
+type parentProxy struct {
+	client *rpc.Client
+	rank   int
+	moved  atomic.Bool
+}
+
+func (p *parentProxy) Enter(phase job.Phase, detail fmt.Stringer) {
+	entry := Entry{Phase: phase}
+	if detail != nil {
+		entry.Detail = detail.String()
+	}
+	calltrace.EnterPhase(string(phase), detail)
+	_ = p.client.Call("ParentService.Enter", entry, nil)
+}
+
+// Tick makes no call, since it is in the timed loop.
+func (p *parentProxy) Tick() { p.moved.Store(true) }
+
+func (p *parentProxy) passOnTicks() {
+	for range time.Tick(tickEvery) {
+		if p.moved.Swap(false) {
+			_ = p.client.Call("ParentService.Tick", true, nil)
+		}
+	}
+}
+
+// Timeout is none, since each order brings its own.
+func (p *parentProxy) Timeout() time.Duration { return 0 }
+
+func (p *parentProxy) Injected(action inject.Action) (isDue bool) {
+	_ = p.client.Call("ParentService.Injected", action, &isDue)
+	return isDue
+}
+
+func (p *parentProxy) Rank() int { return p.rank }
+
+func (p *parentProxy) Send(ctx context.Context, to int, tag transport.Tag, data []byte) error {
+	_, err := p.pass(ctx, "ParentService.Send", Letter{Rank: to, Tag: tag, Data: data})
+	return err
+}
+
+func (p *parentProxy) Receive(ctx context.Context, from int, tag transport.Tag) (transport.Message, error) {
+	letter, err := p.pass(ctx, "ParentService.Receive", Letter{Rank: from, Tag: tag})
+	return transport.Message{From: letter.Rank, Data: letter.Data}, err
+}
+
+func (p *parentProxy) pass(ctx context.Context, method string, letter Letter) (Letter, error) {
+	outcome := new(Letter)
+	select {
+	case <-ctx.Done():
+		return Letter{}, context.Cause(ctx)
+	case call := <-p.client.Go(method, letter, outcome, nil).Done:
+		if call.Error == nil && outcome.Failure != "" {
+			return Letter{}, exit.Errorf(outcome.Code, "%s", outcome.Failure)
+		}
+		return *outcome, call.Error
+	}
+}

@@ -1,0 +1,107 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ncclrun/ncclrun/internal/backend"
+	"github.com/ncclrun/ncclrun/internal/backend/host"
+	"github.com/ncclrun/ncclrun/internal/backend/nccl"
+	"github.com/ncclrun/ncclrun/internal/inspect/hostcheck"
+	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
+	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/measure"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/transport"
+	"github.com/ncclrun/ncclrun/internal/transport/tree"
+)
+
+// worker carries out orders in the process that it is in, one at a time.
+type worker struct {
+	measure.Local
+	// mpi names the MPI library of the rank's own process.
+	mpi string
+	// peers reaches the other ranks. hostData carries the host back end's data, and is nil if MPI does.
+	peers    tree.Messenger
+	hostData transport.Transport
+	log      *nccllog.Log
+
+	// comm is the communicator of a trial that is running, or has failed.
+	comm backend.Comm
+}
+
+// do carries out an order, and reports its progress to watcher.
+func (w *worker) do(ctx context.Context, order Order, watcher measure.Watcher) (reply Reply) {
+	var err error
+	switch order.Step {
+	case Examine:
+		watcher.Enter(job.Opening, nil)
+		err = w.examine(order.Place, &reply)
+	case Open:
+		watcher.Enter(job.Opening, nil)
+		err = w.open(order, &reply)
+	case Allocate:
+		watcher.Enter(job.Allocating, nil)
+		err = w.AllocateBuffers(order.Capacity)
+	case RunTrial:
+		deadline := measure.NewStallDeadlineOf(ctx, watcher, order.StallLimit)
+		defer deadline.Close()
+		err = w.runTrial(deadline, order.Trial, &reply)
+	case Close:
+		watcher.Enter(job.TearingDown, nil)
+		err = w.close()
+	default:
+		err = fmt.Errorf("there is no step %d", order.Step)
+	}
+
+	if err != nil {
+		reply.Failure = &Failure{Code: exit.CodeOf(err), Message: w.log.Explain(err, nil).Error()}
+		if reply.Failure.Code == exit.Timeout || errors.Is(err, errAnotherHasWrongData) {
+			reply.Failure.Cause = Stalled
+		}
+	}
+	return reply
+}
+
+func (w *worker) hasGPU() bool { return w.Plan.Devices.Backend == plan.NCCL }
+
+func (w *worker) examine(at hostcheck.Place, reply *Reply) (err error) {
+	options := hostcheck.Options{Host: !w.hasGPU(), NCCLLib: w.Plan.Devices.Library, MPI: w.mpi}
+	reply.Exam = new(hostcheck.ExamineRank(options, at))
+	if w.hasGPU() {
+		reply.Visible, err = nccl.VisibleGPUs()
+	}
+	return err
+}
+
+func (w *worker) open(order Order, reply *Reply) (err error) {
+	var opened backend.Backend
+	if w.hasGPU() {
+		opened, err = nccl.OpenPlaced(w.Plan.Devices, order.Placement)
+	} else {
+		opened, err = host.Open(w.Plan.Devices, order.Place.LocalSize, w.hostData)
+	}
+	if err != nil {
+		return err
+	}
+
+	w.Backend = opened
+	reply.Device = opened.Devices()[0].Info()
+	reply.Software = opened.Software()
+	reply.Room, err = w.Room(w.Plan.Sweep.Max)
+	return err
+}
+
+func (w *worker) close() error {
+	if w.comm != nil {
+		if err := w.comm.Abort(); err != nil {
+			return err
+		}
+	}
+	if w.Backend == nil {
+		return nil
+	}
+	return w.Backend.Close()
+}

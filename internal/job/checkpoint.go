@@ -1,0 +1,43 @@
+package job
+
+import (
+	"maps"
+	"syscall"
+	"time"
+
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+)
+
+// Checkpoint saves the report so far, as that of a job that was killed. If that happens, the files then hold what was
+// found, and no earlier run's file can pass for this one's. It does not wait, since a file system can hang.
+func (j *Job) Checkpoint() {
+	if r := j.results; !r.checkpointIsDue.Swap(true) {
+		go r.checkpoint()
+	}
+}
+
+func (r *results) checkpoint() {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	r.checkpointIsDue.Store(false)
+	if r.final != nil {
+		return
+	}
+
+	r.mutex.Lock()
+	report, outputs := clone(&r.report), r.outputs
+	r.mutex.Unlock()
+	report.Status = result.Interrupted
+	report.ExitCode = exit.SignalBase + int(syscall.SIGKILL)
+	report.Finished = time.Now()
+	report.Findings = append(report.Findings, result.Finding{
+		Severity: result.Error,
+		Kind:     "interrupted",
+		Message:  "this was saved before the end: the job is still running, or was killed",
+	})
+
+	files, _ := splitOutputs(outputs)
+	written, _ := saveAll(files, report) // The last save reports any error that lasts.
+	maps.Copy(r.atStart, statAll(written))
+}
