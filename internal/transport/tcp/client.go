@@ -20,10 +20,10 @@ const (
 
 // newClient prepares a connection, which is made by the first call. onRefused is called whenever the host answers that
 // nothing listens at the address.
-func newClient(key jobKey, address string, onRefused func()) (*grpc.ClientConn, error) {
+func newClient(over network, key jobKey, address string, onRefused func()) (*grpc.ClientConn, error) {
 	// With a dialer of our own, gRPC also ignores HTTPS_PROXY, which is not meant for traffic inside a cluster.
 	dial := func(ctx context.Context, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		conn, err := over.dial(ctx, address)
 		if errors.Is(err, syscall.ECONNREFUSED) {
 			onRefused()
 		}
@@ -43,11 +43,13 @@ func newClient(key jobKey, address string, onRefused func()) (*grpc.ClientConn, 
 
 // pause waits before attempt number attempt, counted from 0. It gives false if ctx ends first.
 func pause(ctx context.Context, attempt int) bool {
-	if attempt == 0 {
-		return true
-	}
+	return attempt == 0 || sleep(ctx, min(time.Duration(attempt)*firstRetry, longestRetry))
+}
+
+// sleep gives false if ctx ends first.
+func sleep(ctx context.Context, duration time.Duration) bool {
 	select {
-	case <-time.After(min(time.Duration(attempt)*firstRetry, longestRetry)):
+	case <-time.After(duration):
 		return true
 	case <-ctx.Done():
 		return false

@@ -2,6 +2,7 @@
 //
 // Every process calls [Join]. Rank 0 collects the others' addresses and gives each the whole list. After that it has no
 // special part: any two processes connect directly, when they first have something to say.
+// With [Config.Partial], a deputy can collect them in place of an absent rank 0.
 package tcp
 
 import (
@@ -34,9 +35,16 @@ type Config struct {
 	// JoinTimeout is how long rank 0 waits for the others, and how long each of them looks for rank 0.
 	JoinTimeout time.Duration
 	// Partial lets the job start without the ranks that have not come by then, if over half of the hosts have.
-	// See transport.Partial.
+	// Hosts may then differ in PerHost, so a Transport's rank and size can differ from those here.
+	// With Hosts, the first host may be absent too. See transport.Partial.
 	Partial bool
+
+	// network is nil, except in tests that need several hosts.
+	network network
 }
+
+// seat is this process's place in the job.
+func (c Config) seat() seat { return seatOf(c.Rank, c.PerHost) }
 
 // loopback gives the coordinator's address, if the whole job is on this host.
 func (c Config) loopback() (address netip.Addr, only bool) {

@@ -2,235 +2,246 @@ package tcp
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"net/netip"
-	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"google.golang.org/grpc/peer"
 
 	"github.com/ncclrun/ncclrun/internal/model/exit"
-	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/transport/tcp/wire"
 )
 
+// phase is how far a coordinator has come. It only ever moves down this list.
+type phase int
+
 const (
-	// maxJoinBytes is the size limit of a request to join.
-	maxJoinBytes = 4 << 10
-	// refusalLinger is how long the coordinator goes on telling latecomers why the job cannot start.
-	refusalLinger = 2 * time.Second
-	// probeTimeout is how long the coordinator waits to learn whether a taken port belongs to the same job.
-	probeTimeout = 2 * time.Second
+	collecting phase = iota
+	// voting is skipped in a job that has no deputies.
+	voting
+	started
+	failed
+	gaveWay
 )
 
 // coordinator collects the ranks of a job. It implements wire.CoordinatorServer.
 type coordinator struct {
 	wire.UnimplementedCoordinatorServer
-	config Config
-	own    *wire.JoinRequest
+	config   Config
+	own      *member
+	deadline time.Time
 
 	mutex   sync.Mutex
-	members map[int]member
-	// reply and failure are the outcome. They are set once, and then settled is closed.
-	reply   *wire.JoinReply
-	failure *JoinError
+	phase   phase
+	members *attendance
+	voters  *attendance
+	// collected is closed when the job goes to a vote, starts or fails. members is fixed from then on.
+	collected chan struct{}
+	// settled is closed when the job starts or fails. The fields below are fixed from then on.
 	settled chan struct{}
+	failure *JoinError
+	layout  layout
+	reply   *wire.JoinReply
 }
 
-type member struct {
-	request *wire.JoinRequest
-	address netip.AddrPort
-}
-
-// coordinate is rank 0's part in joining.
-func coordinate(ctx context.Context, config Config, key jobKey, own *wire.JoinRequest) (roster, error) {
-	joining, cancel := context.WithTimeout(ctx, config.JoinTimeout)
-	defer cancel()
-	listener, err := listenAsCoordinator(joining, config, key)
-	if err != nil {
-		return roster{}, err
+func newCoordinator(config Config, own *member, deadline time.Time) *coordinator {
+	c := &coordinator{
+		config:    config,
+		own:       own,
+		deadline:  deadline,
+		members:   newAttendance(own.hosts()),
+		voters:    newAttendance(own.hosts()),
+		collected: make(chan struct{}),
+		settled:   make(chan struct{}),
 	}
-	here, only := config.loopback()
-	if !only {
-		here = localhost()
-	}
-
-	c := &coordinator{config: config, own: own, settled: make(chan struct{})}
-	c.members = map[int]member{0: {request: own, address: netip.AddrPortFrom(here, uint16(own.GetPort()))}}
-	server := newServer(key, config.Size, maxJoinBytes)
-	wire.RegisterCoordinatorServer(server, c)
-	server.start(listener)
-
-	select {
-	case <-c.settled:
-		if c.failure != nil {
-			time.Sleep(refusalLinger)
-		}
-	case <-joining.Done():
-		c.giveUp(context.Cause(ctx))
-	}
-	if c.failure != nil {
-		server.stop(stopTimeout)
-		return roster{}, c.failure
-	}
-	// A large job's replies take a while, and a rank that is slow to take its own must not hold this one up.
-	go server.stop(config.JoinTimeout)
-	return newRoster(c.reply, here), nil
-}
-
-// listenAsCoordinator takes the first of the job's ports that is free. If none is, it tries again until ctx ends.
-func listenAsCoordinator(ctx context.Context, config Config, key jobKey) (net.Listener, error) {
-	for attempt := 0; pause(ctx, attempt); attempt++ {
-		for _, port := range key.ports {
-			listener, err := listen(config, port)
-			if !errors.Is(err, syscall.EADDRINUSE) {
-				return listener, err
-			}
-			if belongsToJob(ctx, config, key, port) {
-				return nil, exit.Errorf(exit.Usage, "another rank 0 with the same secret is already waiting on "+
-					"port %d: start ncclrun once on each host, and give each job its own secret", port)
-			}
-		}
-	}
-	return nil, fmt.Errorf("port %d stayed in use for %s: choose another with --coordinator HOST:PORT",
-		key.ports[0], config.JoinTimeout)
-}
-
-func belongsToJob(ctx context.Context, config Config, key jobKey, port int) bool {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	found, err := ping(ctx, config, key, port)
-	if err == nil {
-		_ = found.conn.Close()
-	}
-	return err == nil
+	c.members.add(own)
+	c.voters.add(own)
+	return c
 }
 
 func (c *coordinator) Ping(context.Context, *wire.Empty) (*wire.PingReply, error) {
-	return &wire.PingReply{JoinTimeoutMs: c.config.JoinTimeout.Milliseconds()}, nil
+	wait := c.config.JoinTimeout
+	if c.config.hasDeputies() { // If this host falls silent, its members then all turn to the deputies together.
+		wait = max(0, time.Until(c.deadline))
+	}
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return &wire.PingReply{WaitMs: wait.Milliseconds(), Host: int64(c.own.seat().host), Started: c.phase == started}, nil
 }
 
-func (c *coordinator) Join(ctx context.Context, request *wire.JoinRequest) (*wire.JoinReply, error) {
+func (c *coordinator) Join(stream wire.Coordinator_JoinServer) error {
+	request, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	ctx := stream.Context()
 	caller, _ := peer.FromContext(ctx)
 	address := netip.AddrPortFrom(addressOf(caller.Addr).Addr(), uint16(request.GetPort()))
-	if refusal := c.admit(request, address); refusal != nil {
-		return refusal, nil
-	}
+	m := &member{request: request, address: address}
+	admitted := c.admit(m)
 
 	select {
-	case <-c.settled:
-		return c.reply, nil
+	case <-c.collected:
 	case <-ctx.Done(): // The process has gone. It may be started again, as a pod is.
-		c.mutex.Lock()
-		defer c.mutex.Unlock()
-		delete(c.members, int(request.GetRank()))
-		return nil, ctx.Err()
+		c.dismiss(m)
+		return ctx.Err()
 	}
-}
+	if admitted && c.isIn(voting) {
+		if err := stream.Send(&wire.JoinReply{WantsVote: true}); err != nil {
+			return err
+		}
+		if _, err := stream.Recv(); err != nil {
+			return err
+		}
+		c.countVote(m)
+	}
 
-// admit adds a rank, and settles the outcome if it is the last or does not fit.
-// If the outcome was settled before, it gives a refusal.
-func (c *coordinator) admit(request *wire.JoinRequest, address netip.AddrPort) *wire.JoinReply {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
+	<-c.settled
 	switch {
 	case c.failure != nil:
-		return c.reply
-	case c.reply != nil:
-		return refusalOf(exit.Errorf(exit.Usage,
-			"the job has started, and another process is its rank %d", request.GetRank()))
+		return stream.Send(refusalOf(c.failure))
+	case !admitted:
+		return stream.Send(c.refuseLate(m))
 	}
-	if err := c.conflict(request); err != nil {
+	return stream.Send(c.replyTo(m))
+}
+
+func (c *coordinator) isIn(p phase) bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.phase == p
+}
+
+// admit adds a member, unless it is too late or does not fit. One that does not fit fails the job.
+func (c *coordinator) admit(m *member) bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.phase != collecting {
+		return false
+	}
+	if err := c.members.conflict(m, c.own); err != nil {
 		c.fail(&JoinError{error: exit.Errorf(exit.Usage, "%w", err)})
-		return nil
+		return false
 	}
-
-	c.members[int(request.GetRank())] = member{request: request, address: address}
-	if len(c.members) == c.config.Size {
-		c.reply = &wire.JoinReply{Job: rand.Uint64()}
-		for rank := range c.config.Size {
-			m := c.members[rank]
-			c.reply.Addresses = appendAddress(c.reply.Addresses, m.address)
-			c.reply.Introductions = append(c.reply.Introductions, m.request.GetIntroduction()...)
-		}
-		close(c.settled)
+	c.members.add(m)
+	if c.members.complete() {
+		c.propose()
 	}
-	return nil
+	return true
 }
 
-// conflict says why a rank does not fit the job. The caller holds c.mutex.
-func (c *coordinator) conflict(request *wire.JoinRequest) error {
-	host, first := human.Line(request.GetHost()), human.Line(c.own.GetHost())
-	earlier, taken := c.members[int(request.GetRank())]
-	switch {
-	case request.GetVersion() != c.own.GetVersion():
-		return fmt.Errorf("%s has version %q of ncclrun, but %s has %q: install the same on every host",
-			host, request.GetVersion(), first, c.own.GetVersion())
-	case request.GetPerHost() != c.own.GetPerHost():
-		return fmt.Errorf("%s starts %s, but %s starts %d: look for a missing GPU, or give all the same --per-host",
-			host, human.Count(int(request.GetPerHost()), "rank"), first, c.own.GetPerHost())
-	case request.GetSize() != c.own.GetSize() || request.GetRank() < 0 || request.GetRank() >= request.GetSize():
-		return fmt.Errorf("%s joins as rank %d of %d, but %s expects %d ranks: give every host the same options",
-			host, request.GetRank(), request.GetSize(), first, c.own.GetSize())
-	case taken:
-		return fmt.Errorf("processes on %s and %s both claim rank %d: start each once, with an index of its own, "+
-			"and give each job its own secret", human.Line(earlier.request.GetHost()), host, request.GetRank())
+func (c *coordinator) dismiss(m *member) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.phase == collecting {
+		c.members.remove(m)
 	}
-	return nil
 }
 
-// giveUp settles the outcome, unless that has just happened. Without a cause, the time for joining has run out.
-func (c *coordinator) giveUp(cause error) {
+// giveWay ends this coordinator's part, unless it is past collecting.
+func (c *coordinator) giveWay() bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.phase == collecting {
+		c.phase = gaveWay
+	}
+	return c.phase == gaveWay
+}
+
+// stopWaiting ends the collecting, unless that has just happened. Without a cause, the time for it has run out.
+func (c *coordinator) stopWaiting(cause error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	switch {
-	case c.reply != nil:
+	case c.phase != collecting:
 	case cause != nil:
-		c.fail(&JoinError{error: fmt.Errorf("rank 0 gave up waiting for the others: %w", cause)})
+		c.fail(&JoinError{error: fmt.Errorf("rank %d gave up waiting for the others: %w", c.config.Rank, cause)})
+	case c.config.Partial && c.members.hasMajority():
+		c.propose()
 	default:
-		c.fail(c.nameAbsent())
+		c.fail(newLayout(c.config, c.members.hosts).failure(c.own))
 	}
 }
 
-// nameAbsent is the failure of a job for which some ranks never came. The caller holds c.mutex.
-func (c *coordinator) nameAbsent() *JoinError {
-	failure := &JoinError{}
-	for rank := range c.config.Size {
-		if _, came := c.members[rank]; came {
-			continue
-		}
-		failure.AbsentRanks = append(failure.AbsentRanks, rank)
-		if len(c.config.Hosts) > 0 {
-			failure.AbsentHosts = append(failure.AbsentHosts, c.config.Hosts[rank/c.config.PerHost])
-		}
+// propose starts the job with the members that it has, after a vote if need be. The caller holds c.mutex.
+func (c *coordinator) propose() {
+	if c.config.hasDeputies() {
+		c.advance(voting)
+	} else {
+		c.start()
 	}
-	failure.AbsentHosts = slices.Compact(failure.AbsentHosts)
+}
 
-	who := human.Ranks(failure.AbsentRanks)
-	if len(failure.AbsentHosts) > 0 {
-		who += " on " + human.List(failure.AbsentHosts)
+func (c *coordinator) countVote(m *member) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.phase != voting || c.members.at(m.seat()) != m {
+		return
 	}
-	advice := "check that ncclrun was started there with the same secret, or raise --join-timeout"
-	if 2*len(failure.AbsentRanks) >= c.config.Size {
-		// So many hosts seldom fail at once, and none of them should be taken out of service for it.
-		failure.AbsentRanks, failure.AbsentHosts = nil, nil
-		advice = "with half or more absent, suspect the launch (its fan-out, the secret, a firewall) or the link of " +
-			human.Line(c.own.GetHost())
+	c.voters.add(m)
+	if c.voters.hasMajority() {
+		c.start()
 	}
-	failure.error = exit.Errorf(exit.Timeout, "%s did not join within %s: %s", who, c.config.JoinTimeout, advice)
-	return failure
+}
+
+// endVote fails the job, unless the vote has just been won.
+func (c *coordinator) endVote() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.phase == voting {
+		c.fail(&JoinError{error: exit.Errorf(exit.Timeout,
+			"half or more of the hosts stopped answering while they joined: suspect the link of %s", c.own.hostName())})
+	}
+}
+
+// start settles the outcome. The caller holds c.mutex.
+func (c *coordinator) start() {
+	c.layout = newLayout(c.config, c.members.hosts)
+	c.reply = c.layout.reply()
+	c.advance(started)
 }
 
 // fail settles the outcome. The caller holds c.mutex.
 func (c *coordinator) fail(failure *JoinError) {
 	c.failure = failure
-	c.reply = refusalOf(failure)
-	close(c.settled)
+	c.advance(failed)
+}
+
+// advance moves to a later phase, and wakes those that wait for it. The caller holds c.mutex.
+func (c *coordinator) advance(to phase) {
+	if c.phase == collecting {
+		close(c.collected)
+	}
+	if to != voting {
+		close(c.settled)
+	}
+	c.phase = to
+}
+
+// replyTo tells a member of the job that has started.
+func (c *coordinator) replyTo(m *member) *wire.JoinReply {
+	return &wire.JoinReply{
+		Rank:          int64(c.layout.rankOf(m.seat())),
+		Size:          c.reply.GetSize(),
+		Job:           c.reply.GetJob(),
+		Addresses:     c.reply.GetAddresses(),
+		Introductions: c.reply.GetIntroductions(),
+		Absences:      c.reply.GetAbsences(),
+	}
+}
+
+// refuseLate answers a process that has come after the job started.
+func (c *coordinator) refuseLate(m *member) *wire.JoinReply {
+	err := exit.Errorf(exit.Usage, "the job has started, and another process is its rank %d", m.request.GetRank())
+	holder := c.members.at(m.seat())
+	if c.config.Partial && (holder == nil || holder.request.GetProcess() == m.request.GetProcess()) {
+		err = exit.Errorf(exit.Timeout, "%s came too late, and the job has started without it: "+
+			"start all hosts at once, or raise --join-timeout", m.hostName())
+	}
+	refusal := refusalOf(err)
+	refusal.Late = c.config.Partial
+	return refusal
 }
 
 func refusalOf(err error) *wire.JoinReply {

@@ -86,7 +86,7 @@ func occupy(t *testing.T, port int) net.Listener {
 // dialWhenOpen connects to a port of loopback, as soon as something listens there.
 func dialWhenOpen(t *testing.T, port int) net.Conn {
 	for attempt := 0; attempt < 100 && pause(t.Context(), attempt); attempt++ {
-		if conn, err := net.Dial("tcp", coordinatorAt(Config{Coordinator: "127.0.0.1"}, port)); err == nil {
+		if conn, err := net.Dial("tcp", coordinatorAt(Config{Coordinator: "127.0.0.1"}, 0, port)); err == nil {
 			t.Cleanup(func() { _ = conn.Close() })
 			return conn
 		}

@@ -4,15 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
+	"math/rand/v2"
 	"os"
-	"strconv"
-	"strings"
 	"time"
-
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/peer"
-	"google.golang.org/grpc/status"
 
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/transport/tcp/wire"
@@ -24,13 +18,15 @@ type JoinError struct {
 	// AbsentRanks never came, and AbsentHosts are their hosts, where those are known.
 	AbsentRanks []int
 	AbsentHosts []string
-	// FromCoordinator says that rank 0 sent this error, and so has it too.
+	// FromCoordinator says that rank 0 or its deputy sent this error, and so has it too.
 	FromCoordinator bool
+	// Late says that the job is running without this process, which may be rank 0. See Config.Partial.
+	Late bool
 }
 
 func (e *JoinError) Unwrap() error { return e.error }
 
-// Join returns once every rank of the job has called it.
+// Join returns once every rank of the job has called it, or with Config.Partial, once enough have.
 func Join(ctx context.Context, config Config) (*Transport, error) {
 	if config.Size == 1 {
 		return newTransport(config, jobKey{}), nil
@@ -53,14 +49,12 @@ func Join(ctx context.Context, config Config) (*Transport, error) {
 		Size:         int64(config.Size),
 		PerHost:      int64(config.PerHost),
 		Port:         uint32(addressOf(listener.Addr()).Port()),
+		Partial:      config.Partial,
+		Process:      rand.Uint64(),
 	}
 	t := newTransport(config, key)
-	if config.Rank == 0 {
-		t.roster, err = coordinate(ctx, config, key, request)
-	} else {
-		t.roster, err = register(ctx, config, key, request)
-	}
-	if err != nil {
+	j := joiner{config: config, key: key, request: request, deadline: time.Now().Add(config.JoinTimeout), open: t.open}
+	if t.roster, err = j.join(ctx); err != nil {
 		_ = listener.Close()
 		return nil, err
 	}
@@ -69,106 +63,98 @@ func Join(ctx context.Context, config Config) (*Transport, error) {
 	return t, nil
 }
 
-// register finds the coordinator, which may not have started yet, and waits there for the other ranks.
-func register(ctx context.Context, config Config, key jobKey, request *wire.JoinRequest) (roster, error) {
-	searching, cancel := context.WithTimeout(ctx, config.JoinTimeout)
-	defer cancel()
-	var why error
-	for attempt := 0; pause(searching, attempt); attempt++ {
-		for _, port := range key.ports {
-			// A silent program on one port must leave time for the next, but a busy coordinator may take seconds.
-			pinging, done := context.WithTimeout(searching, min(handshakeTimeout, config.JoinTimeout/derivedPorts))
-			found, err := ping(pinging, config, key, port)
-			done()
-			if err == nil {
-				defer found.conn.Close()
-				return awaitOthers(ctx, config, found, request)
-			}
-			// The coordinator is on the first port, unless that was taken. So that port's error says most.
-			if why == nil || port == key.ports[0] && !hasEnded(searching) {
-				why = err
-			}
+// joiner is one process on its way into a job.
+type joiner struct {
+	config  Config
+	key     jobKey
+	request *wire.JoinRequest
+	// deadline is JoinTimeout after the start.
+	deadline time.Time
+	// open ends when the transport is closed.
+	open context.Context
+}
+
+// join tries one coordinator after another, for as long as they go away and there are deputies to take over.
+func (j joiner) join(ctx context.Context) (roster, error) {
+	// Each candidate may give way once, and die once.
+	retries := 2 * (len(j.config.candidates()) - 1)
+	for attempt := 0; ; attempt++ {
+		r, err := j.attempt(ctx, attempt == 0)
+		if _, gone := errors.AsType[goneError](err); !gone || attempt == retries {
+			return r, err
 		}
+	}
+}
+
+// attempt coordinates, or finds a coordinator and waits there. Only the first attempt gives rank 0 a head start.
+func (j joiner) attempt(ctx context.Context, first bool) (roster, error) {
+	if j.config.Rank == 0 {
+		return j.lead(ctx)
+	}
+	s := search{config: j.config, key: j.key, hosts: j.config.candidates()}
+	if first {
+		s.deputyDelay = j.config.deputyDelay()
+	}
+	if j.config.isDeputy() {
+		return j.deputize(ctx, s, first)
+	}
+	return j.follow(ctx, s)
+}
+
+// lead is rank 0's attempt.
+func (j joiner) lead(ctx context.Context) (roster, error) {
+	listening, cancel := context.WithTimeout(ctx, j.config.JoinTimeout)
+	defer cancel()
+	listener, err := listenAsCoordinator(listening, j.config, j.key)
+	if err != nil {
+		return roster{}, err
+	}
+	return j.coordinate(ctx, listener, j.deadline)
+}
+
+// deputize is a deputy's attempt. s is the search of an ordinary rank.
+func (j joiner) deputize(ctx context.Context, s search, first bool) (roster, error) {
+	if first {
+		searching, cancel := context.WithTimeout(ctx, j.config.deputyWait())
+		defer cancel()
+		if found, _ := s.run(searching); found != nil {
+			return j.register(ctx, found)
+		}
+	}
+	listening, cancel := context.WithTimeout(ctx, min(probeTimeout, j.config.deputyWait()))
+	defer cancel()
+	listener, err := listenAsCoordinator(listening, j.config, j.key)
+	if err != nil { // Another deputy will have to do.
+		return j.follow(ctx, s)
+	}
+	// After a coordinator has gone late in the wait, the others need time to come here.
+	wait := max(time.Until(j.deadline), j.config.JoinTimeout/2)
+	return j.coordinate(ctx, listener, time.Now().Add(wait))
+}
+
+// follow is an ordinary rank's attempt.
+func (j joiner) follow(ctx context.Context, s search) (roster, error) {
+	searching, cancel := context.WithTimeout(ctx, j.config.JoinTimeout)
+	defer cancel()
+	found, why := s.run(searching)
+	if found != nil {
+		return j.register(ctx, found)
 	}
 	if ctx.Err() != nil {
 		return roster{}, context.Cause(ctx)
 	}
-	return roster{}, absentCoordinator(config, exit.Errorf(exit.Timeout,
-		"rank 0 did not answer at %s within %s: %s",
-		coordinatorAt(config, key.ports[0]), config.JoinTimeout, explain(why)))
-}
-
-func coordinatorAt(config Config, port int) string {
-	host := config.Coordinator
-	if address, only := config.loopback(); only {
-		host = address.String()
+	text := fmt.Sprintf("rank 0 did not answer at %s within %s: %s",
+		coordinatorAt(j.config, 0, j.key.ports[0]), j.config.JoinTimeout, explain(why))
+	if j.config.hasDeputies() {
+		text += ". Nor did any of its deputies, so suspect the launch or this host's link"
 	}
-	return net.JoinHostPort(host, strconv.Itoa(port))
+	return roster{}, absentCoordinator(j.config, exit.Errorf(exit.Timeout, "%s", text))
 }
 
-// foundCoordinator is a connection to the coordinator, which waits for the ranks for joinTimeout in all.
-type foundCoordinator struct {
-	conn        *grpc.ClientConn
-	joinTimeout time.Duration
-}
-
-// ping succeeds if a coordinator with this job's key listens on the port.
-func ping(ctx context.Context, config Config, key jobKey, port int) (foundCoordinator, error) {
-	conn, err := newClient(key, coordinatorAt(config, port), func() {})
-	if err != nil {
-		return foundCoordinator{}, err
-	}
-	reply, err := wire.NewCoordinatorClient(conn).Ping(ctx, &wire.Empty{})
-	if err != nil {
-		_ = conn.Close()
-		return foundCoordinator{}, err
-	}
-	return foundCoordinator{conn: conn, joinTimeout: time.Duration(reply.GetJoinTimeoutMs()) * time.Millisecond}, nil
-}
-
-func awaitOthers(
-	ctx context.Context, config Config, found foundCoordinator, request *wire.JoinRequest,
-) (roster, error) {
-	// The coordinator's own wait began earlier, so it ends first, and the reply then names the absent.
-	waiting, cancel := context.WithTimeout(ctx, found.joinTimeout+stopTimeout)
-	defer cancel()
-	var coordinator peer.Peer
-	reply, err := wire.NewCoordinatorClient(found.conn).Join(waiting, request, grpc.Peer(&coordinator))
-	switch {
-	case hasEnded(ctx):
-		return roster{}, context.Cause(ctx)
-	case err != nil:
-		return roster{}, absentCoordinator(config, exit.Errorf(exit.Timeout,
-			"rank 0 on %s stopped answering before all ranks had joined", config.Coordinator))
-	case reply.GetRefusal() != "":
-		refusal := exit.Errorf(exit.Code(reply.GetExitCode()), "%s", reply.GetRefusal())
-		return roster{}, &JoinError{error: refusal, FromCoordinator: true}
-	case len(reply.GetAddresses()) != config.Size*addressBytes:
-		return roster{}, errors.New("rank 0 sent a list of addresses that does not fit the job's size")
-	}
-	return newRoster(reply, addressOf(coordinator.Addr).Addr()), nil
-}
-
+// absentCoordinator blames the first host, unless its deputies have failed too. The fault is then likely to be here.
 func absentCoordinator(config Config, err error) error {
-	return &JoinError{error: err, AbsentRanks: []int{0}, AbsentHosts: []string{config.Coordinator}}
-}
-
-// explain words the failure of a ping. gRPC keeps only the text of the error behind it.
-func explain(err error) string {
-	const silence = "the host is down or cut off, a firewall drops the port, or a silent program holds it"
-	text := status.Convert(err).Message()
-	for _, cause := range []struct{ sign, meaning string }{
-		{"lookup ", "the name does not resolve"},
-		{"connection refused", "nothing listens there. Check that it was started, with the same secret and host list"},
-		{"certificate", "what listens there has another secret, or belongs to another job"},
-		{"handshake", "another program listens there"},
-		{"deadline", silence},
-		{"timeout", silence},
-		{"no route to host", "the host is down or cut off, or a firewall rejects the port"},
-	} {
-		if strings.Contains(text, cause.sign) {
-			return cause.meaning
-		}
+	if config.hasDeputies() {
+		return &JoinError{error: err}
 	}
-	return text
+	return &JoinError{error: err, AbsentRanks: []int{0}, AbsentHosts: []string{config.Coordinator}}
 }

@@ -120,7 +120,7 @@ func TestAClientWithoutTheKeyIsRefused(t *testing.T) {
 	for name, keep := range map[string]int{"no certificate": 0, "another job's certificate": 1} {
 		stranger := jobKey{tls: key.tls.Clone()}
 		stranger.tls.Certificates = other.tls.Certificates[:keep]
-		if _, err := ping(t.Context(), config, stranger, key.ports[0]); err == nil {
+		if _, err := ping(t.Context(), config, stranger, coordinatorAt(config, 0, key.ports[0])); err == nil {
 			t.Errorf("a client with %s was served", name)
 		}
 	}

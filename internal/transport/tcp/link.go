@@ -31,6 +31,9 @@ func (t *Transport) linkTo(rank int) (*link, error) {
 	if t.open.Err() != nil {
 		return nil, transport.ErrClosed
 	}
+	if t.absent[rank] {
+		return nil, &transport.LostError{Rank: rank}
+	}
 	if l := t.links[rank]; l != nil {
 		if l.lost && !t.aborted {
 			return nil, &transport.LostError{Rank: rank}
@@ -39,7 +42,7 @@ func (t *Transport) linkTo(rank int) (*link, error) {
 	}
 
 	listening, markRefused := context.WithCancel(t.open)
-	conn, err := newClient(t.key, t.addresses.of(rank).String(), markRefused)
+	conn, err := newClient(hostNetwork{}, t.key, t.addresses.of(rank).String(), markRefused)
 	if err != nil {
 		markRefused()
 		return nil, err

@@ -3,7 +3,6 @@ package tcp
 import (
 	"container/list"
 	"net"
-	"strconv"
 	"sync"
 	"time"
 
@@ -51,15 +50,6 @@ func (s server) stop(limit time.Duration) {
 	force := time.AfterFunc(limit, s.Stop)
 	defer force.Stop()
 	s.GracefulStop()
-}
-
-// listen opens a port, or one that the kernel picks for 0.
-func listen(config Config, port int) (net.Listener, error) {
-	host := ""
-	if address, only := config.loopback(); only {
-		host = address.String()
-	}
-	return net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
 }
 
 // handshakeLimiter keeps connections that never finish their handshake from using up the process's files, and from

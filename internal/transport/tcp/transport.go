@@ -20,10 +20,9 @@ const (
 	envelopeBytes = 128
 )
 
-// Transport implements transport.Transport and transport.Introducer.
+// Transport implements transport.Transport, transport.Introducer and transport.Partial.
 type Transport struct {
-	rank, size int
-	key        jobKey
+	key jobKey
 	roster
 	// server is nil in a job of one process.
 	server *server
@@ -46,10 +45,8 @@ type Transport struct {
 
 func newTransport(config Config, key jobKey) *Transport {
 	t := &Transport{
-		rank:    config.Rank,
-		size:    config.Size,
 		key:     key,
-		roster:  roster{introductions: config.Introduction},
+		roster:  roster{rank: config.Rank, size: config.Size, introductions: config.Introduction},
 		exit:    os.Exit,
 		links:   map[int]*link{},
 		changed: make(chan struct{}),
@@ -68,6 +65,8 @@ func (t *Transport) Rank() int { return t.rank }
 func (t *Transport) Size() int { return t.size }
 
 func (t *Transport) Introductions() []byte { return t.introductions }
+
+func (t *Transport) Absences() []transport.Absence { return t.absences }
 
 // Send of an Exchange message returns once it is in the receiver's mailbox.
 func (t *Transport) Send(ctx context.Context, to int, tag transport.Tag, data []byte) error {

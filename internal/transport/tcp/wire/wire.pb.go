@@ -61,8 +61,12 @@ func (*Empty) Descriptor() ([]byte, []int) {
 
 type PingReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// How long in all the coordinator waits for the ranks.
-	JoinTimeoutMs int64 `protobuf:"varint,1,opt,name=join_timeout_ms,json=joinTimeoutMs,proto3" json:"join_timeout_ms,omitempty"`
+	// The longest that the coordinator will still wait for the ranks.
+	WaitMs int64 `protobuf:"varint,1,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	// The index of the coordinator's host.
+	Host int64 `protobuf:"varint,2,opt,name=host,proto3" json:"host,omitempty"`
+	// Whether the job has started.
+	Started       bool `protobuf:"varint,3,opt,name=started,proto3" json:"started,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -97,11 +101,25 @@ func (*PingReply) Descriptor() ([]byte, []int) {
 	return file_wire_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *PingReply) GetJoinTimeoutMs() int64 {
+func (x *PingReply) GetWaitMs() int64 {
 	if x != nil {
-		return x.JoinTimeoutMs
+		return x.WaitMs
 	}
 	return 0
+}
+
+func (x *PingReply) GetHost() int64 {
+	if x != nil {
+		return x.Host
+	}
+	return 0
+}
+
+func (x *PingReply) GetStarted() bool {
+	if x != nil {
+		return x.Started
+	}
+	return false
 }
 
 type JoinRequest struct {
@@ -114,7 +132,11 @@ type JoinRequest struct {
 	// The port of the caller's Rank service.
 	Port uint32 `protobuf:"varint,6,opt,name=port,proto3" json:"port,omitempty"`
 	// What the others are to know of the caller from the start.
-	Introduction  []byte `protobuf:"bytes,7,opt,name=introduction,proto3" json:"introduction,omitempty"`
+	Introduction []byte `protobuf:"bytes,7,opt,name=introduction,proto3" json:"introduction,omitempty"`
+	// Whether the caller lets the job start without some ranks.
+	Partial bool `protobuf:"varint,8,opt,name=partial,proto3" json:"partial,omitempty"`
+	// A random number, which tells a process that calls again from another that claims its rank.
+	Process       uint64 `protobuf:"fixed64,9,opt,name=process,proto3" json:"process,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -198,6 +220,20 @@ func (x *JoinRequest) GetIntroduction() []byte {
 	return nil
 }
 
+func (x *JoinRequest) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
+func (x *JoinRequest) GetProcess() uint64 {
+	if x != nil {
+		return x.Process
+	}
+	return 0
+}
+
 type JoinReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Why the job cannot start. The other fields are then empty.
@@ -210,6 +246,14 @@ type JoinReply struct {
 	Addresses []byte `protobuf:"bytes,4,opt,name=addresses,proto3" json:"addresses,omitempty"`
 	// Every rank's introduction, one after another.
 	Introductions []byte `protobuf:"bytes,5,opt,name=introductions,proto3" json:"introductions,omitempty"`
+	// The caller's rank, and the number of ranks with the absent counted.
+	Rank     int64      `protobuf:"varint,6,opt,name=rank,proto3" json:"rank,omitempty"`
+	Size     int64      `protobuf:"varint,7,opt,name=size,proto3" json:"size,omitempty"`
+	Absences []*Absence `protobuf:"bytes,8,rep,name=absences,proto3" json:"absences,omitempty"`
+	// The refusal is for the caller alone, because the job has started without it.
+	Late bool `protobuf:"varint,9,opt,name=late,proto3" json:"late,omitempty"`
+	// The coordinator asks for the caller's promise to join no other. The other fields are then empty.
+	WantsVote     bool `protobuf:"varint,10,opt,name=wants_vote,json=wantsVote,proto3" json:"wants_vote,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -279,6 +323,110 @@ func (x *JoinReply) GetIntroductions() []byte {
 	return nil
 }
 
+func (x *JoinReply) GetRank() int64 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *JoinReply) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *JoinReply) GetAbsences() []*Absence {
+	if x != nil {
+		return x.Absences
+	}
+	return nil
+}
+
+func (x *JoinReply) GetLate() bool {
+	if x != nil {
+		return x.Late
+	}
+	return false
+}
+
+func (x *JoinReply) GetWantsVote() bool {
+	if x != nil {
+		return x.WantsVote
+	}
+	return false
+}
+
+// Absence is a transport.Absence.
+type Absence struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ranks         []int64                `protobuf:"varint,1,rep,packed,name=ranks,proto3" json:"ranks,omitempty"`
+	Host          string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	TooFew        bool                   `protobuf:"varint,3,opt,name=too_few,json=tooFew,proto3" json:"too_few,omitempty"`
+	Text          string                 `protobuf:"bytes,4,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Absence) Reset() {
+	*x = Absence{}
+	mi := &file_wire_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Absence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Absence) ProtoMessage() {}
+
+func (x *Absence) ProtoReflect() protoreflect.Message {
+	mi := &file_wire_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Absence.ProtoReflect.Descriptor instead.
+func (*Absence) Descriptor() ([]byte, []int) {
+	return file_wire_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Absence) GetRanks() []int64 {
+	if x != nil {
+		return x.Ranks
+	}
+	return nil
+}
+
+func (x *Absence) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Absence) GetTooFew() bool {
+	if x != nil {
+		return x.TooFew
+	}
+	return false
+}
+
+func (x *Absence) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 type Delivery struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"fixed64,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -292,7 +440,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_wire_proto_msgTypes[4]
+	mi := &file_wire_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -304,7 +452,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[4]
+	mi := &file_wire_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -317,7 +465,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{4}
+	return file_wire_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Delivery) GetJob() uint64 {
@@ -365,7 +513,7 @@ type AbortRequest struct {
 
 func (x *AbortRequest) Reset() {
 	*x = AbortRequest{}
-	mi := &file_wire_proto_msgTypes[5]
+	mi := &file_wire_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -377,7 +525,7 @@ func (x *AbortRequest) String() string {
 func (*AbortRequest) ProtoMessage() {}
 
 func (x *AbortRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[5]
+	mi := &file_wire_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -390,7 +538,7 @@ func (x *AbortRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbortRequest.ProtoReflect.Descriptor instead.
 func (*AbortRequest) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{5}
+	return file_wire_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AbortRequest) GetJob() uint64 {
@@ -413,9 +561,11 @@ const file_wire_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
 	"wire.proto\x12\ancclrun\"\a\n" +
-	"\x05Empty\"3\n" +
-	"\tPingReply\x12&\n" +
-	"\x0fjoin_timeout_ms\x18\x01 \x01(\x03R\rjoinTimeoutMs\"\xb6\x01\n" +
+	"\x05Empty\"R\n" +
+	"\tPingReply\x12\x17\n" +
+	"\await_ms\x18\x01 \x01(\x03R\x06waitMs\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\x03R\x04host\x12\x18\n" +
+	"\astarted\x18\x03 \x01(\bR\astarted\"\xea\x01\n" +
 	"\vJoinRequest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -423,13 +573,27 @@ const file_wire_proto_rawDesc = "" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x19\n" +
 	"\bper_host\x18\x05 \x01(\x03R\aperHost\x12\x12\n" +
 	"\x04port\x18\x06 \x01(\rR\x04port\x12\"\n" +
-	"\fintroduction\x18\a \x01(\fR\fintroduction\"\x98\x01\n" +
+	"\fintroduction\x18\a \x01(\fR\fintroduction\x12\x18\n" +
+	"\apartial\x18\b \x01(\bR\apartial\x12\x18\n" +
+	"\aprocess\x18\t \x01(\x06R\aprocess\"\xa1\x02\n" +
 	"\tJoinReply\x12\x18\n" +
 	"\arefusal\x18\x01 \x01(\tR\arefusal\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x10\n" +
 	"\x03job\x18\x03 \x01(\x06R\x03job\x12\x1c\n" +
 	"\taddresses\x18\x04 \x01(\fR\taddresses\x12$\n" +
-	"\rintroductions\x18\x05 \x01(\fR\rintroductions\"h\n" +
+	"\rintroductions\x18\x05 \x01(\fR\rintroductions\x12\x12\n" +
+	"\x04rank\x18\x06 \x01(\x03R\x04rank\x12\x12\n" +
+	"\x04size\x18\a \x01(\x03R\x04size\x12,\n" +
+	"\babsences\x18\b \x03(\v2\x10.ncclrun.AbsenceR\babsences\x12\x12\n" +
+	"\x04late\x18\t \x01(\bR\x04late\x12\x1d\n" +
+	"\n" +
+	"wants_vote\x18\n" +
+	" \x01(\bR\twantsVote\"`\n" +
+	"\aAbsence\x12\x14\n" +
+	"\x05ranks\x18\x01 \x03(\x03R\x05ranks\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x17\n" +
+	"\atoo_few\x18\x03 \x01(\bR\x06tooFew\x12\x12\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\"h\n" +
 	"\bDelivery\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x03R\x04from\x12\x12\n" +
@@ -438,10 +602,10 @@ const file_wire_proto_rawDesc = "" +
 	"\x04data\x18\x05 \x01(\fR\x04data\"=\n" +
 	"\fAbortRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x1b\n" +
-	"\texit_code\x18\x02 \x01(\x05R\bexitCode2k\n" +
+	"\texit_code\x18\x02 \x01(\x05R\bexitCode2o\n" +
 	"\vCoordinator\x12*\n" +
-	"\x04Ping\x12\x0e.ncclrun.Empty\x1a\x12.ncclrun.PingReply\x120\n" +
-	"\x04Join\x12\x14.ncclrun.JoinRequest\x1a\x12.ncclrun.JoinReply2\x8d\x01\n" +
+	"\x04Ping\x12\x0e.ncclrun.Empty\x1a\x12.ncclrun.PingReply\x124\n" +
+	"\x04Join\x12\x14.ncclrun.JoinRequest\x1a\x12.ncclrun.JoinReply(\x010\x012\x8d\x01\n" +
 	"\x04Rank\x12,\n" +
 	"\aDeliver\x12\x11.ncclrun.Delivery\x1a\x0e.ncclrun.Empty\x12'\n" +
 	"\x05Watch\x12\x0e.ncclrun.Empty\x1a\x0e.ncclrun.Empty\x12.\n" +
@@ -459,31 +623,33 @@ func file_wire_proto_rawDescGZIP() []byte {
 	return file_wire_proto_rawDescData
 }
 
-var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_wire_proto_goTypes = []any{
 	(*Empty)(nil),        // 0: ncclrun.Empty
 	(*PingReply)(nil),    // 1: ncclrun.PingReply
 	(*JoinRequest)(nil),  // 2: ncclrun.JoinRequest
 	(*JoinReply)(nil),    // 3: ncclrun.JoinReply
-	(*Delivery)(nil),     // 4: ncclrun.Delivery
-	(*AbortRequest)(nil), // 5: ncclrun.AbortRequest
+	(*Absence)(nil),      // 4: ncclrun.Absence
+	(*Delivery)(nil),     // 5: ncclrun.Delivery
+	(*AbortRequest)(nil), // 6: ncclrun.AbortRequest
 }
 var file_wire_proto_depIdxs = []int32{
-	0, // 0: ncclrun.Coordinator.Ping:input_type -> ncclrun.Empty
-	2, // 1: ncclrun.Coordinator.Join:input_type -> ncclrun.JoinRequest
-	4, // 2: ncclrun.Rank.Deliver:input_type -> ncclrun.Delivery
-	0, // 3: ncclrun.Rank.Watch:input_type -> ncclrun.Empty
-	5, // 4: ncclrun.Rank.Abort:input_type -> ncclrun.AbortRequest
-	1, // 5: ncclrun.Coordinator.Ping:output_type -> ncclrun.PingReply
-	3, // 6: ncclrun.Coordinator.Join:output_type -> ncclrun.JoinReply
-	0, // 7: ncclrun.Rank.Deliver:output_type -> ncclrun.Empty
-	0, // 8: ncclrun.Rank.Watch:output_type -> ncclrun.Empty
-	0, // 9: ncclrun.Rank.Abort:output_type -> ncclrun.Empty
-	5, // [5:10] is the sub-list for method output_type
-	0, // [0:5] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	4, // 0: ncclrun.JoinReply.absences:type_name -> ncclrun.Absence
+	0, // 1: ncclrun.Coordinator.Ping:input_type -> ncclrun.Empty
+	2, // 2: ncclrun.Coordinator.Join:input_type -> ncclrun.JoinRequest
+	5, // 3: ncclrun.Rank.Deliver:input_type -> ncclrun.Delivery
+	0, // 4: ncclrun.Rank.Watch:input_type -> ncclrun.Empty
+	6, // 5: ncclrun.Rank.Abort:input_type -> ncclrun.AbortRequest
+	1, // 6: ncclrun.Coordinator.Ping:output_type -> ncclrun.PingReply
+	3, // 7: ncclrun.Coordinator.Join:output_type -> ncclrun.JoinReply
+	0, // 8: ncclrun.Rank.Deliver:output_type -> ncclrun.Empty
+	0, // 9: ncclrun.Rank.Watch:output_type -> ncclrun.Empty
+	0, // 10: ncclrun.Rank.Abort:output_type -> ncclrun.Empty
+	6, // [6:11] is the sub-list for method output_type
+	1, // [1:6] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_wire_proto_init() }
@@ -497,7 +663,7 @@ func file_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wire_proto_rawDesc), len(file_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -29,12 +29,13 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Coordinator is served by rank 0, on a port that all can work out, until every rank has joined.
+// Coordinator is served by rank 0 or a deputy, on a port that all can work out, until every rank has joined.
 type CoordinatorClient interface {
 	// Ping succeeds if the port belongs to this job.
 	Ping(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*PingReply, error)
-	// Join returns once every rank has called it, or the job cannot start.
-	Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinReply, error)
+	// Join takes a request, and replies once the job starts or cannot. A reply that asks for a vote may come first,
+	// and the vote is a second, empty request.
+	Join(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[JoinRequest, JoinReply], error)
 }
 
 type coordinatorClient struct {
@@ -55,26 +56,30 @@ func (c *coordinatorClient) Ping(ctx context.Context, in *Empty, opts ...grpc.Ca
 	return out, nil
 }
 
-func (c *coordinatorClient) Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinReply, error) {
+func (c *coordinatorClient) Join(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[JoinRequest, JoinReply], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(JoinReply)
-	err := c.cc.Invoke(ctx, Coordinator_Join_FullMethodName, in, out, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Coordinator_ServiceDesc.Streams[0], Coordinator_Join_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
-	return out, nil
+	x := &grpc.GenericClientStream[JoinRequest, JoinReply]{ClientStream: stream}
+	return x, nil
 }
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Coordinator_JoinClient = grpc.BidiStreamingClient[JoinRequest, JoinReply]
 
 // CoordinatorServer is the server API for Coordinator service.
 // All implementations must embed UnimplementedCoordinatorServer
 // for forward compatibility.
 //
-// Coordinator is served by rank 0, on a port that all can work out, until every rank has joined.
+// Coordinator is served by rank 0 or a deputy, on a port that all can work out, until every rank has joined.
 type CoordinatorServer interface {
 	// Ping succeeds if the port belongs to this job.
 	Ping(context.Context, *Empty) (*PingReply, error)
-	// Join returns once every rank has called it, or the job cannot start.
-	Join(context.Context, *JoinRequest) (*JoinReply, error)
+	// Join takes a request, and replies once the job starts or cannot. A reply that asks for a vote may come first,
+	// and the vote is a second, empty request.
+	Join(grpc.BidiStreamingServer[JoinRequest, JoinReply]) error
 	mustEmbedUnimplementedCoordinatorServer()
 }
 
@@ -88,8 +93,8 @@ type UnimplementedCoordinatorServer struct{}
 func (UnimplementedCoordinatorServer) Ping(context.Context, *Empty) (*PingReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Ping not implemented")
 }
-func (UnimplementedCoordinatorServer) Join(context.Context, *JoinRequest) (*JoinReply, error) {
-	return nil, status.Error(codes.Unimplemented, "method Join not implemented")
+func (UnimplementedCoordinatorServer) Join(grpc.BidiStreamingServer[JoinRequest, JoinReply]) error {
+	return status.Error(codes.Unimplemented, "method Join not implemented")
 }
 func (UnimplementedCoordinatorServer) mustEmbedUnimplementedCoordinatorServer() {}
 func (UnimplementedCoordinatorServer) testEmbeddedByValue()                     {}
@@ -130,23 +135,12 @@ func _Coordinator_Ping_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
-func _Coordinator_Join_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(JoinRequest)
-	if err := dec(in); err != nil {
-		return nil, err
-	}
-	if interceptor == nil {
-		return srv.(CoordinatorServer).Join(ctx, in)
-	}
-	info := &grpc.UnaryServerInfo{
-		Server:     srv,
-		FullMethod: Coordinator_Join_FullMethodName,
-	}
-	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(CoordinatorServer).Join(ctx, req.(*JoinRequest))
-	}
-	return interceptor(ctx, in, info, handler)
+func _Coordinator_Join_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(CoordinatorServer).Join(&grpc.GenericServerStream[JoinRequest, JoinReply]{ServerStream: stream})
 }
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Coordinator_JoinServer = grpc.BidiStreamingServer[JoinRequest, JoinReply]
 
 // Coordinator_ServiceDesc is the grpc.ServiceDesc for Coordinator service.
 // It's only intended for direct use with grpc.RegisterService,
@@ -159,12 +153,15 @@ var Coordinator_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "Ping",
 			Handler:    _Coordinator_Ping_Handler,
 		},
+	},
+	Streams: []grpc.StreamDesc{
 		{
-			MethodName: "Join",
-			Handler:    _Coordinator_Join_Handler,
+			StreamName:    "Join",
+			Handler:       _Coordinator_Join_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
 	Metadata: "wire.proto",
 }
 

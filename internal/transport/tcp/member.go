@@ -1,0 +1,62 @@
+package tcp
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/peer"
+
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/transport/tcp/wire"
+)
+
+// goneError says that a coordinator went away before this process had voted, which leaves it free to join another.
+type goneError struct{ error }
+
+func (e goneError) Unwrap() error { return e.error }
+
+// register waits at a coordinator for the other ranks, and then closes the connection.
+func (j joiner) register(ctx context.Context, found *foundCoordinator) (roster, error) {
+	defer found.conn.Close()
+	calling, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// The coordinator's own wait ends first, and the reply then names the absent.
+	limit := time.AfterFunc(time.Duration(found.GetWaitMs())*time.Millisecond+stopTimeout, cancel)
+	defer limit.Stop()
+
+	stream, err := wire.NewCoordinatorClient(found.conn).Join(calling)
+	var reply *wire.JoinReply
+	if err == nil {
+		reply, err = call(stream, j.request)
+	}
+	voted := reply.GetWantsVote()
+	if voted {
+		limit.Reset(j.config.voteTimeout() + j.config.JoinTimeout)
+		reply, err = call(stream, &wire.JoinRequest{})
+	}
+
+	switch {
+	case hasEnded(ctx):
+		return roster{}, context.Cause(ctx)
+	case err != nil:
+		err = absentCoordinator(j.config, exit.Errorf(exit.Timeout,
+			"%s stopped answering before all ranks had joined", j.config.title(int(found.GetHost()))))
+		if voted {
+			return roster{}, err
+		}
+		return roster{}, goneError{err}
+	case reply.GetRefusal() != "":
+		refusal := exit.Errorf(exit.Code(reply.GetExitCode()), "%s", reply.GetRefusal())
+		return roster{}, &JoinError{error: refusal, FromCoordinator: !reply.GetLate(), Late: reply.GetLate()}
+	}
+	coordinator, _ := peer.FromContext(stream.Context())
+	return newRoster(reply, addressOf(coordinator.Addr).Addr())
+}
+
+// call sends a request, and waits for the next reply.
+func call(stream wire.Coordinator_JoinClient, request *wire.JoinRequest) (*wire.JoinReply, error) {
+	if err := stream.Send(request); err != nil {
+		return nil, err
+	}
+	return stream.Recv()
+}
