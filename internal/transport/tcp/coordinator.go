@@ -65,9 +65,7 @@ func (c *coordinator) Ping(context.Context, *wire.Empty) (*wire.PingReply, error
 	if c.config.hasDeputies() { // If this host falls silent, its members then all turn to the deputies together.
 		wait = max(0, time.Until(c.deadline))
 	}
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	return &wire.PingReply{WaitMs: wait.Milliseconds(), Host: int64(c.own.seat().host), Started: c.phase == started}, nil
+	return &wire.PingReply{WaitMs: wait.Milliseconds(), Host: int64(c.own.seat().host), Started: c.isIn(started)}, nil
 }
 
 func (c *coordinator) Join(stream wire.Coordinator_JoinServer) error {

@@ -245,13 +245,3 @@ func TestACallFromAnEarlierJobIsRefused(t *testing.T) {
 		t.Errorf("a delivery gave %v and an abort %v, want both refused", deliverErr, abortErr)
 	}
 }
-
-// BenchmarkJoin4096 has every host in this one process, so it needs about 13,000 open files.
-func BenchmarkJoin4096(b *testing.B) {
-	for b.Loop() {
-		ranks := joinAll(b, configsOf(4096))
-		b.StopTimer()
-		closeAll(ranks)
-		b.StartTimer()
-	}
-}
