@@ -120,7 +120,7 @@ func TestAClientWithoutTheKeyIsRefused(t *testing.T) {
 	for name, keep := range map[string]int{"no certificate": 0, "another job's certificate": 1} {
 		stranger := jobKey{tls: key.tls.Clone()}
 		stranger.tls.Certificates = other.tls.Certificates[:keep]
-		if _, err := ping(t.Context(), config, stranger, key.ports[0]); err == nil {
+		if _, err := ping(t.Context(), config, stranger, coordinatorAt(config, 0, key.ports[0])); err == nil {
 			t.Errorf("a client with %s was served", name)
 		}
 	}
@@ -243,15 +243,5 @@ func TestACallFromAnEarlierJobIsRefused(t *testing.T) {
 	_, abortErr := service.Abort(t.Context(), &wire.AbortRequest{Job: rank.job + 1})
 	if !errors.Is(deliverErr, errOtherJob) || !errors.Is(abortErr, errOtherJob) {
 		t.Errorf("a delivery gave %v and an abort %v, want both refused", deliverErr, abortErr)
-	}
-}
-
-// BenchmarkJoin4096 has every host in this one process, so it needs about 13,000 open files.
-func BenchmarkJoin4096(b *testing.B) {
-	for b.Loop() {
-		ranks := joinAll(b, configsOf(4096))
-		b.StopTimer()
-		closeAll(ranks)
-		b.StartTimer()
 	}
 }
