@@ -17,6 +17,7 @@ type Network struct {
 	endpoints []*endpoint
 	aborted   chan struct{}
 	abortCode int
+	splits    int
 }
 
 // Traffic counts what one rank has sent.
@@ -27,18 +28,20 @@ type endpoint struct {
 	network *Network
 	rank    int
 	mailbox transport.Mailbox
-	// changed is closed and replaced whenever a waiting Receive should look again.
+	// changed is closed whenever a waiting Receive should look again. It is nil while none waits.
 	changed chan struct{}
 	sent    Traffic
-	cutOff  bool
-	closed  bool
+	// side is the same for the ranks that no Split has parted.
+	side   int
+	cutOff bool
+	closed bool
 }
 
 // NewNetwork makes a network of size ranks.
 func NewNetwork(size int) *Network {
 	n := &Network{aborted: make(chan struct{})}
 	for rank := range size {
-		n.endpoints = append(n.endpoints, &endpoint{network: n, rank: rank, changed: make(chan struct{})})
+		n.endpoints = append(n.endpoints, &endpoint{network: n, rank: rank})
 	}
 	return n
 }
@@ -53,11 +56,32 @@ func (n *Network) CutOff(rank int) {
 	n.endpoints[rank].cutOff = true
 }
 
+// Split drops every later message between some ranks and the rest, and tells no one. Each side still works.
+func (n *Network) Split(ranks ...int) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	n.splits++
+	for _, rank := range ranks {
+		n.endpoints[rank].side = n.splits
+	}
+}
+
 // Sent gives what a rank has sent so far.
 func (n *Network) Sent(rank int) Traffic {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	return n.endpoints[rank].sent
+}
+
+// Total gives what all ranks have sent so far, whether or not it arrived.
+func (n *Network) Total() (total Traffic) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	for _, e := range n.endpoints {
+		total.Messages += e.sent.Messages
+		total.Bytes += e.sent.Bytes
+	}
+	return total
 }
 
 // Aborted is closed when a rank that is not cut off calls Abort. The test then does what a launcher would.
@@ -81,7 +105,7 @@ func (e *endpoint) Send(_ context.Context, to int, tag transport.Tag, data []byt
 	}
 	e.sent.Messages++
 	e.sent.Bytes += len(data)
-	if !e.cutOff && !receiver.cutOff {
+	if e.reaches(receiver) {
 		receiver.mailbox.Put(tag, transport.Message{From: e.rank, Data: bytes.Clone(data)})
 		receiver.wake()
 	}
@@ -115,18 +139,27 @@ func (e *endpoint) tryReceive(from int, tag transport.Tag) (transport.Message, <
 	if from != transport.AnyRank && e.seesLost(from) {
 		return transport.Message{}, nil, &transport.LostError{Rank: from}
 	}
+	if e.changed == nil {
+		e.changed = make(chan struct{})
+	}
 	return transport.Message{}, e.changed, nil
+}
+
+func (e *endpoint) reaches(other *endpoint) bool {
+	return !e.cutOff && !other.cutOff && e.side == other.side
 }
 
 // seesLost reports whether a rank has closed, and news of that can reach this one.
 func (e *endpoint) seesLost(rank int) bool {
 	other := e.network.endpoints[rank]
-	return other.closed && !other.cutOff && !e.cutOff
+	return other.closed && other.reaches(e)
 }
 
 func (e *endpoint) wake() {
-	close(e.changed)
-	e.changed = make(chan struct{})
+	if e.changed != nil {
+		close(e.changed)
+		e.changed = nil
+	}
 }
 
 // Abort ends the calling goroutine, in place of a process.
@@ -150,6 +183,10 @@ func (e *endpoint) Close() error {
 	e.network.mutex.Lock()
 	defer e.network.mutex.Unlock()
 	e.closed = true
+	e.wake()
+	if e.cutOff {
+		return nil
+	}
 	for _, other := range e.network.endpoints {
 		other.wake()
 	}
