@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -18,9 +19,10 @@ const (
 	askState          // What is your State?
 	askDismiss        // Report nothing: the sender is ending the job. The second byte is the exit code.
 	askExclude        // Report nothing: the job goes on without you.
+	askPhase          // What phase are you in?
 )
 
-// The waits for answers. They add up to less than the 5 s allowed between a deadline and its report.
+// The waits for answers. In a small job they add up to less than the 5 s allowed between a deadline and its report.
 const (
 	waitForLower     = 600 * time.Millisecond
 	waitForAll       = 1500 * time.Millisecond
@@ -28,6 +30,22 @@ const (
 	// waitWhenSignaled is short because the launcher's SIGKILL follows its SIGTERM within a second.
 	waitWhenSignaled = 200 * time.Millisecond
 )
+
+// smallJob is the most members for which those waits are enough.
+const smallJob = 512
+
+// scaled lengthens a wait by as much again for each doubling of the members beyond smallJob. One process may have to
+// hear from them all, and over TCP to connect to each first.
+func (w *Watchdog) scaled(wait time.Duration) time.Duration {
+	doublings := bits.Len(uint((len(w.Members()) - 1) / smallJob))
+	return wait * time.Duration(1+doublings)
+}
+
+// LongestRollCall is the most time that LowerInPhase and then InPhase take on any member.
+func (w *Watchdog) LongestRollCall() time.Duration {
+	rounds := len(searchRounds(w.Members()))
+	return w.scaled(time.Duration(rounds)*waitForLower + waitForAll)
+}
 
 // exitWhenDismissed is how long a dismissed process waits for the launcher to end it, before it ends itself.
 const exitWhenDismissed = 20 * time.Second
@@ -44,6 +62,9 @@ func (w *Watchdog) answer(_ int, question []byte) []byte {
 		}
 		reply, _ := json.Marshal(state) // Strings and numbers always encode.
 		return reply
+	case askPhase:
+		phase, _ := w.Current()
+		return []byte(phase)
 	case askDismiss:
 		w.ending.Store(true)
 		w.exitAfter(exitWhenDismissed, exit.Code(question[1]))
@@ -62,26 +83,10 @@ func ask(world *bootstrap.World, processes []int, wait time.Duration, question .
 	return replies
 }
 
-// lowerAnswers reports whether a lower member is alive, in which case it falls to that one to report. It asks the
-// lowest first, then 64, and only then all, so that a large job does not have every process asking every other.
-func (w *Watchdog) lowerAnswers(world *bootstrap.World, question byte, wait time.Duration) bool {
-	members := w.Members()
-	lower := members[:max(0, slices.Index(members, world.Rank()))]
-	for _, count := range []int{1, 64, len(lower)} {
-		if len(ask(world, lower[:min(count, len(lower))], wait, question)) > 0 {
-			return true
-		}
-		if count >= len(lower) {
-			break
-		}
-	}
-	return false
-}
-
 // statesOf gives the states of those of processes that answer.
-func statesOf(world *bootstrap.World, processes []int) map[int]State {
+func statesOf(world *bootstrap.World, processes []int, wait time.Duration) map[int]State {
 	states := map[int]State{}
-	for process, reply := range ask(world, processes, waitForAll, askState) {
+	for process, reply := range ask(world, processes, wait, askState) {
 		var state State
 		if json.Unmarshal(reply, &state) == nil {
 			states[process] = state
@@ -92,12 +97,13 @@ func statesOf(world *bootstrap.World, processes []int) map[int]State {
 
 // takeRoll finds the state of every member. It gives up, with false, if a lower one answers after all.
 func (w *Watchdog) takeRoll(world *bootstrap.World) (snapshot, bool) {
-	present := slices.Sorted(maps.Keys(ask(world, w.Members(), waitForAll, askPresent)))
+	wait := w.scaled(waitForAll)
+	present := slices.Sorted(maps.Keys(ask(world, w.Members(), wait, askPresent)))
 	if len(present) > 0 && present[0] < world.Rank() {
 		return snapshot{}, false
 	}
 	// The states are asked for separately, since they would have aged during the wait for the missing.
-	states := statesOf(world, present)
+	states := statesOf(world, present, wait)
 	states[world.Rank()] = w.State()
 	roll := w.snapshot(states)
 	w.config.Job.SetMinority(!IsMajority(roll.present, w.Members()))
@@ -131,14 +137,20 @@ func (w *Watchdog) ExcludeAllBut(members []int) {
 }
 
 // InPhase takes a roll call of processes, and lists in order those that answer from a phase. The caller is among them.
+// It takes two messages for each process, so one member calls it for all.
 func (w *Watchdog) InPhase(processes []int, phase string) []int {
 	world := w.world.Load()
-	there := []int{world.Rank()}
-	for process, state := range statesOf(world, processes) {
-		if state.Phase == phase {
+	there := append(answerFromPhase(world, processes, w.scaled(waitForAll), phase), world.Rank())
+	slices.Sort(there)
+	return there
+}
+
+// answerFromPhase lists, in no order, those of processes that answer in time that they are in a phase.
+func answerFromPhase(world *bootstrap.World, processes []int, wait time.Duration, phase string) (there []int) {
+	for process, reply := range ask(world, processes, wait, askPhase) {
+		if string(reply) == phase {
 			there = append(there, process)
 		}
 	}
-	slices.Sort(there)
 	return there
 }
