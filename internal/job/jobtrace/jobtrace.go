@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/gob"
 	"fmt"
-	"math"
 	"os"
 	"sync"
 	"time"
@@ -67,7 +66,7 @@ func (t *Trace) Collect(j *job.Job) error {
 	ctx := context.Background()
 	own := t.stop(j.World.Rank())
 	var err error
-	if own.Offset, err = alignClock(ctx, j); err != nil {
+	if own.Offset, err = alignClock(ctx, j.World, calltrace.Now); err != nil {
 		return fmt.Errorf("aligning the traces' clocks: %w", err)
 	}
 	all, err := gather(ctx, j.World, own)
@@ -109,47 +108,4 @@ func gather(ctx context.Context, team exchange.Team, own *calltrace.Recording) (
 		}
 	}
 	return all, nil
-}
-
-// alignClock gives how far rank 0's clock is ahead of this process's. Rank 0 meets each of the others in turn.
-func alignClock(ctx context.Context, j *job.Job) (time.Duration, error) {
-	if rank := j.World.Rank(); rank != 0 {
-		return clockOffset(ctx, j.World, rank)
-	}
-	for other := 1; other < j.World.Size(); other++ {
-		if _, err := clockOffset(ctx, j.World, other); err != nil {
-			return 0, err
-		}
-		j.Tick()
-	}
-	return 0, nil
-}
-
-// clockOffset is called by rank 0 and by other, which learns the offset from the quickest of a few round trips.
-func clockOffset(ctx context.Context, world *bootstrap.World, other int) (time.Duration, error) {
-	const trips = 10
-	const unusedRound = math.MinInt
-	pair, err := world.Group([]int{0, other}, unusedRound)
-	if err != nil {
-		return 0, err
-	}
-	var offset time.Duration
-	quickest := time.Duration(math.MaxInt64)
-	for range trips {
-		// Rank 0 leaves the barrier about half way through the other's wait in it.
-		entered := calltrace.Now()
-		if err := pair.Barrier(ctx); err != nil {
-			return 0, err
-		}
-		left := calltrace.Now()
-		rankZeroLeft, err := exchange.Broadcast(ctx, pair, 0, left)
-		if err != nil {
-			return 0, err
-		}
-		if left-entered < quickest {
-			quickest = left - entered
-			offset = rankZeroLeft - (entered+left)/2
-		}
-	}
-	return offset, nil
 }
