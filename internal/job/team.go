@@ -31,6 +31,7 @@ func (j *Job) ContinueWith(ctx context.Context, members []int) (exchange.Team, e
 }
 
 // InPhase takes a roll call of processes, and lists in order those that answer from a phase. The caller is among them.
+// It takes two messages for each process, so where every member needs the list, use AwaitTeam.
 func (j *Job) InPhase(processes []int, phase Phase) []int {
 	return j.watchdog.InPhase(processes, string(phase))
 }

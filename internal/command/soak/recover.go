@@ -24,9 +24,12 @@ func (r *runner) recoverFrom(fault error) error {
 	r.faults++
 
 	members := r.Job.Team().Members()
-	present := r.awaitMembers(members)
+	present, err := r.awaitMembers()
 	if len(present) < len(members) && r.OnFault == Restart {
 		select {} // A restart needs every rank. So this is a hang, which the watchdog reports.
+	}
+	if err != nil {
+		return fmt.Errorf("recovering from %q: %w", fault.Error(), err)
 	}
 
 	// Over TCP no launcher ends the ranks that are cut off, and both sides of the cut would go on and blame the other.
@@ -49,20 +52,14 @@ func (r *runner) recoverFrom(fault error) error {
 
 // awaitMembers lists the members that arrive at the recovery within half of the job's timeout. A member that had just
 // finished a step when this one gave up needs a whole stall deadline, a quarter of the timeout, to give up in turn.
-func (r *runner) awaitMembers(members []int) []int {
+func (r *runner) awaitMembers() ([]int, error) {
 	r.Job.EnterAligned(job.Recovering)
-	deadline := time.Now().Add(r.Job.Timeout() / 2)
-	for {
-		isLastTry := time.Now().After(deadline)
-		if r.OnFault == Shrink {
-			r.Job.Tick() // The soak can go on without those that stay away, so this wait is no hang.
-		}
-		present := r.Job.InPhase(members, job.Recovering)
-		if len(present) == len(members) || isLastTry {
-			return present
-		}
-		time.Sleep(50 * time.Millisecond)
+	if r.OnFault == Shrink { // The soak can go on without those that stay away, so this wait is no hang.
+		waiting, done := context.WithCancel(context.Background())
+		defer done()
+		go r.tickUntilDone(waiting)
 	}
+	return r.Job.AwaitTeam(job.Recovering, r.Job.Timeout()/2)
 }
 
 // tickUntilDone shows progress to the watchdog until ctx ends.
@@ -133,16 +130,14 @@ func newRankFault(rank int, err error) *rankFault {
 // restart blames the ranks that failed, and replaces the communicator with a new one over the same ranks.
 func (r *runner) restart(ctx context.Context, team exchange.Team, fault error) error {
 	own := newRankFault(r.Job.World.Rank(), r.Job.Explain(fault))
-	finding, err := exchange.Agree(ctx, team, own, func(faults []*rankFault) result.Finding {
-		return blameRestart(faults, r.Ranks)
-	})
+	cause, err := exchange.Agree(ctx, team, own, causeOfRestart)
 	abortErr := r.comm.Abort()
 	if err != nil {
 		return fmt.Errorf("agreeing on the outcome: %w", err)
 	}
 
 	err = r.reconnect(ctx, team, abortErr)
-	r.recordEvent(*finding)
+	r.recordEvent(cause.blame(r.Ranks))
 	if err != nil {
 		return err
 	}
@@ -150,25 +145,38 @@ func (r *runner) restart(ctx context.Context, team exchange.Team, fault error) e
 	return nil
 }
 
-// blameRestart names the ranks that did more than stall, with the error of the first. Every rank has a fault.
-func blameRestart(faults []*rankFault, ranks []result.Rank) result.Finding {
-	const preamble = "the communicator was restarted, as "
-	var culprits []result.Rank
-	var firstMessage string
+// restartCause is what every member is told of a restart. A finding would list each culprit and its host, which is
+// quadratic when all have failed.
+type restartCause struct {
+	// Failed are the ranks that did more than stall, and FirstMessage is the error of the first.
+	Failed       exchange.Ranks
+	FirstMessage string
+}
+
+// causeOfRestart takes the fault of every rank.
+func causeOfRestart(faults []*rankFault) (cause restartCause) {
 	for _, fault := range faults {
 		if fault.Stalled {
 			continue
 		}
-		if culprits == nil {
-			firstMessage = fault.Message
+		if cause.Failed == nil {
+			cause.FirstMessage = fault.Message
 		}
-		culprits = append(culprits, ranks[fault.Rank])
+		cause.Failed = append(cause.Failed, fault.Rank)
 	}
+	return cause
+}
 
-	if culprits == nil {
+func (c restartCause) blame(ranks []result.Rank) result.Finding {
+	const preamble = "the communicator was restarted, as "
+	if len(c.Failed) == 0 {
 		return result.Blame(nil, Restart, preamble+"every rank stood still")
 	}
-	return result.Blame(culprits, Restart, preamble+result.NameRanks(culprits)+" failed: "+firstMessage)
+	var culprits []result.Rank
+	for _, rank := range c.Failed {
+		culprits = append(culprits, ranks[rank])
+	}
+	return result.Blame(culprits, Restart, preamble+result.NameRanks(culprits)+" failed: "+c.FirstMessage)
 }
 
 // reconnect makes a new communicator, if every member could abort its old one. abortErr is this member's outcome.

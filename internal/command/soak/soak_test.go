@@ -158,7 +158,7 @@ func TestARestartBlamesFailuresAndNotStallsWhateverTheirText(t *testing.T) {
 			faults = append(faults, newRankFault(rank, err))
 		}
 
-		finding := blameRestart(faults, threeRanks)
+		finding := causeOfRestart(faults).blame(threeRanks)
 		if !slices.Equal(finding.Ranks, test.wantRanks) {
 			t.Errorf("%s: ranks %v are blamed, want %v", name, finding.Ranks, test.wantRanks)
 		}
