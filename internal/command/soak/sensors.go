@@ -1,13 +1,11 @@
 package soak
 
 import (
-	"context"
 	"slices"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/inspect/health"
 	"github.com/ncclrun/ncclrun/internal/model/result"
-	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 // The names of a GPU's error counters in the report.
@@ -119,32 +117,4 @@ func errorGrowth(first, last health.Sample) map[string]uint64 {
 	compare(pcieReplays, first.PCIeReplays, last.PCIeReplays)
 	compare(nvlinkErrors, first.NVLinkErrors, last.NVLinkErrors)
 	return growth
-}
-
-// shareSensors reads every rank's GPU afresh, and publishes the summaries. Every process calls it, and gets them all,
-// because any process may be the one that is left to report.
-func (r *runner) shareSensors(ctx context.Context) error {
-	r.sensors.read()
-	var own *result.SoakGPU
-	if r.sensors.nvml != nil {
-		own = &r.sensors.summary
-	}
-	all, err := exchange.AllGather(ctx, r.Job.Team(), own)
-	if err != nil {
-		return err
-	}
-	r.sensors.unshared = 0
-
-	r.stats.GPUs = []result.SoakGPU{}
-	for _, summary := range all {
-		if summary != nil {
-			r.stats.GPUs = append(r.stats.GPUs, *summary)
-		}
-	}
-	if len(r.stats.GPUs) < len(all) && r.sensors.uuid != "" {
-		r.Job.Note("NVML could not be read for every GPU, " +
-			"so temperatures, throttling and error counts are unchecked there.")
-	}
-	r.publish()
-	return nil
 }
