@@ -65,3 +65,14 @@ func TestTrafficOfASoaksRecovery(t *testing.T) {
 		})
 	}
 }
+
+// Much of this traffic is the sharing of the sensors, which a recovery's would hide.
+func TestTrafficOfASoakWithNoFault(t *testing.T) {
+	job.WantNLogN(t, func(size int) memory.Traffic {
+		traffic, report := job.FaultyRun{Size: size, Command: shortSoak}.Run(t)
+		if report.Status != result.OK {
+			t.Errorf("the soak did not pass: %+v", report.Findings)
+		}
+		return traffic
+	})
+}

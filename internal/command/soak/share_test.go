@@ -5,6 +5,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/rs/zerolog"
+
+	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
@@ -41,4 +45,31 @@ func TestSummariesAreKeptByTheRanksMostLikelyToReport(t *testing.T) {
 			t.Errorf("%s: the keepers are %v, want %v", name, got, test.want)
 		}
 	}
+}
+
+func TestOnlyARankWithoutTheSummariesSaysThatTheyAreLost(t *testing.T) {
+	config := job.Config{Alone: true, OwnSignals: true, Log: zerolog.Nop()}
+	job.Run(config, func(j *job.Job) error {
+		r := &runner{
+			Session: &measure.Session{Job: j},
+			stats:   newStatistics(Options{}),
+			sensors: &sensors{uuid: "GPU-1"},
+		}
+		for i, step := range []struct {
+			all       []*result.SoakGPU
+			wantGPUs  int
+			wantNotes []string
+		}{
+			{all: nil, wantNotes: []string{lostNote}},
+			{all: []*result.SoakGPU{{Rank: 0}, {Rank: 1}}, wantGPUs: 2}, // A shrink has made this rank a keeper.
+			{all: []*result.SoakGPU{{Rank: 0}, nil}, wantGPUs: 1, wantNotes: []string{unreadNote}},
+		} {
+			r.recordSensors(step.all)
+			if notes := j.Snapshot().Notes; len(r.stats.GPUs) != step.wantGPUs || !slices.Equal(notes, step.wantNotes) {
+				t.Errorf("step %d gives %d GPUs and the notes %q, want %d and %q",
+					i, len(r.stats.GPUs), notes, step.wantGPUs, step.wantNotes)
+			}
+		}
+		return nil
+	})
 }
