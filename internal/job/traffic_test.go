@@ -155,13 +155,14 @@ func TestTrafficOfExchanges(t *testing.T) {
 }
 
 func TestTrafficOfReportingAStall(t *testing.T) {
+	quarter := func(size int) int { return size / 4 }
 	for _, test := range []struct {
 		name     string
 		stopped  func(size int) []int
 		reporter func(size int) int
 	}{
 		{"one rank", func(size int) []int { return []int{size / 2} }, func(int) int { return 0 }},
-		{"lowest quarter", func(size int) []int { return ranksBelow(size / 4) }, func(size int) int { return size / 4 }},
+		{"lowest quarter", func(size int) []int { return ranksBelow(quarter(size)) }, quarter},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			WantNLogN(t, func(size int) memory.Traffic {

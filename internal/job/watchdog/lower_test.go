@@ -54,11 +54,11 @@ func TestSearchesAskFewWhicheverProcessesAreSilent(t *testing.T) {
 }
 
 func TestWaitsGrowOnlyInLargeJobs(t *testing.T) {
-	for size, factor := range map[int]time.Duration{1: 1, 512: 1, 513: 2, 1024: 2, 16384: 6} {
+	for size, seconds := range map[int]float64{1: 1, 512: 1, 513: 2, 1024: 2, 16384: 6} {
 		var w Watchdog
 		w.members.Store(new(ranksBelow(size)))
-		if got, want := w.scaled(time.Second), factor*time.Second; got != want {
-			t.Errorf("among %d, a wait of 1s becomes %s, want %s", size, got, want)
+		if got := w.scaled(time.Second).Seconds(); got != seconds {
+			t.Errorf("among %d, a wait of 1 s becomes %v s, want %v", size, got, seconds)
 		}
 	}
 }
