@@ -1,6 +1,7 @@
 package tcp
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -38,16 +39,24 @@ func cpuTime(b *testing.B) time.Duration {
 }
 
 // BenchmarkJoin4096 has every host in this one process, so it needs about 13,000 open files.
+// It times every host's whole call of Join. Unpacking the introductions comes after that, and is reported for one host.
 func BenchmarkJoin4096(b *testing.B) {
 	configs := realisticConfigs(b, 4096)
-	var joining time.Duration
+	var joining, unpacking time.Duration
 	for b.Loop() {
 		before := cpuTime(b)
 		ranks := joinAll(b, configs)
 		b.StopTimer()
 		joining += cpuTime(b) - before
+		began := time.Now()
+		introductions := ranks[1].Introductions()
+		unpacking += time.Since(began)
+		if !bytes.HasSuffix(introductions, configs[len(configs)-1].Introduction) {
+			b.Fatal("the introductions do not end with the last host's")
+		}
 		closeAll(ranks)
 		b.StartTimer()
 	}
 	b.ReportMetric(joining.Seconds()/float64(b.N), "cpu-s/op")
+	b.ReportMetric(1000*unpacking.Seconds()/float64(b.N), "unpack-ms/host")
 }

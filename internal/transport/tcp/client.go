@@ -35,6 +35,7 @@ func newClient(over network, key jobKey, address string, onRefused func()) (*grp
 		grpc.WithTransportCredentials(credentials.NewTLS(key.tls)),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: handshakeTimeout}),
 		grpc.WithIdleTimeout(0),
+		grpc.WithReadBufferSize(readBufferBytes),
 		grpc.WithStaticStreamWindowSize(windowBytes),
 		grpc.WithStaticConnWindowSize(windowBytes),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessageBytes)),

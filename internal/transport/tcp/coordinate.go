@@ -58,7 +58,7 @@ func (j joiner) coordinate(ctx context.Context, listener net.Listener, deadline 
 	} else { // The port stays open, to tell the absent that they are too late.
 		context.AfterFunc(j.open, stop)
 	}
-	return newRoster(c.replyTo(own), here)
+	return newRoster(c.layout.rankOf(own.seat()), c.roster, here)
 }
 
 // collect waits until the coordinator takes no more members. It gives another coordinator if this one has given way.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/peer"
 
 	"github.com/ncclrun/ncclrun/internal/model/exit"
@@ -42,7 +43,12 @@ type coordinator struct {
 	settled chan struct{}
 	failure *JoinError
 	layout  layout
-	reply   *wire.JoinReply
+	roster  *wire.Roster
+
+	// encoded is the reply that holds the roster. Encoding it for each member would take gigabytes in a large job.
+	encoded    grpc.PreparedMsg
+	encodeErr  error
+	encodeOnce sync.Once
 }
 
 func newCoordinator(config Config, own *member, deadline time.Time) *coordinator {
@@ -102,7 +108,7 @@ func (c *coordinator) Join(stream wire.Coordinator_JoinServer) error {
 	case !admitted:
 		return stream.Send(c.refuseLate(m))
 	}
-	return stream.Send(c.replyTo(m))
+	return c.sendRoster(stream, m)
 }
 
 func (c *coordinator) isIn(p phase) bool {
@@ -196,7 +202,7 @@ func (c *coordinator) endVote() {
 // start settles the outcome. The caller holds c.mutex.
 func (c *coordinator) start() {
 	c.layout = newLayout(c.config, c.members.hosts)
-	c.reply = c.layout.reply()
+	c.roster = c.layout.roster()
 	c.advance(started)
 }
 
@@ -217,16 +223,16 @@ func (c *coordinator) advance(to phase) {
 	c.phase = to
 }
 
-// replyTo tells a member of the job that has started.
-func (c *coordinator) replyTo(m *member) *wire.JoinReply {
-	return &wire.JoinReply{
-		Rank:          int64(c.layout.rankOf(m.seat())),
-		Size:          c.reply.GetSize(),
-		Job:           c.reply.GetJob(),
-		Addresses:     c.reply.GetAddresses(),
-		Introductions: c.reply.GetIntroductions(),
-		Absences:      c.reply.GetAbsences(),
+// sendRoster tells a member of the job that has started.
+func (c *coordinator) sendRoster(stream wire.Coordinator_JoinServer, m *member) error {
+	c.encodeOnce.Do(func() { c.encodeErr = c.encoded.Encode(stream, &wire.JoinReply{Roster: c.roster}) })
+	if c.encodeErr != nil {
+		return c.encodeErr
 	}
+	if err := stream.Send(&wire.JoinReply{Rank: int64(c.layout.rankOf(m.seat()))}); err != nil {
+		return err
+	}
+	return stream.SendMsg(&c.encoded)
 }
 
 // refuseLate answers a process that has come after the job started.

@@ -209,15 +209,22 @@ func TestARankThatLeftWhileJoiningCanComeAgain(t *testing.T) {
 
 func TestALoopbackAddressMeansTheCoordinatorsHost(t *testing.T) {
 	a := addresses{coordinator: netip.MustParseAddr("192.0.2.1")}
-	want := map[string]string{
-		"127.0.1.1:5":     "192.0.2.1:5",
-		"192.0.2.9:6":     "192.0.2.9:6",
-		"[2001:db8::1]:7": "[2001:db8::1]:7",
-	}
-	for seen, reached := range want {
-		a.table = appendAddress(a.table, netip.MustParseAddrPort(seen))
-		if got := a.of(len(a.table)/addressBytes - 1).String(); got != reached {
-			t.Errorf("a rank seen at %s is reached at %s, want %s", seen, got, reached)
+	var all []netip.AddrPort
+	var want []string
+	// The last makes the table change its form.
+	for _, rank := range []struct{ seen, reached string }{
+		{"127.0.1.1:5", "192.0.2.1:5"},
+		{"192.0.2.9:6", "192.0.2.9:6"},
+		{"[::ffff:192.0.2.8]:7", "192.0.2.8:7"},
+		{"[2001:db8::1]:8", "[2001:db8::1]:8"},
+	} {
+		all = append(all, netip.MustParseAddrPort(rank.seen))
+		want = append(want, rank.reached)
+		a.table, a.ranks = addressTable(all), len(all)
+		for i, seen := range all {
+			if got := a.of(i).String(); got != want[i] || !a.valid() {
+				t.Errorf("among %d ranks, one seen at %s is reached at %s, want %s", len(all), seen, got, want[i])
+			}
 		}
 	}
 }

@@ -36,13 +36,13 @@ func deriveKey(config Config) (jobKey, error) {
 	if err != nil {
 		return jobKey{}, err
 	}
-	seed, portBytes := derived[:ed25519.SeedSize], derived[ed25519.SeedSize:]
+	seed, portSeeds := derived[:ed25519.SeedSize], derived[ed25519.SeedSize:]
 
 	key := jobKey{ports: []int{config.Port}}
 	if config.Port == 0 {
 		key.ports = nil
 		for i := range derivedPorts {
-			key.ports = append(key.ports, firstPort+int(binary.BigEndian.Uint16(portBytes[2*i:]))%portRange)
+			key.ports = append(key.ports, firstPort+int(binary.BigEndian.Uint16(portSeeds[2*i:]))%portRange)
 		}
 	}
 	key.tls, err = mutualTLS(ed25519.NewKeyFromSeed(seed))
@@ -68,15 +68,17 @@ func mutualTLS(private ed25519.PrivateKey) (*tls.Config, error) {
 
 	trusted := x509.NewCertPool()
 	trusted.AddCert(certificate)
-	// The default key exchange costs more than X25519, and rank 0 pays that for every rank.
+	// Rank 0 pays for a key exchange with every rank, and P-256 is the cheapest in Go.
 	return &tls.Config{
 		MinVersion:             tls.VersionTLS13,
-		CurvePreferences:       []tls.CurveID{tls.X25519},
+		CurvePreferences:       []tls.CurveID{tls.CurveP256},
 		Certificates:           []tls.Certificate{{Certificate: [][]byte{encoded}, PrivateKey: private}},
 		ServerName:             serverName,
 		RootCAs:                trusted,
 		ClientCAs:              trusted,
 		ClientAuth:             tls.RequireAndVerifyClientCert,
 		SessionTicketsDisabled: true,
+		// Small first records suit a browser. Here they only add system calls.
+		DynamicRecordSizingDisabled: true,
 	}, nil
 }

@@ -68,9 +68,11 @@ func (l layout) listedName(host int) string {
 	return l.config.Hosts[host]
 }
 
-// reply is what every member is told when the job starts, apart from its rank.
-func (l layout) reply() *wire.JoinReply {
-	reply := &wire.JoinReply{Job: rand.Uint64(), Size: int64(l.size())}
+// roster is what every member is told when the job starts.
+func (l layout) roster() *wire.Roster {
+	sent := &wire.Roster{Job: rand.Uint64(), Size: int64(l.size())}
+	var addresses []netip.AddrPort
+	var introductions []byte
 	for host, members := range l.hosts {
 		standIn := []byte("null")
 		if sibling := members.first(); sibling != nil {
@@ -81,14 +83,16 @@ func (l layout) reply() *wire.JoinReply {
 			if local < len(members) && members[local] != nil {
 				address, introduction = members[local].address, members[local].request.GetIntroduction()
 			}
-			reply.Addresses = appendAddress(reply.Addresses, address)
-			reply.Introductions = append(reply.Introductions, introduction...)
+			addresses = append(addresses, address)
+			introductions = append(introductions, introduction...)
 		}
 		if absence := l.absence(host); absence != nil {
-			reply.Absences = append(reply.Absences, absence)
+			sent.Absences = append(sent.Absences, absence)
 		}
 	}
-	return reply
+	sent.Addresses = addressTable(addresses)
+	sent.Introductions = compress(introductions)
+	return sent
 }
 
 // absence gives nil for a host that lacks no rank.

@@ -34,6 +34,10 @@ func (j joiner) register(ctx context.Context, found *foundCoordinator) (roster, 
 		limit.Reset(j.config.voteTimeout() + j.config.JoinTimeout)
 		reply, err = call(stream, &wire.JoinRequest{})
 	}
+	rank := int(reply.GetRank())
+	if err == nil && reply.GetRefusal() == "" {
+		reply, err = stream.Recv()
+	}
 
 	switch {
 	case hasEnded(ctx):
@@ -50,7 +54,7 @@ func (j joiner) register(ctx context.Context, found *foundCoordinator) (roster, 
 		return roster{}, &JoinError{error: refusal, FromCoordinator: !reply.GetLate(), Late: reply.GetLate()}
 	}
 	coordinator, _ := peer.FromContext(stream.Context())
-	return newRoster(reply, addressOf(coordinator.Addr).Addr())
+	return newRoster(rank, reply.GetRoster(), addressOf(coordinator.Addr).Addr())
 }
 
 // call sends a request, and waits for the next reply.

@@ -1,43 +1,44 @@
 package tcp
 
 import (
-	"encoding/binary"
+	"bytes"
+	"compress/flate"
 	"errors"
-	"net"
+	"io"
 	"net/netip"
+	"sync"
 
 	"github.com/ncclrun/ncclrun/internal/transport"
 	"github.com/ncclrun/ncclrun/internal/transport/tcp/wire"
 )
 
-const addressBytes = net.IPv6len + 2
-
 // roster is what a process learns by joining.
 type roster struct {
-	rank, size    int
-	job           uint64
-	addresses     addresses
-	introductions []byte
+	rank, size int
+	job        uint64
+	addresses  addresses
+	// introductions unpacks them when it is first called.
+	introductions func() []byte
 	absences      []transport.Absence
 	// absent holds the ranks of the absences.
 	absent map[int]bool
 }
 
-func newRoster(reply *wire.JoinReply, coordinator netip.Addr) (roster, error) {
+func newRoster(rank int, sent *wire.Roster, coordinator netip.Addr) (roster, error) {
 	r := roster{
-		rank:          int(reply.GetRank()),
-		size:          int(reply.GetSize()),
-		job:           reply.GetJob(),
-		addresses:     addresses{table: reply.GetAddresses(), coordinator: coordinator},
-		introductions: reply.GetIntroductions(),
+		rank:          rank,
+		size:          int(sent.GetSize()),
+		job:           sent.GetJob(),
+		addresses:     addresses{table: sent.GetAddresses(), ranks: int(sent.GetSize()), coordinator: coordinator},
+		introductions: sync.OnceValue(func() []byte { return decompress(sent.GetIntroductions()) }),
 		absent:        map[int]bool{},
 	}
-	if r.rank < 0 || r.rank >= r.size || len(r.addresses.table) != r.size*addressBytes {
+	if r.rank < 0 || r.rank >= r.size || !r.addresses.valid() {
 		return roster{}, errors.New("the coordinator sent a list of addresses that does not fit the job's size")
 	}
-	for _, sent := range reply.GetAbsences() {
-		absence := transport.Absence{Host: sent.GetHost(), TooFew: sent.GetTooFew(), Text: sent.GetText()}
-		for _, rank := range sent.GetRanks() {
+	for _, entry := range sent.GetAbsences() {
+		absence := transport.Absence{Host: entry.GetHost(), TooFew: entry.GetTooFew(), Text: entry.GetText()}
+		for _, rank := range entry.GetRanks() {
 			absence.Ranks = append(absence.Ranks, int(rank))
 			r.absent[int(rank)] = true
 		}
@@ -46,26 +47,22 @@ func newRoster(reply *wire.JoinReply, coordinator netip.Addr) (roster, error) {
 	return r, nil
 }
 
-// addresses says where each rank listens, in the form of wire.JoinReply.
-type addresses struct {
-	table []byte
-	// coordinator is the address at which this process reached the coordinator's host.
-	coordinator netip.Addr
+// compress makes the introductions about a third of their size with one rank on each host, and far less with several.
+// The coordinator sends them to every rank, so their size counts with the square of the job's.
+func compress(data []byte) []byte {
+	var packed bytes.Buffer
+	// With a valid level and a buffer in memory, nothing here can fail.
+	writer, _ := flate.NewWriter(&packed, flate.DefaultCompression)
+	_, _ = writer.Write(data)
+	_ = writer.Close()
+	return packed.Bytes()
 }
 
-func appendAddress(table []byte, address netip.AddrPort) []byte {
-	ip := address.Addr().As16()
-	return binary.BigEndian.AppendUint16(append(table, ip[:]...), address.Port())
-}
-
-// of gives a rank's address. One that the coordinator saw as a loopback address means the coordinator's host.
-func (a addresses) of(rank int) netip.AddrPort {
-	entry := a.table[rank*addressBytes:]
-	ip := netip.AddrFrom16([net.IPv6len]byte(entry)).Unmap()
-	if ip.IsLoopback() {
-		ip = a.coordinator
+// decompress gives nothing for damaged data, which the reader of the introductions then reports.
+func decompress(packed []byte) []byte {
+	data, err := io.ReadAll(flate.NewReader(bytes.NewReader(packed)))
+	if err != nil {
+		return nil
 	}
-	return netip.AddrPortFrom(ip, binary.BigEndian.Uint16(entry[net.IPv6len:]))
+	return data
 }
-
-func addressOf(address net.Addr) netip.AddrPort { return address.(*net.TCPAddr).AddrPort() }

@@ -19,6 +19,8 @@ const (
 	stopTimeout = 5 * time.Second
 	// windowBytes lets a large message flow without waiting for credit, and turns off gRPC's probing for a size.
 	windowBytes = 8 << 20
+	// readBufferBytes turns off gRPC's buffer for each connection, since TLS has one already.
+	readBufferBytes = 0
 )
 
 // server is a gRPC server that admits only holders of the job's key.
@@ -35,6 +37,7 @@ func newServer(key jobKey, ranks, maxMessageBytes int) server {
 			grpc.Creds(handshakes),
 			grpc.ConnectionTimeout(handshakeTimeout),
 			grpc.MaxRecvMsgSize(maxMessageBytes),
+			grpc.ReadBufferSize(readBufferBytes),
 			grpc.StaticStreamWindowSize(windowBytes),
 			grpc.StaticConnWindowSize(windowBytes),
 		),

@@ -44,9 +44,11 @@ type Transport struct {
 }
 
 func newTransport(config Config, key jobKey) *Transport {
+	// In a job of several, Join replaces this.
+	alone := roster{size: 1, introductions: func() []byte { return config.Introduction }}
 	t := &Transport{
 		key:     key,
-		roster:  roster{rank: config.Rank, size: config.Size, introductions: config.Introduction},
+		roster:  alone,
 		exit:    os.Exit,
 		links:   map[int]*link{},
 		changed: make(chan struct{}),
@@ -64,7 +66,7 @@ func (t *Transport) serve(listener net.Listener) {
 func (t *Transport) Rank() int { return t.rank }
 func (t *Transport) Size() int { return t.size }
 
-func (t *Transport) Introductions() []byte { return t.introductions }
+func (t *Transport) Introductions() []byte { return t.introductions() }
 
 func (t *Transport) Absences() []transport.Absence { return t.absences }
 

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"slices"
+	"net/netip"
 	"sync"
 	"testing"
 	"time"
@@ -91,9 +91,11 @@ func TestARankThatHasGoneIsAnError(t *testing.T) {
 
 // silence makes rank 0 reach the last rank at a port that never answers, like that of a stopped process.
 func silence(t *testing.T, ranks []*Transport) {
-	table := ranks[0].addresses.table
-	others := slices.Clone(table[:len(table)-addressBytes])
-	ranks[0].addresses.table = appendAddress(others, addressOf(occupy(t, 0).Addr()))
+	var all []netip.AddrPort
+	for rank := range len(ranks) - 1 {
+		all = append(all, ranks[0].addresses.of(rank))
+	}
+	ranks[0].addresses.table = addressTable(append(all, addressOf(occupy(t, 0).Addr())))
 }
 
 func TestASilentRankIsWaitedForUntilTheContextEnds(t *testing.T) {

@@ -236,24 +236,17 @@ func (x *JoinRequest) GetProcess() uint64 {
 
 type JoinReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Why the job cannot start. The other fields are then empty.
+	// Why the job cannot start. The fields after late are then empty.
 	Refusal string `protobuf:"bytes,1,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	// The exit code that goes with the refusal.
 	ExitCode int32 `protobuf:"varint,2,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
-	// A random number, which keeps a late call from reaching another job that has since been given the same port.
-	Job uint64 `protobuf:"fixed64,3,opt,name=job,proto3" json:"job,omitempty"`
-	// For each rank, 16 bytes of IPv6 address and 2 of port.
-	Addresses []byte `protobuf:"bytes,4,opt,name=addresses,proto3" json:"addresses,omitempty"`
-	// Every rank's introduction, one after another.
-	Introductions []byte `protobuf:"bytes,5,opt,name=introductions,proto3" json:"introductions,omitempty"`
-	// The caller's rank, and the number of ranks with the absent counted.
-	Rank     int64      `protobuf:"varint,6,opt,name=rank,proto3" json:"rank,omitempty"`
-	Size     int64      `protobuf:"varint,7,opt,name=size,proto3" json:"size,omitempty"`
-	Absences []*Absence `protobuf:"bytes,8,rep,name=absences,proto3" json:"absences,omitempty"`
 	// The refusal is for the caller alone, because the job has started without it.
-	Late bool `protobuf:"varint,9,opt,name=late,proto3" json:"late,omitempty"`
-	// The coordinator asks for the caller's promise to join no other. The other fields are then empty.
-	WantsVote     bool `protobuf:"varint,10,opt,name=wants_vote,json=wantsVote,proto3" json:"wants_vote,omitempty"`
+	Late bool `protobuf:"varint,3,opt,name=late,proto3" json:"late,omitempty"`
+	// The coordinator asks for the caller's promise to join no other.
+	WantsVote bool `protobuf:"varint,4,opt,name=wants_vote,json=wantsVote,proto3" json:"wants_vote,omitempty"`
+	// The caller's rank. The roster follows in a reply of its own, which is the same for all and is encoded once.
+	Rank          int64   `protobuf:"varint,5,opt,name=rank,proto3" json:"rank,omitempty"`
+	Roster        *Roster `protobuf:"bytes,6,opt,name=roster,proto3" json:"roster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,48 +295,6 @@ func (x *JoinReply) GetExitCode() int32 {
 	return 0
 }
 
-func (x *JoinReply) GetJob() uint64 {
-	if x != nil {
-		return x.Job
-	}
-	return 0
-}
-
-func (x *JoinReply) GetAddresses() []byte {
-	if x != nil {
-		return x.Addresses
-	}
-	return nil
-}
-
-func (x *JoinReply) GetIntroductions() []byte {
-	if x != nil {
-		return x.Introductions
-	}
-	return nil
-}
-
-func (x *JoinReply) GetRank() int64 {
-	if x != nil {
-		return x.Rank
-	}
-	return 0
-}
-
-func (x *JoinReply) GetSize() int64 {
-	if x != nil {
-		return x.Size
-	}
-	return 0
-}
-
-func (x *JoinReply) GetAbsences() []*Absence {
-	if x != nil {
-		return x.Absences
-	}
-	return nil
-}
-
 func (x *JoinReply) GetLate() bool {
 	if x != nil {
 		return x.Late
@@ -356,6 +307,100 @@ func (x *JoinReply) GetWantsVote() bool {
 		return x.WantsVote
 	}
 	return false
+}
+
+func (x *JoinReply) GetRank() int64 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *JoinReply) GetRoster() *Roster {
+	if x != nil {
+		return x.Roster
+	}
+	return nil
+}
+
+type Roster struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A random number, which keeps a late call from reaching another job that has since been given the same port.
+	Job uint64 `protobuf:"fixed64,1,opt,name=job,proto3" json:"job,omitempty"`
+	// The number of ranks, with the absent counted.
+	Size int64 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	// For each rank, an IP address and 2 bytes of port. The addresses have 4 bytes if all are IPv4, and otherwise 16.
+	Addresses []byte `protobuf:"bytes,3,opt,name=addresses,proto3" json:"addresses,omitempty"`
+	// Every rank's introduction, one after another, compressed with DEFLATE.
+	Introductions []byte     `protobuf:"bytes,4,opt,name=introductions,proto3" json:"introductions,omitempty"`
+	Absences      []*Absence `protobuf:"bytes,5,rep,name=absences,proto3" json:"absences,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Roster) Reset() {
+	*x = Roster{}
+	mi := &file_wire_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Roster) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Roster) ProtoMessage() {}
+
+func (x *Roster) ProtoReflect() protoreflect.Message {
+	mi := &file_wire_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Roster.ProtoReflect.Descriptor instead.
+func (*Roster) Descriptor() ([]byte, []int) {
+	return file_wire_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Roster) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *Roster) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Roster) GetAddresses() []byte {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
+}
+
+func (x *Roster) GetIntroductions() []byte {
+	if x != nil {
+		return x.Introductions
+	}
+	return nil
+}
+
+func (x *Roster) GetAbsences() []*Absence {
+	if x != nil {
+		return x.Absences
+	}
+	return nil
 }
 
 // Absence is a transport.Absence.
@@ -371,7 +416,7 @@ type Absence struct {
 
 func (x *Absence) Reset() {
 	*x = Absence{}
-	mi := &file_wire_proto_msgTypes[4]
+	mi := &file_wire_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -383,7 +428,7 @@ func (x *Absence) String() string {
 func (*Absence) ProtoMessage() {}
 
 func (x *Absence) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[4]
+	mi := &file_wire_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -396,7 +441,7 @@ func (x *Absence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Absence.ProtoReflect.Descriptor instead.
 func (*Absence) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{4}
+	return file_wire_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Absence) GetRanks() []int64 {
@@ -440,7 +485,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_wire_proto_msgTypes[5]
+	mi := &file_wire_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -452,7 +497,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[5]
+	mi := &file_wire_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -465,7 +510,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{5}
+	return file_wire_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Delivery) GetJob() uint64 {
@@ -513,7 +558,7 @@ type AbortRequest struct {
 
 func (x *AbortRequest) Reset() {
 	*x = AbortRequest{}
-	mi := &file_wire_proto_msgTypes[6]
+	mi := &file_wire_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -525,7 +570,7 @@ func (x *AbortRequest) String() string {
 func (*AbortRequest) ProtoMessage() {}
 
 func (x *AbortRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[6]
+	mi := &file_wire_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -538,7 +583,7 @@ func (x *AbortRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbortRequest.ProtoReflect.Descriptor instead.
 func (*AbortRequest) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{6}
+	return file_wire_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *AbortRequest) GetJob() uint64 {
@@ -575,20 +620,21 @@ const file_wire_proto_rawDesc = "" +
 	"\x04port\x18\x06 \x01(\rR\x04port\x12\"\n" +
 	"\fintroduction\x18\a \x01(\fR\fintroduction\x12\x18\n" +
 	"\apartial\x18\b \x01(\bR\apartial\x12\x18\n" +
-	"\aprocess\x18\t \x01(\x06R\aprocess\"\xa1\x02\n" +
+	"\aprocess\x18\t \x01(\x06R\aprocess\"\xb2\x01\n" +
 	"\tJoinReply\x12\x18\n" +
 	"\arefusal\x18\x01 \x01(\tR\arefusal\x12\x1b\n" +
-	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x10\n" +
-	"\x03job\x18\x03 \x01(\x06R\x03job\x12\x1c\n" +
-	"\taddresses\x18\x04 \x01(\fR\taddresses\x12$\n" +
-	"\rintroductions\x18\x05 \x01(\fR\rintroductions\x12\x12\n" +
-	"\x04rank\x18\x06 \x01(\x03R\x04rank\x12\x12\n" +
-	"\x04size\x18\a \x01(\x03R\x04size\x12,\n" +
-	"\babsences\x18\b \x03(\v2\x10.ncclrun.AbsenceR\babsences\x12\x12\n" +
-	"\x04late\x18\t \x01(\bR\x04late\x12\x1d\n" +
+	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x12\n" +
+	"\x04late\x18\x03 \x01(\bR\x04late\x12\x1d\n" +
 	"\n" +
-	"wants_vote\x18\n" +
-	" \x01(\bR\twantsVote\"`\n" +
+	"wants_vote\x18\x04 \x01(\bR\twantsVote\x12\x12\n" +
+	"\x04rank\x18\x05 \x01(\x03R\x04rank\x12'\n" +
+	"\x06roster\x18\x06 \x01(\v2\x0f.ncclrun.RosterR\x06roster\"\xa0\x01\n" +
+	"\x06Roster\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x1c\n" +
+	"\taddresses\x18\x03 \x01(\fR\taddresses\x12$\n" +
+	"\rintroductions\x18\x04 \x01(\fR\rintroductions\x12,\n" +
+	"\babsences\x18\x05 \x03(\v2\x10.ncclrun.AbsenceR\babsences\"`\n" +
 	"\aAbsence\x12\x14\n" +
 	"\x05ranks\x18\x01 \x03(\x03R\x05ranks\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x17\n" +
@@ -623,33 +669,35 @@ func file_wire_proto_rawDescGZIP() []byte {
 	return file_wire_proto_rawDescData
 }
 
-var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_wire_proto_goTypes = []any{
 	(*Empty)(nil),        // 0: ncclrun.Empty
 	(*PingReply)(nil),    // 1: ncclrun.PingReply
 	(*JoinRequest)(nil),  // 2: ncclrun.JoinRequest
 	(*JoinReply)(nil),    // 3: ncclrun.JoinReply
-	(*Absence)(nil),      // 4: ncclrun.Absence
-	(*Delivery)(nil),     // 5: ncclrun.Delivery
-	(*AbortRequest)(nil), // 6: ncclrun.AbortRequest
+	(*Roster)(nil),       // 4: ncclrun.Roster
+	(*Absence)(nil),      // 5: ncclrun.Absence
+	(*Delivery)(nil),     // 6: ncclrun.Delivery
+	(*AbortRequest)(nil), // 7: ncclrun.AbortRequest
 }
 var file_wire_proto_depIdxs = []int32{
-	4, // 0: ncclrun.JoinReply.absences:type_name -> ncclrun.Absence
-	0, // 1: ncclrun.Coordinator.Ping:input_type -> ncclrun.Empty
-	2, // 2: ncclrun.Coordinator.Join:input_type -> ncclrun.JoinRequest
-	5, // 3: ncclrun.Rank.Deliver:input_type -> ncclrun.Delivery
-	0, // 4: ncclrun.Rank.Watch:input_type -> ncclrun.Empty
-	6, // 5: ncclrun.Rank.Abort:input_type -> ncclrun.AbortRequest
-	1, // 6: ncclrun.Coordinator.Ping:output_type -> ncclrun.PingReply
-	3, // 7: ncclrun.Coordinator.Join:output_type -> ncclrun.JoinReply
-	0, // 8: ncclrun.Rank.Deliver:output_type -> ncclrun.Empty
-	0, // 9: ncclrun.Rank.Watch:output_type -> ncclrun.Empty
-	0, // 10: ncclrun.Rank.Abort:output_type -> ncclrun.Empty
-	6, // [6:11] is the sub-list for method output_type
-	1, // [1:6] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	4, // 0: ncclrun.JoinReply.roster:type_name -> ncclrun.Roster
+	5, // 1: ncclrun.Roster.absences:type_name -> ncclrun.Absence
+	0, // 2: ncclrun.Coordinator.Ping:input_type -> ncclrun.Empty
+	2, // 3: ncclrun.Coordinator.Join:input_type -> ncclrun.JoinRequest
+	6, // 4: ncclrun.Rank.Deliver:input_type -> ncclrun.Delivery
+	0, // 5: ncclrun.Rank.Watch:input_type -> ncclrun.Empty
+	7, // 6: ncclrun.Rank.Abort:input_type -> ncclrun.AbortRequest
+	1, // 7: ncclrun.Coordinator.Ping:output_type -> ncclrun.PingReply
+	3, // 8: ncclrun.Coordinator.Join:output_type -> ncclrun.JoinReply
+	0, // 9: ncclrun.Rank.Deliver:output_type -> ncclrun.Empty
+	0, // 10: ncclrun.Rank.Watch:output_type -> ncclrun.Empty
+	0, // 11: ncclrun.Rank.Abort:output_type -> ncclrun.Empty
+	7, // [7:12] is the sub-list for method output_type
+	2, // [2:7] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_wire_proto_init() }
@@ -663,7 +711,7 @@ func file_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wire_proto_rawDesc), len(file_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   2,
 		},
