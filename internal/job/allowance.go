@@ -16,3 +16,6 @@ func (j *Job) AllowConnecting(ranks int) (done func()) {
 		j.watchdog.Extend(0)
 	}
 }
+
+// ExtendedTimeout is Timeout with any allowance that is in force.
+func (j *Job) ExtendedTimeout() time.Duration { return j.watchdog.Timeout() }

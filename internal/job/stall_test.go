@@ -108,3 +108,25 @@ func TestAStallWithNoRollCallIsReportedByEachRank(t *testing.T) {
 		t.Errorf("want a line from each rank, got %+v", o.announced)
 	}
 }
+
+func TestALargeJobMayTakeLongerWhileItConnects(t *testing.T) {
+	const ranks = 256 // so the timeout is tripled
+	standStill := func(connecting, later time.Duration) outcome {
+		return (&cluster{size: 2}).run(t, func(j *Job) error {
+			wait := func(howLong time.Duration) {
+				select {
+				case <-time.After(howLong):
+				case <-j.process.lifetime.Done():
+				}
+			}
+			connected := j.AllowConnecting(ranks)
+			wait(connecting)
+			connected()
+			wait(later)
+			return step(j, Running)
+		})
+	}
+	standStill(timeout*5/2, timeout/2).exitsWith(exit.OK)
+	standStill(timeout*7/2, 0).exitsWith(exit.Timeout).blames("no progress for 6m0s")
+	standStill(0, timeout*3/2).exitsWith(exit.Timeout).blames("no progress for 2m0s")
+}

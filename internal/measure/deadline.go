@@ -24,6 +24,8 @@ type StallDeadline struct {
 	cancel context.CancelCauseFunc
 	limit  time.Duration
 	moved  atomic.Bool
+	// extension is a time.Duration that is added to limit.
+	extension atomic.Int64
 }
 
 // NewStallDeadline allows a quarter of the job's timeout, which leaves time to recover. If the job has no timeout, the
@@ -49,12 +51,19 @@ func (d *StallDeadline) watch() {
 		if d.moved.Swap(false) {
 			idlePolls = 0
 		}
-		if idlePolls >= polls {
-			d.cancel(exit.Errorf(exit.Timeout, "%w for %s", ErrStalled, d.limit))
+		limit := d.limit + time.Duration(d.extension.Load())
+		if time.Duration(idlePolls)*d.limit >= polls*limit {
+			d.cancel(exit.Errorf(exit.Timeout, "%w for %s", ErrStalled, limit))
 			return
 		}
 		time.Sleep(d.limit / polls)
 	}
+}
+
+// Extend adds to the limit, in place of any earlier extension.
+func (d *StallDeadline) Extend(by time.Duration) {
+	d.moved.Store(true)
+	d.extension.Store(int64(by))
 }
 
 // Close ends Context, and stops watching.

@@ -20,27 +20,39 @@ func (s *Session) BlameWrongData(
 	if len(mine) > 0 {
 		failure = &mine
 	}
-	return exchange.Agree(ctx, team, failure, func(failures []*[]Wrong) result.Finding {
-		return s.wrongDataFinding(c, team.Members(), failures)
+	wrong, err := exchange.Agree(ctx, team, failure, func(failures []*[]Wrong) wrongRanks {
+		return s.wrongRanksOf(team.Members(), failures)
 	})
+	if wrong == nil {
+		return nil, err
+	}
+	var culprits []result.Rank
+	for _, rank := range wrong.Ranks {
+		culprits = append(culprits, s.Ranks[rank])
+	}
+	return new(WrongDataFinding(c, culprits, wrong.First)), nil
 }
 
-// wrongDataFinding describes the first rank's wrong data, and names the other ranks that had some.
-// processes and failures have an entry for each member of a team, and at least one failure is not nil.
-func (s *Session) wrongDataFinding(c plan.Case, processes []int, failures []*[]Wrong) result.Finding {
-	var culprits []result.Rank
-	var all []Wrong
+// wrongRanks is sent to every process in place of the finding, which would be long if all had wrong data.
+type wrongRanks struct {
+	Ranks exchange.Ranks
+	First Wrong
+}
+
+// wrongRanksOf takes an entry for each member of a team. At least one failure is not nil.
+func (s *Session) wrongRanksOf(processes []int, failures []*[]Wrong) (all wrongRanks) {
 	for member, failure := range failures {
 		if failure == nil {
 			continue
 		}
-		firstRank := processes[member] * s.Plan.Devices.PerProcess()
+		if all.Ranks == nil {
+			all.First = (*failure)[0]
+		}
 		for _, wrong := range *failure {
-			culprits = append(culprits, s.Ranks[firstRank+wrong.Device])
-			all = append(all, wrong)
+			all.Ranks = append(all.Ranks, processes[member]*s.Plan.Devices.PerProcess()+wrong.Device)
 		}
 	}
-	return WrongDataFinding(c, culprits, all[0])
+	return all
 }
 
 // WrongDataFinding blames the ranks that had wrong data, and describes that of the first.

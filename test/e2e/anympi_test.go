@@ -101,6 +101,15 @@ func TestAPreloadedPMPIToolSeesTheCalls(t *testing.T) {
 	})
 }
 
+// A preloaded function stands in for an MPI that was built without threads.
+func TestAnMPIWithoutThreadsGetsAHint(t *testing.T) {
+	hostOnly(t)
+	o := withProgram(t, `
+		cc -shared -fPIC -o single.so "$root/test/e2e/testdata/nothreads.c" $(pkg-config --cflags --libs ompi)
+		$mpirun -np 2 env LD_PRELOAD="$PWD/single.so" "$ncclrun" -e 8`)
+	o.exits(exitError).saysOnce("does not support threads.*--enable-mt")
+}
+
 func TestANamedMPILibrary(t *testing.T) {
 	hostOnly(t)
 	five := testenv.Tool(t, "openmpi5")

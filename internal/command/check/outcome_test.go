@@ -2,7 +2,6 @@ package check
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -100,19 +99,5 @@ func TestARankWithNoGPUTakesNoneFromTheOthers(t *testing.T) {
 	choice = chooseGPUs(ranks, visible, true)
 	if shared := choice.placements[3]; choice.surplus != nil || shared.Sharers != 2 || shared.MostSharers != 2 {
 		t.Errorf("with sharing the choice is %+v, want rank 3 on a GPU of two", choice)
-	}
-}
-
-func TestRunsKeepAnyListOfRanks(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	for range 100 {
-		ranks := random.Perm(20)[:1+random.IntN(20)]
-		slices.Sort(ranks)
-		if got := worker.RunsOf(ranks).List(); !slices.Equal(got, ranks) {
-			t.Errorf("%v came back as %v", ranks, got)
-		}
-	}
-	if runs := worker.RunsOf([]int{0, 1, 2, 4, 5}); len(runs) != 2 {
-		t.Errorf("the runs are %v, want two", runs)
 	}
 }

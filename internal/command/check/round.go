@@ -27,7 +27,7 @@ func newTrials() trials {
 	return trials{outcomes: map[string][]judge.Outcome{}, retriedInVain: map[int]bool{}}
 }
 
-func keyOf(trial judge.Trial) string { return fmt.Sprint(trial.Stage, worker.RunsOf(trial.Ranks)) }
+func keyOf(trial judge.Trial) string { return fmt.Sprint(trial.Stage, trial.Ranks) }
 
 // rewind has the judge's next run get the same outcomes for the same trials.
 func (t *trials) rewind() { t.used = map[string]int{} }
@@ -117,7 +117,7 @@ func (r *runner) ordersFor(round []judge.Trial, isRetry bool) map[int]order {
 			StallLimit: stallLimit(r.job.Timeout(), len(trial.Ranks), isRetry),
 			Trial: worker.Trial{
 				Stage:       trial.Stage,
-				Ranks:       worker.RunsOf(trial.Ranks),
+				Ranks:       trial.Ranks,
 				Coordinator: r.job.World.Rank(),
 				Round:       r.trials.rounds,
 			},

@@ -39,7 +39,9 @@ func (r *runner) recoverFrom(fault error) error {
 	}
 
 	// Other ranks may wait for the stuck ones a while longer. The watchdog must not take that for a hang.
-	ctx, cancel := context.WithTimeout(context.Background(), r.Job.Timeout()*3/4+2*time.Second)
+	wait := r.Job.Timeout() * 3 / 4
+	wait += job.ConnectAllowance(wait, len(present))
+	ctx, cancel := context.WithTimeout(context.Background(), wait+2*time.Second)
 	defer cancel()
 	go r.tickUntilDone(ctx)
 
@@ -59,7 +61,7 @@ func (r *runner) awaitMembers() ([]int, error) {
 		defer done()
 		go r.tickUntilDone(waiting)
 	}
-	return r.Job.AwaitTeam(job.Recovering, r.Job.Timeout()/2)
+	return r.Job.AwaitTeam(job.Recovering, r.Job.ExtendedTimeout()/2)
 }
 
 // tickUntilDone shows progress to the watchdog until ctx ends.

@@ -115,9 +115,9 @@ func (r *runner) runWithRecovery() error {
 func (r *runner) runUntilFault() error {
 	ctx := context.Background()
 	var watcher measure.Watcher = r.Job
+	deadline := measure.NewStallDeadline(r.Job)
+	defer deadline.Close()
 	if r.recovers() {
-		deadline := measure.NewStallDeadline(r.Job)
-		defer deadline.Close()
 		ctx = deadline.Context
 		watcher = deadline
 	}
@@ -125,10 +125,17 @@ func (r *runner) runUntilFault() error {
 	// The round picks the data. A fault can leave the ranks on different rounds, so all start again from a new one.
 	meter.SetRound(uint64(r.faults) << 48)
 
+	// NCCL connects during the first pass. If that fails, the longer limits hold for the recovery too.
+	connected := r.Job.AllowConnecting(len(r.Ranks))
+	deadline.Extend(job.ConnectAllowance(deadline.Timeout(), len(r.Ranks)))
 	for isFirst := true; ; isFirst = false {
 		finished, err := r.runPass(ctx, meter, isFirst)
 		if err != nil {
 			return err
+		}
+		if isFirst {
+			connected()
+			deadline.Extend(0)
 		}
 		r.passes++
 		if closedPoint := r.stats.endPass(); closedPoint {

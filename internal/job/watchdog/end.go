@@ -46,7 +46,7 @@ func (w *Watchdog) End(code exit.Code, findings []result.Finding) {
 		return
 	}
 	// The launcher will signal the others, and they must not report that as well.
-	ask(world, world.Members(), waitForDismissal, askDismiss, byte(abortCode(code)))
+	ask(world, world.Members(), w.scaled(waitForDismissal), askDismiss, byte(abortCode(code)))
 	code = w.config.Job.Conclude(code, findings)
 	w.abort(world, abortCode(code))
 }
@@ -92,8 +92,8 @@ func (w *Watchdog) awaitOthersEnd(ctx context.Context, signals <-chan os.Signal)
 		case signal := <-signals:
 			w.config.Exit(exit.SignalBase + int(signal.(syscall.Signal)))
 		case <-time.After(askWhenExcluded):
-			members := w.Members()
-			if len(ask(w.world.Load(), members[:min(len(members), 64)], askWhenExcluded, askPresent)) == 0 {
+			members, wait := w.Members(), w.scaled(askWhenExcluded)
+			if len(ask(w.world.Load(), members[:min(len(members), 64)], wait, askPresent)) == 0 {
 				w.config.Exit(int(exit.Timeout))
 			}
 		}

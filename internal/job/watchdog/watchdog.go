@@ -94,7 +94,8 @@ func (w *Watchdog) SetPending(f *Failure) { w.pending.Store(f) }
 // Extend adds to the timeout, in place of any earlier extension.
 func (w *Watchdog) Extend(by time.Duration) { w.extension.Store(int64(by)) }
 
-func (w *Watchdog) timeout() time.Duration {
+// Timeout includes the extension.
+func (w *Watchdog) Timeout() time.Duration {
 	return w.config.Timeout + time.Duration(w.extension.Load())
 }
 
@@ -157,7 +158,7 @@ func (w *Watchdog) sleep() {
 }
 
 func (w *Watchdog) isPastDeadline(idle time.Duration) bool {
-	return w.config.Timeout > 0 && idle >= w.timeout()
+	return w.config.Timeout > 0 && idle >= w.Timeout()
 }
 
 // interrupt makes a signal this process's failure, and reports whether it had none before.
@@ -206,9 +207,9 @@ func (w *Watchdog) investigate() time.Duration {
 		return 0
 	case !w.isPastDeadline(roll.leastIdle()): // Some other process is still at work.
 		w.alarmed.Store(false)
-		return min(w.timeout()-roll.leastIdle(), time.Second)
+		return min(w.Timeout()-roll.leastIdle(), time.Second)
 	}
-	finding := roll.stall(w.timeout())
+	finding := roll.stall(w.Timeout())
 	if text := <-ras; text != "" {
 		finding.Message += "\n" + text
 	}

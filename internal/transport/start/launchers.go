@@ -43,7 +43,7 @@ func placeUnderTorchrun() (place, error) {
 func hasPMI() bool { return os.Getenv("PMIX_RANK") != "" || os.Getenv("PMI_RANK") != "" }
 
 // placeUnderSrun takes the step's first node for that of task 0, as it is in every distribution but an arbitrary one.
-func placeUnderSrun(launch launcher.Launch) (place, error) {
+func placeUnderSrun(o Options, launch launcher.Launch) (place, error) {
 	p := place{
 		launcher: launcher.Srun,
 		index:    launch.Rank,
@@ -59,6 +59,9 @@ func placeUnderSrun(launch launcher.Launch) (place, error) {
 		return place{}, fmt.Errorf("SLURM_STEP_NODELIST: %w", err)
 	}
 	p.coordinator = nodes[0]
+	if o.PerHost > 0 && len(nodes) == launch.Size {
+		p.hosts = nodes
+	}
 	return p, nil
 }
 
@@ -88,7 +91,7 @@ func podVariables() podLauncher {
 }
 
 // placeOfPod takes --node-rank and --nodes, and a pod's variables for those that were not given.
-func placeOfPod(o Options) (place, error) {
+func placeOfPod(o Options, m machine) (place, error) {
 	pod := podVariables()
 	p := place{
 		launcher:    cmp.Or(pod.name, "--node-rank with --nodes"),
@@ -109,7 +112,26 @@ func placeOfPod(o Options) (place, error) {
 	if p.count == 0 {
 		p.count, countErr = numberOrAdvice(pod.count, "give --nodes, the number of hosts")
 	}
+	if os.Getenv("JOB_COMPLETION_INDEX") == strconv.Itoa(p.index) && p.index < p.count && p.count <= maxProcesses {
+		first, _, _ := splitCoordinator(o.Coordinator) // planTCP reports the error.
+		p.hosts = podsOfIndexedJob(cmp.Or(first, p.coordinator), p, m.hostname)
+	}
 	return p, errors.Join(indexErr, countErr)
+}
+
+// podsOfIndexedJob lists the pods' names, which Kubernetes makes of the Job's name and their index. It gives none
+// unless the first pod's name and this pod's own both fit that.
+func podsOfIndexedJob(first string, p place, hostname string) []string {
+	job, fits := strings.CutSuffix(shortName(first), "-0")
+	if !fits || shortName(hostname) != fmt.Sprintf("%s-%d", job, p.index) {
+		return nil
+	}
+	domain := strings.TrimPrefix(first, shortName(first))
+	names := make([]string, p.count)
+	for index := range names {
+		names[index] = fmt.Sprintf("%s-%d%s", job, index, domain)
+	}
+	return names
 }
 
 // launcherOfSeveral names the launcher that started other processes beside this one, if there is one.

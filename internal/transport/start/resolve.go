@@ -127,15 +127,15 @@ func findPlace(o Options, m machine) (place, error) {
 	case o.Hosts != "":
 		return placeInHostList(o, m)
 	case o.placesHosts():
-		return placeOfPod(o)
+		return placeOfPod(o, m)
 	case underTorchrun():
 		return placeUnderTorchrun()
 	case launch.Launcher == launcher.Srun:
-		return placeUnderSrun(launch)
+		return placeUnderSrun(o, launch)
 	case launch.Size > 0:
 		return place{launcher: launch.Launcher, index: launch.Rank, count: launch.Size}, nil
 	case podVariables().present() && (o.Bootstrap == TCP || o.Coordinator != ""):
-		return placeOfPod(o)
+		return placeOfPod(o, m)
 	case o.PerHost > 0 && o.Coordinator == "":
 		return place{launcher: "--per-host", count: 1}, nil
 	}

@@ -219,3 +219,26 @@ func TestTheHostsRanksAreNumberedInOrder(t *testing.T) {
 		}
 	})
 }
+
+// A job that knows its hosts can name the absent, and a check can start without the first.
+func TestSomeLaunchersGiveTheListOfHosts(t *testing.T) {
+	for _, c := range []struct {
+		environment, hostname string
+		options               Options
+		want                  string
+	}{
+		{srunTask, "n9", options(func(o *Options) { o.PerHost = 2 }), "[n8 n9]"},
+		{srunTask, "n9", way(Auto), "[]"},
+		{"JOB_COMPLETION_INDEX=1", "job-1", node("job-0.svc:99", -1, 3), "[job-0.svc job-1.svc job-2.svc]"},
+		{"JOB_COMPLETION_INDEX=1", "job-1", node("master-0.svc", -1, 3), "[]"},
+		{"JOB_COMPLETION_INDEX=1", "gpu02", node("job-0.svc", -1, 3), "[]"},
+	} {
+		setEnvironment(t, c.environment+" "+withSecret)
+		m := gpu02(noVariables)
+		m.hostname = c.hostname
+		plan, err := resolve(c.options, m)
+		if got := fmt.Sprint(plan.TCP.Hosts); err != nil || got != c.want {
+			t.Errorf("on %s with %s the hosts are %s (%v), want %s", c.hostname, c.environment, got, err, c.want)
+		}
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
 // Step is what an order asks for.
@@ -47,35 +48,9 @@ type Order struct {
 // Trial is a measurement that some ranks take together.
 type Trial struct {
 	Stage string
-	Ranks Runs
+	Ranks exchange.Ranks
 	// Coordinator and Round tell this trial's messages and data from those of any other.
 	Coordinator, Round int
-}
-
-// Runs is an ascending list of ranks, as the first and last of each run of consecutive ones. That keeps the order for a
-// trial of the whole job short.
-type Runs [][2]int
-
-// RunsOf packs an ascending list.
-func RunsOf(ranks []int) (runs Runs) {
-	for _, rank := range ranks {
-		if last := len(runs) - 1; last >= 0 && runs[last][1] == rank-1 {
-			runs[last][1] = rank
-		} else {
-			runs = append(runs, [2]int{rank, rank})
-		}
-	}
-	return runs
-}
-
-// List undoes RunsOf.
-func (r Runs) List() (ranks []int) {
-	for _, run := range r {
-		for rank := run[0]; rank <= run[1]; rank++ {
-			ranks = append(ranks, rank)
-		}
-	}
-	return ranks
 }
 
 // Reply is the outcome of an order. Only the fields that its step gives are set.

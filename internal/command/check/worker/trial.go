@@ -52,7 +52,7 @@ func (w *worker) runTrial(deadline *measure.StallDeadline, trial Trial, reply *R
 // After an error that is left for close to abort, so that the failure is reported even if the abort hangs.
 func (w *worker) runAllReduce(deadline *measure.StallDeadline, trial Trial, reply *Reply) error {
 	ctx := deadline.Context
-	team := tree.New(w.peers, trial.Ranks.List(), fmt.Sprint("trial ", trial.Coordinator, trial.Round))
+	team := tree.New(w.peers, trial.Ranks, fmt.Sprint("trial ", trial.Coordinator, trial.Round))
 	deadline.Enter(job.Connecting, stageName(trial.Stage))
 	// NCCL is entered only once all are here, since a wait in a barrier is easier to give up.
 	if err := team.Barrier(ctx); err != nil {
