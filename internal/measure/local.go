@@ -19,7 +19,7 @@ type Local struct {
 	LooseBarriers bool
 }
 
-// extraBytes is what a buffer holds besides its data: the elements that --unalign skips, and the guard after the output.
+// extraBytes is what a buffer holds besides its data: the elements that --unalign skips, and the output's guard.
 func (l *Local) extraBytes() int64 {
 	const widestElement = 8
 	return int64(l.Plan.Timing.Unalign)*widestElement + guardBytes

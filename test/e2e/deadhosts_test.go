@@ -73,7 +73,8 @@ func TestCheckNamesAnAbsentAKilledAndASlowHost(t *testing.T) {
 	outcomes[2].exitsNonZero()
 	o := allExit(c, slices.Delete(outcomes, 2, 3), exitBadVerdict).excludes("node2,node4,node5").checkedTheRest()
 
-	for host, want := range map[string]string{"node2": "absent retry", "node4": "no_answer inspect", "node5": "slow_link "} {
+	wanted := map[string]string{"node2": "absent retry", "node4": "no_answer inspect", "node5": "slow_link "}
+	for host, want := range wanted {
 		finding := o.errorOf(host)
 		wantEqual(o, "the kind and action of "+host, fmt.Sprint(finding.Kind, " ", finding.Action), want)
 	}
@@ -137,7 +138,8 @@ func TestFaultCheckUnderMPINamesALostRankAndASlowHost(t *testing.T) {
 	c := shapedCluster(t, 5, "node3")
 	check := func(mpi testcluster.MPI, drill string) *outcome {
 		job := testcluster.Job{Env: []string{"NCCLRUN_DRILL=" + drill}}
-		argv := append([]string{"nice", "-n", "-20"}, clusterArgv(t, "check -e 128K -T 6 --tolerance 50% --exclude-file bad")...)
+		const args = "check -e 128K -T 6 --tolerance 50% --exclude-file bad"
+		argv := append([]string{"nice", "-n", "-20"}, clusterArgv(t, args)...)
 		return onCluster(t, c, c.MPIRun(mpi, job, argv...), nil)
 	}
 	check(testcluster.OpenMPI(t), "stop:1:init:2").exits(exitBadVerdict).excludes("node2,node3").checkedTheRest()

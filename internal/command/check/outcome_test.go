@@ -19,7 +19,8 @@ func failing(phase job.Phase, causes ...worker.Cause) (ranks []int, replies map[
 	replies = map[int]worker.Reply{}
 	for rank, cause := range causes {
 		ranks = append(ranks, rank)
-		replies[rank] = worker.Reply{Failure: &worker.Failure{Cause: cause, Phase: phase, Message: fmt.Sprint("no. ", rank)}}
+		failure := worker.Failure{Cause: cause, Phase: phase, Message: fmt.Sprint("no. ", rank)}
+		replies[rank] = worker.Reply{Failure: &failure}
 	}
 	return ranks, replies
 }
@@ -66,7 +67,8 @@ func TestOnlyAWaitToConnectIsRetried(t *testing.T) {
 func TestATrialsLimitGrowsWithItsRanksAndAtTheRetry(t *testing.T) {
 	const timeout = 2 * time.Minute
 	got := []time.Duration{
-		stallLimit(timeout, 2, false), stallLimit(timeout, 2, true), stallLimit(timeout, 1024, false), stallLimit(0, 2, true),
+		stallLimit(timeout, 2, false), stallLimit(timeout, 2, true),
+		stallLimit(timeout, 1024, false), stallLimit(0, 2, true),
 	}
 	if want := []time.Duration{30 * time.Second, timeout, 270 * time.Second, 0}; !slices.Equal(got, want) {
 		t.Errorf("the limits are %v, want %v", got, want)

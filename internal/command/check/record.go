@@ -52,9 +52,10 @@ func (r *runner) record() {
 	if len(r.failed) > 0 {
 		findings = append(findings, r.failureFindings()...)
 	}
+	findings = append(findings, r.verdict.Findings...)
 	r.job.Record(func(report *result.Report) {
 		report.Check = r.verdict.Check
-		report.Findings = append(findings, r.verdict.Findings...)
+		report.Findings = findings
 		report.Notes = []string{}
 		for _, note := range slices.Concat(r.fixed.Notes, r.exam.Unchecked, r.verdict.Notes) {
 			report.Note(note)

@@ -32,6 +32,8 @@ func keyOf(trial judge.Trial) string { return fmt.Sprint(trial.Stage, trial.Rank
 // rewind has the judge's next run get the same outcomes for the same trials.
 func (t *trials) rewind() { t.used = map[string]int{} }
 
+func (t *trials) wasRetriedInVain(rank int) bool { return t.retriedInVain[rank] }
+
 func (t *trials) hasUnusedOutcome(trial judge.Trial) bool {
 	key := keyOf(trial)
 	return t.used[key] < len(t.outcomes[key])
@@ -87,7 +89,7 @@ func (r *runner) runTrials(ctx context.Context, round []judge.Trial, isRetry boo
 			continue
 		}
 		if stalledConnecting(trial, replies) {
-			if !isRetry && !slices.ContainsFunc(trial.Ranks, func(rank int) bool { return r.trials.retriedInVain[rank] }) {
+			if !isRetry && !slices.ContainsFunc(trial.Ranks, r.trials.wasRetriedInVain) {
 				slowToConnect = append(slowToConnect, trial)
 				continue
 			}

@@ -7,19 +7,14 @@ import (
 	"net/rpc"
 	"os"
 	"os/signal"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
 	"github.com/ncclrun/ncclrun/internal/inspect/nccllog"
-	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/job/inject"
 	"github.com/ncclrun/ncclrun/internal/measure"
-	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
-	"github.com/ncclrun/ncclrun/internal/transport"
 )
 
 // childVariable marks a process that a Supervisor started.
@@ -38,9 +33,6 @@ const (
 	toParent
 	firstDescriptor = 3
 )
-
-// tickEvery is how often a child passes on its progress.
-const tickEvery = 100 * time.Millisecond
 
 // IsChild reports whether a Supervisor started this process, whose only job is then to call RunChild.
 func IsChild() bool { return os.Getenv(childVariable) != "" }
@@ -127,65 +119,4 @@ func (s *ChildService) begin(settings Settings) error {
 		log:   nccllog.Capture(ncclenv.Local()),
 	}
 	return nil
-}
-
-// parentProxy is a child's measure.Watcher and tree.Messenger. A call fails only if the parent has ended, and the child
-// is then about to.
-type parentProxy struct {
-	client *rpc.Client
-	rank   int
-	moved  atomic.Bool
-}
-
-func (p *parentProxy) Enter(phase job.Phase, detail fmt.Stringer) {
-	entry := Entry{Phase: phase}
-	if detail != nil {
-		entry.Detail = detail.String()
-	}
-	calltrace.EnterPhase(string(phase), detail)
-	_ = p.client.Call("ParentService.Enter", entry, nil)
-}
-
-// Tick makes no call, since it is in the timed loop.
-func (p *parentProxy) Tick() { p.moved.Store(true) }
-
-func (p *parentProxy) passOnTicks() {
-	for range time.Tick(tickEvery) {
-		if p.moved.Swap(false) {
-			_ = p.client.Call("ParentService.Tick", true, nil)
-		}
-	}
-}
-
-// Timeout is none, since each order brings its own.
-func (p *parentProxy) Timeout() time.Duration { return 0 }
-
-func (p *parentProxy) Injected(action inject.Action) (isDue bool) {
-	_ = p.client.Call("ParentService.Injected", action, &isDue)
-	return isDue
-}
-
-func (p *parentProxy) Rank() int { return p.rank }
-
-func (p *parentProxy) Send(ctx context.Context, to int, tag transport.Tag, data []byte) error {
-	_, err := p.pass(ctx, "ParentService.Send", Letter{Rank: to, Tag: tag, Data: data})
-	return err
-}
-
-func (p *parentProxy) Receive(ctx context.Context, from int, tag transport.Tag) (transport.Message, error) {
-	letter, err := p.pass(ctx, "ParentService.Receive", Letter{Rank: from, Tag: tag})
-	return transport.Message{From: letter.Rank, Data: letter.Data}, err
-}
-
-func (p *parentProxy) pass(ctx context.Context, method string, letter Letter) (Letter, error) {
-	outcome := new(Letter)
-	select {
-	case <-ctx.Done():
-		return Letter{}, context.Cause(ctx)
-	case call := <-p.client.Go(method, letter, outcome, nil).Done:
-		if call.Error == nil && outcome.Failure != "" {
-			return Letter{}, exit.Errorf(outcome.Code, "%s", outcome.Failure)
-		}
-		return *outcome, call.Error
-	}
 }

@@ -7,17 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/job/inject"
 	"github.com/ncclrun/ncclrun/internal/measure"
-	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
-	"github.com/ncclrun/ncclrun/internal/transport"
 )
 
 // child is the executor of GPU work: this program again, in a process of its own. The two call each other by net/rpc
@@ -78,8 +74,9 @@ func (c *child) startAndWait(started chan<- error) {
 
 // socketPairs gives the two ends of the connections toChild and toParent.
 func socketPairs() (ours, theirs []*os.File, err error) {
+	const kind = syscall.SOCK_STREAM | syscall.SOCK_CLOEXEC | syscall.SOCK_NONBLOCK
 	for range 2 {
-		pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
+		pair, err := syscall.Socketpair(syscall.AF_UNIX, kind, 0)
 		if err != nil {
 			closeAll(append(ours, theirs...))
 			return nil, nil, err
@@ -141,80 +138,4 @@ type childWatcher struct {
 
 func (w childWatcher) Enter(phase job.Phase, detail fmt.Stringer) {
 	w.EnterFor(w.child.signal, phase, detail)
-}
-
-// ParentService is what a child calls. It and the types of its methods are exported only because net/rpc needs that.
-type ParentService struct {
-	peers   transport.Transport
-	current atomic.Pointer[currentOrder]
-}
-
-// currentOrder is the order that the child is carrying out. Its context ends with it, and so do the child's waits.
-type currentOrder struct {
-	ctx     context.Context
-	watcher measure.Watcher
-}
-
-// Entry is the arguments of measure.Watcher's Enter.
-type Entry struct {
-	Phase  job.Phase
-	Detail string
-}
-
-// Letter is a message between a child and another rank.
-type Letter struct {
-	Rank int
-	Tag  transport.Tag
-	Data []byte
-	// Failure and Code describe the error of a call, since net/rpc would keep only its text.
-	Failure string
-	Code    exit.Code
-}
-
-// Enter reports a new phase.
-func (s *ParentService) Enter(entry Entry, _ *bool) error {
-	var detail fmt.Stringer
-	if entry.Detail != "" {
-		detail = text(entry.Detail)
-	}
-	s.current.Load().watcher.Enter(entry.Phase, detail)
-	return nil
-}
-
-type text string
-
-func (t text) String() string { return string(t) }
-
-// Tick reports progress.
-func (s *ParentService) Tick(bool, *bool) error {
-	s.current.Load().watcher.Tick()
-	return nil
-}
-
-// Injected asks whether an injected fault is due.
-func (s *ParentService) Injected(action inject.Action, isDue *bool) error {
-	*isDue = s.current.Load().watcher.Injected(action)
-	return nil
-}
-
-// Send passes a message to another rank.
-func (s *ParentService) Send(letter Letter, outcome *Letter) error {
-	outcome.setFailure(s.peers.Send(s.current.Load().ctx, letter.Rank, letter.Tag, letter.Data))
-	return nil
-}
-
-// Receive waits for a message from another rank.
-func (s *ParentService) Receive(wanted Letter, letter *Letter) error {
-	message, err := s.peers.Receive(s.current.Load().ctx, wanted.Rank, wanted.Tag)
-	letter.Rank = message.From
-	letter.Data = message.Data
-	letter.setFailure(err)
-	return nil
-}
-
-func (l *Letter) setFailure(err error) {
-	if err != nil {
-		l.Failure = err.Error()
-		l.Code = exit.CodeOf(err)
-	}
 }
