@@ -232,7 +232,12 @@ func (c *coordinator) sendRoster(stream wire.Coordinator_JoinServer, m *member) 
 	if err := stream.Send(&wire.JoinReply{Rank: int64(c.layout.rankOf(m.seat()))}); err != nil {
 		return err
 	}
-	return stream.SendMsg(&c.encoded)
+	if err := stream.SendMsg(&c.encoded); err != nil {
+		return err
+	}
+	// A stopping server closes a connection soon after its last call, which can cost a slow member the unread roster.
+	<-stream.Context().Done()
+	return nil
 }
 
 // refuseLate answers a process that has come after the job started.
