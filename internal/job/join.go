@@ -141,8 +141,8 @@ func (j *Job) failBeforeJoining(err error) exit.Code {
 		finding.Hosts = joinErr.AbsentHosts
 	}
 
-	if overTCP && j.process.launch.Rank != 0 {
-		// It may be this host that is cut off, while rank 0 reports for the rest.
+	if overTCP && (j.process.launch.Rank != 0 || j.config.OutlivesLosses) {
+		// It may be this host that is cut off, while another reports for the rest.
 		j.results.minority.Store(true)
 	}
 
@@ -153,6 +153,10 @@ func (j *Job) failBeforeJoining(err error) exit.Code {
 	perHost := j.config.Start.TCP.PerHost
 	firstOfHost := perHost > 0 && j.process.launch.Rank%perHost == 0
 	switch {
+	case overTCP && joinErr.Late: // The files are those of the job that is running.
+		if perHost == 0 || firstOfHost {
+			j.results.announce(finding)
+		}
 	case j.process.launch.Rank == 0, overTCP && !joinErr.FromCoordinator && (perHost == 0 || firstOfHost):
 		return j.results.conclude(failure.Code, []result.Finding{finding})
 	case firstOfHost:

@@ -132,6 +132,19 @@ func TestCheckStartsWithoutSomeRanks(t *testing.T) {
 	wantEqual(o, "the kind of the short host's error", o.errorOf("node4").Kind, "too_few_ranks")
 }
 
+func TestAFirstHostThatComesLateLeavesTheCheckAlone(t *testing.T) {
+	hostOnly(t)
+	c := testcluster.New(t, 3)
+	// A rank that hangs for a while keeps the check running.
+	const line = "NCCLRUN_DRILL=hang:5:check ncclrun " + lenientCheck +
+		" -T 16 --join-timeout 4 --per-host 2 --hosts node[1-3]"
+	outcomes := onEach(t, c.Hosts[1:], line, func(stdout func() string) {
+		awaitOutput(t, stdout, "6 ranks")
+		onEach(t, c.Hosts[:1], line, nil)[0].exits(exitTimeout).saysOnce("came too late")
+	})
+	allExit(c, outcomes, exitBadVerdict).excludes("node1,node3").blames(0, 1, 5)
+}
+
 // This test times real links, so it does not run beside the other tests.
 func TestFaultCheckUnderMPINamesALostRankAndASlowHost(t *testing.T) {
 	skipOnGPU(t)

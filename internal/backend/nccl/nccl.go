@@ -64,14 +64,7 @@ func Open(ctx context.Context, world exchange.Team, devices plan.Devices) (*Back
 	if loadErr != nil {
 		err = loadErr
 	}
-	if err == nil {
-		err = b.openDevices(devices.NullStream)
-	}
-	if err != nil {
-		_ = b.Close() // The first error is the one to report.
-		return nil, err
-	}
-	return b, nil
+	return b.finishOpening(devices, err)
 }
 
 // Placement is the one GPU that was chosen for a process, and how the job's other ranks lie.
@@ -100,14 +93,7 @@ func OpenPlaced(devices plan.Devices, at Placement) (*Backend, error) {
 		b.mostSharers = at.MostSharers
 		err = b.applySharing(sharing{process: at.Process, shared: at.Sharers > 1, oneHost: at.OneHost})
 	}
-	if err == nil {
-		err = b.openDevices(devices.NullStream)
-	}
-	if err != nil {
-		_ = b.Close() // The first error is the one to report.
-		return nil, err
-	}
-	return b, nil
+	return b.finishOpening(devices, err)
 }
 
 // VisibleGPUs gives the UUIDs of the GPUs that this process can see, by CUDA index.
@@ -118,6 +104,18 @@ func VisibleGPUs() ([]string, error) {
 		uuids = append(uuids, info.UUID)
 	}
 	return uuids, suggestHostBackend(err)
+}
+
+// finishOpening readies the GPUs for work, unless an earlier step gave err. After any error it closes them.
+func (b *Backend) finishOpening(devices plan.Devices, err error) (*Backend, error) {
+	if err == nil {
+		err = b.openDevices(devices.NullStream)
+	}
+	if err != nil {
+		_ = b.Close() // The first error is the one to report.
+		return nil, err
+	}
+	return b, nil
 }
 
 func chooseGPUs(ctx context.Context, world exchange.Team, devices plan.Devices) ([]*gpu.Device, error) {

@@ -82,6 +82,9 @@ func (p Plan) Start(ctx context.Context, host any, usingTCP func(mpiErr error)) 
 	}
 
 	config := p.TCP
+	if mpiErr != nil { // The absent may be healthy, and waiting in MPI for this process.
+		config.Partial = false
+	}
 	if p.Way == Alone {
 		config = tcp.Config{Size: 1} // This opens no port.
 	} else if usingTCP != nil {
@@ -93,7 +96,6 @@ func (p Plan) Start(ctx context.Context, host any, usingTCP func(mpiErr error)) 
 	}
 	overTCP, err := tcp.Join(ctx, config)
 	if joinErr, failed := errors.AsType[*tcp.JoinError](err); failed && mpiErr != nil {
-		// The absent may be healthy, and waiting in MPI for this process.
 		joinErr.AbsentRanks, joinErr.AbsentHosts = nil, nil
 		return nil, fmt.Errorf("rank %d could not use MPI: %s\nNor could it join over TCP: %w",
 			config.Rank, mpiErr.Error(), err)
