@@ -88,6 +88,7 @@ func (in *invocation) commonFlags() {
 
 	in.traceFile = in.outputFlag("trace", "",
 		"record every CUDA, NCCL and MPI call in this `file`, for Perfetto", in.tracing.WriteFile)
+	in.traceFile.onlyAtEnd = true // Writing it ends the recording.
 	in.flags.BoolVar(&in.tracing.Summary, "trace-summary", false, "print the time spent in each such call")
 	in.logFlags()
 }

@@ -19,6 +19,8 @@ type output struct {
 	flag  string
 	path  string
 	write writeFunc
+	// onlyAtEnd is as in job.Output.
+	onlyAtEnd bool
 }
 
 type writeFunc func(io.Writer, *result.Report) error
@@ -64,7 +66,7 @@ func (in *invocation) jobOutputs() (outputs []job.Output, refusal error) {
 				otherFlag, o.flag, o.path)
 		default:
 			flagOfPath[absolute] = o.flag
-			outputs = append(outputs, job.Output{Path: o.path, Write: o.write})
+			outputs = append(outputs, job.Output{Path: o.path, Write: o.write, OnlyAtEnd: o.onlyAtEnd})
 		}
 		refusal = cmp.Or(refusal, err)
 	}

@@ -2,6 +2,7 @@ package job
 
 import (
 	"maps"
+	"slices"
 	"syscall"
 	"time"
 
@@ -38,6 +39,7 @@ func (r *results) checkpoint() {
 	})
 
 	files, _ := splitOutputs(outputs)
+	files = slices.DeleteFunc(files, func(file Output) bool { return file.OnlyAtEnd })
 	written, _ := saveAll(files, report) // The last save reports any error that lasts.
 	maps.Copy(r.atStart, statAll(written))
 }

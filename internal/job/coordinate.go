@@ -69,9 +69,9 @@ func Coordinate[O, R any](
 		Serve: func(ctx context.Context, from int, data json.RawMessage) json.RawMessage {
 			return serveEnvelope(ctx, j, from, data, serve)
 		},
-		Beat: func(moving bool) {
+		Beat: func(idle bool) {
 			j.blockIfEnding()
-			if moving {
+			if !idle {
 				j.Tick()
 			}
 		},
@@ -139,7 +139,7 @@ func (c *Coordinator[O, R]) begin(ctx context.Context) error {
 	for _, rank := range c.Live() {
 		orders[rank] = arguments
 	}
-	if _, err := c.leader.Call(ctx, orders); err != nil {
+	if _, err := c.leader.Call(ctx, orders, coordinator.Groups{}); err != nil {
 		return err
 	}
 	return c.noteLosses()
@@ -148,6 +148,14 @@ func (c *Coordinator[O, R]) begin(ctx context.Context) error {
 // Call sends each process its order, and gives the replies of those that are not lost.
 // It fails if half of the hosts are lost.
 func (c *Coordinator[O, R]) Call(ctx context.Context, orders map[int]O) (map[int]R, error) {
+	return c.CallGroups(ctx, orders, nil, nil)
+}
+
+// CallGroups is Call for orders that groups of processes carry out together. When one process of a group is lost, or
+// failed holds for its reply, the contexts of the others' orders end.
+func (c *Coordinator[O, R]) CallGroups(
+	ctx context.Context, orders map[int]O, groups [][]int, failed func(R) bool,
+) (map[int]R, error) {
 	encoded := map[int]json.RawMessage{}
 	for rank, order := range orders {
 		var err error
@@ -156,7 +164,13 @@ func (c *Coordinator[O, R]) Call(ctx context.Context, orders map[int]O) (map[int
 		}
 	}
 	c.job.Tick()
-	answers, err := c.leader.Call(ctx, encoded)
+	answers, err := c.leader.Call(ctx, encoded, coordinator.Groups{
+		Ranks: groups,
+		Failed: func(answer json.RawMessage) bool {
+			var reply R
+			return json.Unmarshal(answer, &reply) != nil || failed(reply)
+		},
+	})
 	if err == nil {
 		err = c.noteLosses()
 	}

@@ -133,6 +133,7 @@ func newJob(p process, config Config) *Job {
 		Timeout:      config.Timeout,
 		Exit:         p.exit,
 		Unsupervised: j.joinedOverTCP,
+		MayLeave:     func() bool { return config.OutlivesLosses && j.joinedOverTCP() },
 	})
 	return j
 }

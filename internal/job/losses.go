@@ -76,7 +76,14 @@ func (l *losses) update(now []coordinator.Loss) (changed bool, err error) {
 		joined[l.host(process)] = true
 	}
 
-	if l.tooMany = 2*len(alive) <= len(joined); l.tooMany {
+	l.tooMany = 2*len(alive) <= len(joined)
+	if 2*len(alive) == len(joined) && !l.job.joinedOverTCP() {
+		// As in the watchdog's roll call, each side of a tie blames the other, and only the first host's goes on.
+		if l.tooMany = !alive[l.host(0)]; l.tooMany {
+			return false, Failed(exit.Timeout, blameLoss(l.ranks(unreachable), coordinator.Silent))
+		}
+	}
+	if l.tooMany {
 		here := l.host(l.job.World.Rank()).ShortName()
 		return false, Failed(exit.Timeout, result.Finding{
 			Severity: result.Error,

@@ -18,6 +18,8 @@ type Output struct {
 	Path string
 	// Write must not change the report.
 	Write func(io.Writer, *result.Report) error
+	// OnlyAtEnd leaves the file out of checkpoints.
+	OnlyAtEnd bool
 }
 
 // ErrNothingToWrite from an output's Write leaves the file as it was.

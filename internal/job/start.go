@@ -12,6 +12,12 @@ import (
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
+// These groups have rounds that no command reaches, so that their messages are never taken for another group's.
+const (
+	startRound = math.MaxInt - iota
+	regroupRound
+)
+
 // checkStart settles, before any long work, that the command can run at all.
 func (j *Job) checkStart() error {
 	j.Enter(Exchanging, nil)
@@ -58,8 +64,7 @@ func (j *Job) joinedProcesses() (exchange.Team, error) {
 			return nil, err
 		}
 	}
-	const unusedRound = math.MaxInt
-	return j.World.Group(joined, unusedRound)
+	return j.World.Group(joined, startRound)
 }
 
 func (j *Job) agreeOnStart(ctx context.Context, team exchange.Team) error {
@@ -109,8 +114,7 @@ func (j *Job) compareArgumentsWith(first map[string]string) error {
 
 // regroup goes on with members alone, a sorted list of world ranks. Unlike ContinueWith, it waits for no one.
 func (j *Job) regroup(members []int) error {
-	const unusedRound = math.MaxInt - 1
-	team, err := j.World.Group(members, unusedRound)
+	team, err := j.World.Group(members, regroupRound)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/ncclrun/ncclrun/internal/model/result"
@@ -112,6 +113,36 @@ func TestFaultCheckOutlivesACutLinkOverTCP(t *testing.T) {
 		})
 		outcomes[cut].exits(exitTimeout).says("only 1 of 4 hosts, so none is blamed", "link of "+c.Hosts[cut].Name)
 		allExit(c, slices.Delete(outcomes, cut, cut+1), exitBadVerdict).excludes(c.Hosts[cut].Name).checkedTheRest()
+	})
+}
+
+func TestFaultSIGTERMCostsACheckOnlyTheHostsThatGetIt(t *testing.T) {
+	hostOnly(t)
+	c := testcluster.New(t, 4)
+	c.Hosts[3].Shape(1) // This leaves time for the signal.
+	terminating := func(hosts ...*testcluster.Host) []*outcome {
+		return onEach(t, c.Hosts, "ncclrun "+lenientCheck+" --hosts node[1-4]", func(stdout func() string) {
+			awaitOutput(t, stdout, "4 ranks")
+			for _, host := range slices.Backward(hosts) {
+				testenv.Must(t, syscall.Kill(host.Processes("ncclrun")[0], syscall.SIGTERM))
+			}
+		})
+	}
+	allExit(c, terminating(c.Hosts...), exitSignal+15).says("INTERRUPTED").blames()
+
+	outcomes := terminating(c.Hosts[2])
+	outcomes[2].exits(exitSignal + 15)
+	allExit(c, slices.Delete(outcomes, 2, 3), exitBadVerdict).excludes("node3").checkedTheRest()
+}
+
+func TestFaultCheckUnderMPINamesTheStoppedOneOfTwoHosts(t *testing.T) {
+	hostOnly(t)
+	each(t, []int{0, 1}, func(t *testing.T, rank int) {
+		c := testcluster.New(t, 2)
+		job := testcluster.Job{Env: []string{fmt.Sprintf("NCCLRUN_DRILL=stop:%d:allocation", rank)}}
+		cmd := c.MPIRun(testcluster.OpenMPI(t), job, clusterArgv(t, lenientCheck+" -T 8")...)
+		o := onCluster(t, c, cmd, nil).exits([]int{exitTimeout, exitBadVerdict}[rank])
+		wantEqual(o, "the exclude file", strings.TrimSpace(o.file("bad")), c.Hosts[rank].Name)
 	})
 }
 

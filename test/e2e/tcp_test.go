@@ -27,18 +27,26 @@ func onEach(
 	t.Helper()
 	settings, args, _ := strings.Cut(line, "ncclrun ")
 	argv := slices.Concat(strings.Fields("env NCCLRUN_TOKEN="+testSecret+" "+settings), clusterArgv(t, args))
+	var commands []*exec.Cmd
+	for _, host := range hosts {
+		commands = append(commands, host.Command(argv...))
+	}
+	return finishAll(t, commands, meanwhile)
+}
 
-	// Each command is started while those before it run.
-	outcomes := make([]*outcome, len(hosts))
+// finishAll is finish for several commands. Each is started while those before it run.
+func finishAll(t *testing.T, commands []*exec.Cmd, meanwhile func(stdout func() string)) []*outcome {
+	t.Helper()
+	outcomes := make([]*outcome, len(commands))
 	var startFrom func(i int, firstStdout func() string)
 	startFrom = func(i int, firstStdout func() string) {
-		if i == len(hosts) {
+		if i == len(commands) {
 			if meanwhile != nil {
 				meanwhile(firstStdout)
 			}
 			return
 		}
-		outcomes[i] = finish(t, hosts[i].Command(argv...), func(stdout func() string) {
+		outcomes[i] = finish(t, commands[i], func(stdout func() string) {
 			if i == 0 {
 				firstStdout = stdout
 			}

@@ -38,10 +38,10 @@ type runner struct {
 	capacity int64
 
 	// failed holds the ranks that are alive, but whose devices take no further part.
-	failed map[int]rankFailure
+	failed map[int]worker.Failure
 	trials trials
-	// fixed are the findings and notes from before the coordinator's work. verdict is the judge's, so far.
-	fixed   remarks
+	// base has the findings and notes from before the trials. verdict is the judge's, so far.
+	base    remarks
 	verdict verdict
 }
 
@@ -63,11 +63,11 @@ func Run(j *job.Job, p plan.Plan, options *Options, printer measure.Printer) err
 			plan:        p,
 			options:     options,
 			exam:        &hostcheck.Exam{},
-			failed:      map[int]rankFailure{},
-			trials:      newTrials(),
-			fixed:       remarks{Findings: start.Findings, Notes: start.Notes},
-			verdict:     standby.inherited(),
+			failed:      map[int]worker.Failure{},
+			trials:      trials{Outcomes: map[string][]judge.Outcome{}, retriedInVain: map[int]bool{}},
+			base:        remarks{Findings: start.Findings, Notes: start.Notes},
 		}
+		r.inherit(standby.copied.Load())
 		return r.check(ctx, printer)
 	}
 	return job.Coordinate(j, lead, func(ctx context.Context, o order) worker.Reply {
@@ -82,7 +82,7 @@ func Run(j *job.Job, p plan.Plan, options *Options, printer measure.Printer) err
 func (r *runner) check(ctx context.Context, printer measure.Printer) error {
 	if err := r.options.loadBaseline(r.plan); err != nil {
 		const preamble = "the first host was lost, and this one cannot use the baseline: "
-		r.fixed.Findings = append(r.fixed.Findings, result.Blame(nil, "nothing_judged", preamble+err.Error()))
+		r.base.Findings = append(r.base.Findings, result.Blame(nil, "nothing_judged", preamble+err.Error()))
 	}
 	r.record()
 	r.job.Checkpoint()
@@ -93,6 +93,7 @@ func (r *runner) check(ctx context.Context, printer measure.Printer) error {
 	// The findings that may yet change are printed at the end.
 	begun := r.job.Snapshot()
 	begun.Findings = r.settledFindings()
+	begun.Settings = &result.Settings{} // No communicator has shown its mode yet.
 	r.job.Print(func() { printer.Begin(begun, r.capacity) })
 	if err := r.judge(ctx); err != nil {
 		return err
@@ -106,8 +107,8 @@ func (r *runner) check(ctx context.Context, printer measure.Printer) error {
 // errRanksChanged ends a run of the judge, because a rank has been left out since it began.
 var errRanksChanged = errors.New("a rank was left out")
 
-// judge runs the judge until it comes to its end with the ranks that it began with. It needs no knowledge of losses
-// then, and a lost rank's trials count against none of its partners. A trial that has an outcome is not run again.
+// judge runs the judge, and starts it again without any rank that is left out meanwhile. So a lost rank's trials count
+// against none of its partners. A trial that has an outcome is not run again.
 func (r *runner) judge(ctx context.Context) error {
 	hasGPUs := r.plan.Devices.Backend == plan.NCCL
 	rules := judge.Options{
@@ -119,6 +120,9 @@ func (r *runner) judge(ctx context.Context) error {
 		Contended: !hasGPUs || r.shared,
 	}
 	for {
+		if err := r.failIfNoneWorks(); err != nil {
+			return err
+		}
 		rules.LeftOut = r.leftOut()
 		r.trials.rewind()
 		var latest *judge.Verdict

@@ -10,11 +10,8 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// rankFailure is why a rank was left out.
-type rankFailure = worker.Failure
-
 // leaveOut has the check go on without a rank's device. Only the first failure of a rank counts.
-func (r *runner) leaveOut(rank int, failure rankFailure) {
+func (r *runner) leaveOut(rank int, failure worker.Failure) {
 	if _, known := r.failed[rank]; !known {
 		failure.Message = r.peers.Name(failure.Message)
 		r.failed[rank] = failure
@@ -69,36 +66,44 @@ func (r *runner) failIfNoneWorks() error {
 	return job.Failed(first.Code, findings...)
 }
 
-// failureFindings gives a finding for each different failure. One that every host has is the set-up's, and blames none.
+// failureFindings gives a finding for each different failure. One that most hosts have is more likely their software's
+// or their set-up's, and blames none.
 func (r *runner) failureFindings() (findings []result.Finding) {
-	var failures []rankFailure
-	ranksWith := map[rankFailure][]int{}
+	var messages []string
+	ranksWith := map[string][]int{}
 	for _, rank := range slices.Sorted(maps.Keys(r.failed)) {
-		failure := r.failed[rank]
-		if ranksWith[failure] == nil {
-			failures = append(failures, failure)
+		message := r.failed[rank].Message
+		if ranksWith[message] == nil {
+			messages = append(messages, message)
 		}
-		ranksWith[failure] = append(ranksWith[failure], rank)
+		ranksWith[message] = append(ranksWith[message], rank)
 	}
 
 	live := r.Live()
-	hosts := len(r.hostsOf(live))
-	for _, failure := range failures {
-		ranks := r.ranksNumbered(ranksWith[failure])
-		who, culprits := result.NameRanks(ranks), ranks
+	liveHosts := len(r.hostsOf(live))
+	for _, message := range messages {
+		numbers := ranksWith[message]
+		first, hosts := r.failed[numbers[0]], len(r.hostsOf(numbers))
+		culprits := r.ranksNumbered(numbers)
+		who := result.NameRanks(culprits)
 		switch {
-		case len(ranks) > 1 && len(ranks) == len(live):
+		case len(numbers) > 1 && slices.Equal(numbers, live):
 			who, culprits = "every rank", nil
-		case hosts > 1 && len(r.hostsOf(ranksWith[failure])) == hosts:
+		case hosts > 1 && 2*hosts > liveHosts:
 			culprits = nil
 		}
-		finding := result.Blame(culprits, "failed_rank",
-			fmt.Sprintf("%s failed in phase %s: %s", who, failure.Phase, failure.Message))
-		if failure.Cause != worker.Errored { // An error's message has its own advice.
-			finding.Fix = "Look there for Xid errors and the out-of-memory killer (dmesg)."
-		}
+
+		text := fmt.Sprintf("%s failed in phase %s: %s", who, first.Phase, message)
+		finding := result.Blame(culprits, "failed_rank", text)
 		if culprits != nil {
 			finding.Action = result.Inspect
+		}
+		switch {
+		case first.Cause == worker.Errored: // An error's message has its own advice.
+		case culprits == nil:
+			finding.Fix = "Look for what they share: NCCL, its plugins, the driver and their settings."
+		default:
+			finding.Fix = "Look there for Xid errors and the out-of-memory killer (dmesg)."
 		}
 		findings = append(findings, finding)
 	}

@@ -15,13 +15,16 @@ import (
 // judge to sort out, by trying other partners.
 //
 // A rank that crashed is at fault, and so is one whose device is unusable. One that hung is at fault only if nothing
-// else explains it: no rank was lost or had an error, and some other could give up.
+// else explains it: no rank was lost or had an error, and some other could give up. A hang in making the communicator
+// never counts, since that may only be slow, or be the abort of a healthy rank that has given up.
 func ranksAtFault(ranks []int, replies map[int]worker.Reply, anyLost bool) []int {
 	var broken, hung []int
 	explained := anyLost
 	for _, rank := range ranks {
 		switch failure := replies[rank].Failure; {
-		case failure == nil || failure.Cause == worker.Stalled:
+		case failure == nil || failure.Cause == worker.GaveUp:
+		case failure.Cause == worker.Hung && failure.Phase == job.Connecting:
+			explained = true
 		case failure.Cause == worker.Hung:
 			hung = append(hung, rank)
 		case failure.Cause == worker.Errored:
@@ -37,17 +40,23 @@ func ranksAtFault(ranks []int, replies map[int]worker.Reply, anyLost bool) []int
 	return hung
 }
 
-// stalledConnecting reports whether a trial failed only because its ranks gave up waiting, and one as it connected.
+// stalledConnecting reports whether a trial failed only because its ranks ran out of time, and one as it connected.
+// NCCL connects as it makes the communicator, and in the first operation, which is the one that is verified.
 func stalledConnecting(trial judge.Trial, replies map[int]worker.Reply) bool {
 	connecting := false
 	for _, rank := range trial.Ranks {
 		failure := replies[rank].Failure
-		if failure == nil || failure.Cause != worker.Stalled && failure.Cause != worker.Hung {
+		if failure == nil || failure.Cause != worker.GaveUp && failure.Cause != worker.Hung {
 			return false
 		}
-		connecting = connecting || failure.Phase == job.Connecting
+		connecting = connecting || failure.Phase == job.Connecting || failure.Phase == job.Checking
 	}
-	return connecting
+	return connecting && len(trial.Ranks) > 1
+}
+
+// failedByItself reports whether a rank's partners would now wait for it in vain.
+func failedByItself(reply worker.Reply) bool {
+	return reply.Failure != nil && reply.Failure.Cause != worker.GaveUp && reply.Failure.Cause != worker.Hung
 }
 
 // outcomeOf combines the replies of a trial's ranks, whose buffers hold capacity bytes. Of several failures it gives
@@ -63,7 +72,7 @@ func outcomeOf(ranks []result.Rank, replies map[int]worker.Reply, capacity int64
 	for _, rank := range ranks {
 		switch failure := replies[rank.Rank].Failure; {
 		case failure == nil:
-		case failure.Cause != worker.Stalled:
+		case failure.Cause != worker.GaveUp:
 			return judge.Outcome{Failure: fmt.Sprintf("%s: %s", rank, failure.Message)}
 		case stall == "":
 			stall = failure.Message

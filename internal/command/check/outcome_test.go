@@ -31,14 +31,14 @@ func TestOnlyAFailureBeyondDoubtLeavesARankOut(t *testing.T) {
 		anyLost bool
 		want    []int
 	}{
-		"a crash":                    {causes: []worker.Cause{worker.Stalled, worker.Crashed}, want: []int{1}},
-		"a hang":                     {causes: []worker.Cause{worker.Hung, worker.Stalled}, want: []int{0}},
+		"a crash":                    {causes: []worker.Cause{worker.GaveUp, worker.Crashed}, want: []int{1}},
+		"a hang":                     {causes: []worker.Cause{worker.Hung, worker.GaveUp}, want: []int{0}},
 		"a hang alone":               {causes: []worker.Cause{worker.Hung}, want: []int{0}},
 		"a hang after a crash":       {causes: []worker.Cause{worker.Hung, worker.Crashed}, want: []int{1}},
 		"a hang after an error":      {causes: []worker.Cause{worker.Hung, worker.Errored}},
-		"a hang after a loss":        {causes: []worker.Cause{worker.Hung, worker.Stalled}, anyLost: true},
+		"a hang after a loss":        {causes: []worker.Cause{worker.Hung, worker.GaveUp}, anyLost: true},
 		"a hang of all":              {causes: []worker.Cause{worker.Hung, worker.Hung}},
-		"an error":                   {causes: []worker.Cause{worker.Errored, worker.Stalled}},
+		"an error":                   {causes: []worker.Cause{worker.Errored, worker.GaveUp}},
 		"a GPU that no longer opens": {causes: []worker.Cause{worker.Errored, worker.Unusable}, want: []int{1}},
 	} {
 		ranks, replies := failing(job.Running, test.causes...)
@@ -53,13 +53,21 @@ func TestOnlyAWaitToConnectIsRetried(t *testing.T) {
 		ranks, replies := failing(phase, causes...)
 		return stalledConnecting(judge.Trial{Ranks: ranks}, replies)
 	}
-	if !retried(job.Connecting, worker.Stalled, worker.Stalled) {
+	if !retried(job.Connecting, worker.GaveUp, worker.GaveUp) {
 		t.Error("a wait to connect is not retried")
 	}
-	if retried(job.Running, worker.Stalled, worker.Stalled) {
+	if !retried(job.Checking, worker.GaveUp, worker.GaveUp) {
+		t.Error("a wait in the first operation is not retried")
+	}
+	ranks, replies := failing(job.Connecting, worker.Hung, worker.GaveUp)
+	atFault := ranksAtFault(ranks, replies, false)
+	if atFault != nil || !retried(job.Connecting, worker.Hung, worker.GaveUp) {
+		t.Errorf("a slow call in making a communicator is not retried, and ranks %v are at fault", atFault)
+	}
+	if retried(job.Running, worker.GaveUp, worker.GaveUp) {
 		t.Error("a stalled collective is retried")
 	}
-	if retried(job.Connecting, worker.Stalled, worker.Errored) {
+	if retried(job.Connecting, worker.GaveUp, worker.Errored) {
 		t.Error("an error is retried")
 	}
 }
@@ -77,7 +85,7 @@ func TestATrialsLimitGrowsWithItsRanksAndAtTheRetry(t *testing.T) {
 
 func TestWrongDataExplainsATrialBestAndAWaitLeast(t *testing.T) {
 	ranks := []result.Rank{{Rank: 0, Host: "a"}, {Rank: 1, Host: "b"}, {Rank: 2, Host: "c"}}
-	_, replies := failing(job.Checking, worker.Stalled, worker.Errored, worker.Errored)
+	_, replies := failing(job.Checking, worker.GaveUp, worker.Errored, worker.Errored)
 	if got, want := outcomeOf(ranks, replies, 4096).Failure, "rank 1 on b: no. 1"; got != want {
 		t.Errorf("the failure is %q, want %q", got, want)
 	}
@@ -88,8 +96,26 @@ func TestWrongDataExplainsATrialBestAndAWaitLeast(t *testing.T) {
 	}
 }
 
+// onOneHost gives ranks that have no GPU yet.
+func onOneHost(numbers ...int) (ranks []result.Rank) {
+	for _, number := range numbers {
+		ranks = append(ranks, result.Rank{Rank: number, LocalRank: number, Device: result.Device{GPUIndex: -1}})
+	}
+	return ranks
+}
+
+func TestALostRankMovesNoOtherToItsGPU(t *testing.T) {
+	gpus := []string{"A", "B", "C", "D"}
+	ranks := onOneHost(1, 2)
+	ranks[1].GPUIndex = 3
+	placements := chooseGPUs(ranks, map[int][]string{1: gpus, 2: gpus}, false).placements
+	if placements[1].Index != 1 || placements[2].Index != 3 {
+		t.Errorf("the placements are %+v, want rank 1 on GPU 1 and rank 2 still on GPU 3", placements)
+	}
+}
+
 func TestARankWithNoGPUTakesNoneFromTheOthers(t *testing.T) {
-	ranks := []int{0, 1, 2, 3}
+	ranks := onOneHost(0, 1, 2, 3)
 	visible := map[int][]string{0: {"A", "B"}, 2: {"A"}, 3: {"A", "B"}}
 	choice := chooseGPUs(ranks, visible, false)
 	got := fmt.Sprint(choice.blind, choice.surplus, len(choice.placements),

@@ -2,10 +2,12 @@ package check
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync/atomic"
 
 	"github.com/ncclrun/ncclrun/internal/command/check/judge"
+	"github.com/ncclrun/ncclrun/internal/command/check/worker"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -42,7 +44,7 @@ func (r *runner) showVerdict(latest *judge.Verdict, isFinal bool) {
 
 // settledFindings are those that start the report, and never change once the set-up is done.
 func (r *runner) settledFindings() []result.Finding {
-	return slices.Concat(r.fixed.Findings, r.exam.Findings)
+	return slices.Concat(r.base.Findings, r.exam.Findings)
 }
 
 // record brings the report up to date.
@@ -52,12 +54,13 @@ func (r *runner) record() {
 	if len(r.failed) > 0 {
 		findings = append(findings, r.failureFindings()...)
 	}
+	findings = append(findings, r.lateConnections()...)
 	findings = append(findings, r.verdict.Findings...)
 	r.job.Record(func(report *result.Report) {
 		report.Check = r.verdict.Check
 		report.Findings = findings
 		report.Notes = []string{}
-		for _, note := range slices.Concat(r.fixed.Notes, r.exam.Unchecked, r.verdict.Notes) {
+		for _, note := range slices.Concat(r.base.Notes, r.exam.Unchecked, r.verdict.Notes) {
 			report.Note(note)
 		}
 	})
@@ -66,15 +69,17 @@ func (r *runner) record() {
 
 // keepNotes calls add, and keeps the notes that it adds to the report from being replaced by record.
 func (r *runner) keepNotes(add func()) {
-	r.job.Record(func(report *result.Report) { report.Notes = slices.Clone(r.fixed.Notes) })
+	r.job.Record(func(report *result.Report) { report.Notes = slices.Clone(r.base.Notes) })
 	add()
-	r.fixed.Notes = r.job.Snapshot().Notes
+	r.base.Notes = r.job.Snapshot().Notes
 }
 
-// resultsCopy is what a process needs in order to report in the coordinator's place.
+// resultsCopy is what a process needs in order to report or go on in the coordinator's place.
 type resultsCopy struct {
 	Report  *result.Report
 	Verdict verdict
+	Failed  map[int]worker.Failure
+	Trials  trials
 }
 
 // save writes the results so far, if they have changed, since a launcher may end the job at any moment. It also copies
@@ -86,31 +91,36 @@ func (r *runner) save(ctx context.Context) error {
 	r.verdict.unsaved = false
 	r.job.Checkpoint()
 
-	copied := order{Copy: &resultsCopy{Report: r.job.Snapshot(), Verdict: r.verdict}}
+	copied := &resultsCopy{Report: r.job.Snapshot(), Verdict: r.verdict, Failed: r.failed, Trials: r.trials}
 	orders := map[int]order{}
 	live := r.Live()
 	if len(live) > 1 {
-		orders[live[1]] = copied
+		orders[live[1]] = order{Copy: copied}
 	}
 	if at := slices.IndexFunc(live, func(rank int) bool { return r.Host(rank) != r.Host(live[0]) }); at >= 0 {
-		orders[live[at]] = copied
+		orders[live[at]] = order{Copy: copied}
 	}
 	_, err := r.Call(ctx, orders)
 	return err
 }
 
-// standby is a member's copy of the coordinator's verdict.
-type standby struct{ verdict atomic.Pointer[verdict] }
+// standby is a member's copy of the coordinator's results.
+type standby struct{ copied atomic.Pointer[resultsCopy] }
 
 func (s *standby) keep(j *job.Job, copied *resultsCopy) {
 	j.Record(func(report *result.Report) { *report = *copied.Report })
 	j.SetRanks(copied.Report.Ranks)
-	s.verdict.Store(&copied.Verdict)
+	s.copied.Store(copied)
 }
 
-func (s *standby) inherited() verdict {
-	if kept := s.verdict.Load(); kept != nil {
-		return *kept
+// inherit goes on from where an earlier coordinator was, so that a fault which showed only once is not forgotten.
+func (r *runner) inherit(copied *resultsCopy) {
+	if copied == nil {
+		return
 	}
-	return verdict{}
+	r.ranks = copied.Report.Ranks
+	r.verdict = copied.Verdict
+	maps.Copy(r.failed, copied.Failed)
+	maps.Copy(r.trials.Outcomes, copied.Trials.Outcomes)
+	r.trials.ConnectedLate = copied.Trials.ConnectedLate
 }

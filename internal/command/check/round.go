@@ -13,18 +13,16 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// trials is the record of the trials so far.
+// trials is the record of the trials so far. A coordinator's successor gets the exported fields.
 type trials struct {
 	rounds int
-	// outcomes has every try of each trial. used counts those that the current run of the judge has been given.
-	outcomes map[string][]judge.Outcome
+	// Outcomes has every try of each trial. used counts those that the current run of the judge has been given.
+	Outcomes map[string][]judge.Outcome
 	used     map[string]int
+	// ConnectedLate has the ranks of the trials that connected only at the second try.
+	ConnectedLate []int
 	// retriedInVain holds the ranks of the trials that could not connect even at the second try.
 	retriedInVain map[int]bool
-}
-
-func newTrials() trials {
-	return trials{outcomes: map[string][]judge.Outcome{}, retriedInVain: map[int]bool{}}
 }
 
 func keyOf(trial judge.Trial) string { return fmt.Sprint(trial.Stage, trial.Ranks) }
@@ -36,17 +34,17 @@ func (t *trials) wasRetriedInVain(rank int) bool { return t.retriedInVain[rank] 
 
 func (t *trials) hasUnusedOutcome(trial judge.Trial) bool {
 	key := keyOf(trial)
-	return t.used[key] < len(t.outcomes[key])
+	return t.used[key] < len(t.Outcomes[key])
 }
 
 func (t *trials) useOutcome(trial judge.Trial) judge.Outcome {
 	key := keyOf(trial)
 	t.used[key]++
-	return t.outcomes[key][t.used[key]-1]
+	return t.Outcomes[key][t.used[key]-1]
 }
 
-// runRound is the judge's Measure. leftOut is the number of ranks that were left out when the judge began.
-func (r *runner) runRound(ctx context.Context, round []judge.Trial, leftOut int) ([]judge.Outcome, error) {
+// runRound is the judge's Measure. leftOutAtStart counts the ranks that the judge knows to be left out.
+func (r *runner) runRound(ctx context.Context, round []judge.Trial, leftOutAtStart int) ([]judge.Outcome, error) {
 	if err := r.save(ctx); err != nil {
 		return nil, err
 	}
@@ -58,7 +56,7 @@ func (r *runner) runRound(ctx context.Context, round []judge.Trial, leftOut int)
 	if err != nil {
 		return nil, err
 	}
-	if len(r.leftOut()) > leftOut {
+	if len(r.leftOut()) > leftOutAtStart {
 		return nil, errRanksChanged
 	}
 
@@ -77,7 +75,11 @@ func (r *runner) runTrials(ctx context.Context, round []judge.Trial, isRetry boo
 	if round = slices.DeleteFunc(round, hasLostARank); len(round) == 0 {
 		return nil, nil
 	}
-	replies, err := r.Call(ctx, r.ordersFor(round, isRetry))
+	groups := make([][]int, len(round))
+	for i, trial := range round {
+		groups[i] = trial.Ranks
+	}
+	replies, err := r.CallGroups(ctx, r.ordersFor(round, isRetry), groups, failedByItself)
 	if err != nil {
 		return nil, err
 	}
@@ -101,11 +103,11 @@ func (r *runner) runTrials(ctx context.Context, round []judge.Trial, isRetry boo
 		outcome := outcomeOf(r.ranksNumbered(trial.Ranks), replies, r.capacity)
 		outcome.Failure = r.peers.Name(outcome.Failure)
 		if isRetry && outcome.Failure == "" {
-			r.fixed.Notes = append(r.fixed.Notes, result.NameRanks(r.ranksNumbered(trial.Ranks))+
-				" connected only at the second try, with more time.")
+			r.trials.ConnectedLate = append(r.trials.ConnectedLate, trial.Ranks...)
 		}
 		key := keyOf(trial)
-		r.trials.outcomes[key] = append(r.trials.outcomes[key], outcome)
+		r.trials.Outcomes[key] = append(r.trials.Outcomes[key], outcome)
+		r.verdict.unsaved = r.verdict.unsaved || outcome.Failure != ""
 	}
 	return slowToConnect, nil
 }
@@ -144,9 +146,7 @@ func stallLimit(timeout time.Duration, ranks int, isRetry bool) time.Duration {
 func (r *runner) noteFailures(trial judge.Trial, replies map[int]worker.Reply) {
 	anyLost := slices.ContainsFunc(trial.Ranks, r.IsLost)
 	for _, rank := range ranksAtFault(trial.Ranks, replies, anyLost) {
-		failure := *replies[rank].Failure
-		failure.Message += ", in stage " + trial.Stage
-		r.leaveOut(rank, failure)
+		r.leaveOut(rank, *replies[rank].Failure)
 	}
 	for _, rank := range trial.Ranks {
 		if replies[rank].Failure != nil {
@@ -156,6 +156,21 @@ func (r *runner) noteFailures(trial judge.Trial, replies map[int]worker.Reply) {
 			measure.RecordMode(r.job, false)
 		}
 	}
+}
+
+// lateConnections warns of the trials that needed a second try.
+func (r *runner) lateConnections() []result.Finding {
+	if len(r.trials.ConnectedLate) == 0 {
+		return nil
+	}
+	ranks := slices.Compact(slices.Sorted(slices.Values(r.trials.ConnectedLate)))
+	return []result.Finding{{
+		Severity: result.Warning,
+		Kind:     "slow_connection",
+		Message:  result.NameRanks(r.ranksNumbered(ranks)) + " connected only at the second try, with more time",
+		Fix:      "If that is usual for a first start on these hosts, raise --timeout. Otherwise check them again.",
+		Action:   result.Retry,
+	}}
 }
 
 // recordWholeJob keeps the outcome of the trial of all the ranks as a row too, to be compared with a benchmark's.

@@ -59,7 +59,8 @@ func (r *runner) setUp(ctx context.Context) error {
 	return err
 }
 
-// start has every process close what it had open, and say where it is. No rank has a device yet.
+// start has every process close what it had open, and say where it is.
+// A rank has a device only if an earlier coordinator gave it one.
 func (r *runner) start(ctx context.Context) ([]measure.Process, error) {
 	replies, err := r.callEach(ctx, r.Live(), func(int) worker.Order { return worker.Order{Step: worker.Start} })
 	if err != nil {
@@ -75,6 +76,9 @@ func (r *runner) start(ctx context.Context) ([]measure.Process, error) {
 			LocalRank: ranksSoFar[host],
 			PID:       replies[rank].PID,
 			Devices:   []result.Device{{GPUIndex: -1, GPUName: result.NoDeviceName}},
+		}
+		if r.ranks != nil {
+			processes[rank].Devices[0] = r.ranks[rank].Device
 		}
 		if ranksSoFar[host] == 0 {
 			addresses[rank] = replies[rank].Addresses
@@ -143,15 +147,15 @@ func (r *runner) chooseGPUs(visible map[int][]string) (map[int]nccl.Placement, e
 	if r.plan.Devices.Backend != plan.NCCL {
 		return nil, nil
 	}
-	choice := chooseGPUs(r.working(), visible, r.plan.Devices.Share)
+	choice := chooseGPUs(r.ranksNumbered(r.working()), visible, r.plan.Devices.Share)
 	oneHost := len(r.hostsOf(r.Live())) == 1
 	for rank, placement := range choice.placements {
 		placement.OneHost = oneHost
 		choice.placements[rank] = placement
 	}
 
-	// If no host has a GPU for each of its ranks, too many were started.
-	if len(r.hostsOf(choice.surplus)) == len(r.hostsOf(r.Live())) {
+	// If most of the hosts that have GPUs have too few, too many ranks were started.
+	if 2*len(r.hostsOf(choice.surplus)) > len(r.hostsOf(slices.Collect(maps.Keys(choice.placements)))) {
 		message := "too few GPUs: none is left for " + result.NameRanks(r.ranksNumbered(choice.surplus)) +
 			": start one process for each GPU, make more visible, or share GPUs on purpose (--share-gpu)"
 		return nil, job.Failed(exit.Unsupported, result.Blame(nil, exit.Unsupported.Kind(), message))

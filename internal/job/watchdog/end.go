@@ -19,6 +19,8 @@ const (
 	exitIfStuckAborting = 2 * time.Second
 	// waitForOthersToPrint is the time that other processes get to print a line, since the first exit ends the job.
 	waitForOthersToPrint = time.Second
+	// waitForOthersSignal is how much later than one process the rest of a job may be told to stop.
+	waitForOthersSignal = 2 * time.Second
 	// askWhenExcluded is how often an excluded process asks whether the job still runs, and how long it waits to hear.
 	askWhenExcluded = 3 * time.Second
 )
@@ -97,6 +99,17 @@ func (w *Watchdog) awaitOthersEnd(ctx context.Context, signals <-chan os.Signal)
 				w.config.Exit(int(exit.Timeout))
 			}
 		}
+	}
+}
+
+// leaveUnlessLowest ends this process alone, as when its host is shut down, unless it falls to it to report.
+// It waits first, since the signal may be on its way to the whole job, which would then report this process as lost.
+func (w *Watchdog) leaveUnlessLowest(world *bootstrap.World, code exit.Code) {
+	for since := time.Now(); !w.Ending() && w.lowerAnswers(world, askPresent, waitWhenSignaled); {
+		if time.Since(since) > waitForOthersSignal {
+			w.config.Exit(int(code))
+		}
+		time.Sleep(waitWhenSignaled)
 	}
 }
 

@@ -47,6 +47,8 @@ type Config struct {
 	// Unsupervised reports that no launcher can be relied on to end this process when the others have gone.
 	// It is called only after Join.
 	Unsupervised func() bool
+	// MayLeave reports that the others can go on without this process. It is called only after Join.
+	MayLeave func() bool
 	// Exit ends this process. It does not return.
 	Exit func(code int)
 }
@@ -182,6 +184,9 @@ func (w *Watchdog) investigate() time.Duration {
 	}
 
 	interrupted := own.Failure != nil && IsInterruption(own.Failure.Code)
+	if interrupted && own.Failure.Code == exit.SignalBase+exit.Code(syscall.SIGTERM) && w.config.MayLeave() {
+		w.leaveUnlessLowest(world, own.Failure.Code)
+	}
 	question, wait := byte(askPresent), waitForLower
 	if own.Failure != nil || w.alarmed.Load() {
 		question = askAlarm

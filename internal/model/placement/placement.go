@@ -48,6 +48,15 @@ func (p Placement) Place(s *Slot, contested map[string]bool) bool {
 	return false
 }
 
+// PlaceAt gives s the GPU with an index, if it may have that and it is free. Place may yet move it.
+func (p Placement) PlaceAt(s *Slot, index int) bool {
+	if index < s.First || index >= s.End || p[s.Visible[index]] != nil {
+		return false
+	}
+	p.give(s, index)
+	return true
+}
+
 // give makes s the owner of the GPU that has this index in its process.
 func (p Placement) give(s *Slot, index int) {
 	s.Index = index

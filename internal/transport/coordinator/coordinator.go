@@ -11,10 +11,15 @@ import (
 	"encoding/json"
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/transport"
 )
+
+// errGroupFailed has the code of a wait in vain, which is what it cuts short.
+var errGroupFailed = exit.Errorf(exit.Timeout, "another rank failed or was lost")
 
 // Config is one process's part.
 type Config struct {
@@ -27,20 +32,23 @@ type Config struct {
 	// Lead is called if this process is or becomes the coordinator. ctx ends if another takes its place.
 	// It must not return before then, unless it has called Leader.Dismiss.
 	Lead func(ctx context.Context, leader *Leader)
-	// Serve carries out an order and gives the reply. Calls never overlap. ctx ends if the coordinator changes.
+	// Serve carries out an order and gives the reply. Calls never overlap. ctx ends if the coordinator changes,
+	// or if another member of the order's group fails.
 	Serve func(ctx context.Context, coordinator int, order json.RawMessage) json.RawMessage
-	// Beat is called at every heartbeat, and stops this process's part for as long as it blocks. moving is false only
-	// while the coordinator is alive but waits for no one, which is a hang if it lasts.
-	Beat func(moving bool)
+	// Beat is called at every heartbeat, and stops this process's part for as long as it blocks. idle says that the
+	// coordinator is alive but waits for no one, which is a hang if it lasts.
+	Beat func(idle bool)
 }
 
-// process is the state of Run. Only Run's goroutine changes it.
+// process is the state of Run. Only Run's goroutine changes it, apart from lastToSelf.
 type process struct {
 	Config
 	// running ends when Run returns.
 	running context.Context
 	rank    int
 	inbox   chan message
+	// lastToSelf is closed when the last message that this process sent to itself is in the inbox.
+	lastToSelf atomic.Pointer[chan struct{}]
 	// interval is the time between heartbeats. Silence is counted in those, so that a process which was itself
 	// suspended does not find everyone silent.
 	interval    time.Duration
@@ -63,6 +71,9 @@ type process struct {
 
 	// served is closed when the last order has been carried out.
 	served chan struct{}
+	// lastOrder is that order's number, and cancelOrder ends its context.
+	lastOrder   int
+	cancelOrder context.CancelCauseFunc
 	// leader is nil unless this process is the coordinator.
 	leader *Leader
 }
@@ -87,7 +98,7 @@ func Run(ctx context.Context, config Config) (json.RawMessage, error) {
 		case <-ticker.C:
 			p.beat()
 		case <-p.takeOver:
-			p.Beat(true)
+			p.Beat(false)
 			p.beginTerm(p.term+1, p.rank)
 		case r := <-requests:
 			p.leader.begin(r)
@@ -165,7 +176,7 @@ func (p *process) heardCoordinator() {
 // beat sends this process's heartbeats, and notes whose have stopped.
 func (p *process) beat() {
 	const lateBeats = 2
-	p.Beat(p.busy || p.quietBeats >= lateBeats)
+	p.Beat(!p.busy && p.quietBeats < lateBeats)
 	if p.leader != nil {
 		p.leader.beat()
 	}
@@ -218,6 +229,10 @@ func (p *process) handle(m message) (dismissed bool) {
 	case order:
 		p.hadOrder = true
 		p.serve(m)
+	case cancellation:
+		if p.hadOrder && m.Number == p.lastOrder {
+			p.cancelOrder(errGroupFailed)
+		}
 	default:
 		p.send(m.from, message{Kind: reply, Term: m.Term, Number: m.Number})
 		return true
@@ -239,10 +254,14 @@ func (p *process) accepts(m message) bool {
 
 // serve carries out an order in the background, after any earlier one.
 func (p *process) serve(m message) {
-	ctx, previous, done := p.termContext, p.served, make(chan struct{})
+	ctx, cancel := context.WithCancelCause(p.termContext)
+	p.lastOrder = m.Number
+	p.cancelOrder = cancel
+	previous, done := p.served, make(chan struct{})
 	p.served = done
 	go func() {
 		defer close(done)
+		defer cancel(nil)
 		<-previous
 		data := p.Serve(ctx, m.from, m.Data)
 		p.send(m.from, message{Kind: reply, Term: m.Term, Number: m.Number, Data: data})

@@ -102,7 +102,7 @@ func (j *job) lead(ctx context.Context, t *testing.T, rank int, leader *Leader) 
 			break
 		}
 
-		replies, err := leader.Call(ctx, orders)
+		replies, err := leader.Call(ctx, orders, Groups{})
 		if err != nil {
 			return
 		}

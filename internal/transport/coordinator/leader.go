@@ -36,12 +36,23 @@ type Leader struct {
 	pending          *request
 }
 
+// Groups says which orders of a call are carried out together. When one member of a group fails or is lost, the others'
+// orders are cancelled, since they would wait in vain. Its zero value has no groups.
+type Groups struct {
+	Ranks [][]int
+	// Failed is called from Run's goroutine.
+	Failed func(reply json.RawMessage) bool
+}
+
 // request is a call of one of Leader's methods.
 type request struct {
 	kind kind
 	// orders is by rank. parting is the data of a dismissal.
 	orders  map[int]json.RawMessage
 	parting json.RawMessage
+	groups  Groups
+	// groupOf has the group of each rank whose group has not been cancelled.
+	groupOf map[int][]int
 
 	awaited map[int]bool
 	replies map[int]json.RawMessage
@@ -67,9 +78,11 @@ func (l *Leader) RollCall(ctx context.Context) error {
 //
 // After any loss it takes a roll call. Otherwise a coordinator whose own link had failed would learn of only the first
 // few losses, and blame those hosts.
-func (l *Leader) Call(ctx context.Context, orders map[int]json.RawMessage) (map[int]json.RawMessage, error) {
+func (l *Leader) Call(
+	ctx context.Context, orders map[int]json.RawMessage, groups Groups,
+) (map[int]json.RawMessage, error) {
 	before := l.Losses
-	r := &request{kind: order, orders: orders}
+	r := &request{kind: order, orders: orders, groups: groups}
 	if err := l.ask(ctx, r); err != nil {
 		return nil, err
 	}
@@ -129,6 +142,33 @@ func (l *Leader) begin(r *request) {
 			l.send(rank, message{Kind: order, Number: l.calls, Data: data})
 		}
 	}
+
+	// A cancellation must follow its order, so the groups count only now.
+	r.groupOf = map[int][]int{}
+	for _, group := range r.groups.Ranks {
+		for _, rank := range group {
+			r.groupOf[rank] = group
+		}
+	}
+	for rank, loss := range l.losses {
+		if loss != NotLost {
+			l.cancelGroupOf(rank)
+		}
+	}
+}
+
+// cancelGroupOf cancels the orders of a rank's group, once.
+func (l *Leader) cancelGroupOf(rank int) {
+	r := l.pending
+	group := r.groupOf[rank]
+	for _, member := range group {
+		delete(r.groupOf, member)
+	}
+	for _, member := range group {
+		if r.awaited[member] {
+			l.send(member, message{Kind: cancellation, Number: l.calls})
+		}
+	}
 }
 
 // finishRequest ends the pending request if it waits for no one, and reports whether that was a dismissal.
@@ -172,6 +212,7 @@ func (l *Leader) lose(rank int, loss Loss) {
 	l.losses[rank] = loss
 	if l.pending != nil {
 		delete(l.pending.awaited, rank)
+		l.cancelGroupOf(rank)
 	}
 }
 
@@ -188,5 +229,8 @@ func (l *Leader) hear(m message) {
 	case m.Kind == reply && r.kind != heartbeat && m.Number == l.calls:
 		delete(r.awaited, m.from)
 		r.replies[m.from] = m.Data
+		if r.groupOf[m.from] != nil && r.groups.Failed(m.Data) {
+			l.cancelGroupOf(m.from)
+		}
 	}
 }

@@ -15,6 +15,7 @@ const (
 	// From the coordinator. A heartbeat's Number is that of the last roll call.
 	heartbeat kind = iota
 	order
+	cancellation
 	dismissal
 	// From a member. presence is its heartbeat, and repeats the coordinator's Number.
 	presence
@@ -38,7 +39,7 @@ func controlTag() transport.Tag { return transport.Tag{Kind: transport.Control} 
 func (p *process) send(to int, m message) (gone bool) {
 	if to == p.rank {
 		m.from = to
-		go p.deliver(m)
+		p.deliverInOrder(m)
 		return false
 	}
 	data, err := json.Marshal(m)
@@ -47,6 +48,19 @@ func (p *process) send(to int, m message) (gone bool) {
 	}
 	_, gone = errors.AsType[*transport.LostError](err)
 	return gone
+}
+
+// deliverInOrder delivers in the background, after the earlier messages that this process sent to itself.
+func (p *process) deliverInOrder(m message) {
+	done := make(chan struct{})
+	previous := p.lastToSelf.Swap(&done)
+	go func() {
+		defer close(done)
+		if previous != nil {
+			<-*previous
+		}
+		p.deliver(m)
+	}()
 }
 
 func (p *process) deliver(m message) {

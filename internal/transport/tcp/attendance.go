@@ -56,9 +56,9 @@ func (h hostMembers) count() (count int) {
 
 func (h hostMembers) complete() bool { return len(h) > 0 && h.count() == len(h) }
 
-// counts reports whether the host counts toward a majority: over half of its ranks are here, or half with the first.
+// hasMostRanks reports whether the host counts toward a majority: over half of its ranks are here, or half with the first.
 // So a host whose ranks have gone to two coordinators counts for one at most.
-func (h hostMembers) counts() bool {
+func (h hostMembers) hasMostRanks() bool {
 	twice := 2 * h.count()
 	return twice > len(h) || twice > 0 && twice == len(h) && h[0] != nil
 }
@@ -115,7 +115,7 @@ func (a *attendance) tally(host hostMembers, step int) {
 	if host.complete() {
 		a.completeHosts += step
 	}
-	if host.counts() {
+	if host.hasMostRanks() {
 		a.countingHosts += step
 	}
 }

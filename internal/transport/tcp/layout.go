@@ -74,12 +74,12 @@ func (l layout) roster() *wire.Roster {
 	var addresses []netip.AddrPort
 	var introductions []byte
 	for host, members := range l.hosts {
-		standIn := []byte("null")
+		substitute := []byte("null")
 		if sibling := members.first(); sibling != nil {
-			standIn = sibling.request.GetIntroduction()
+			substitute = sibling.request.GetIntroduction()
 		}
 		for local := range max(len(members), l.usual) {
-			address, introduction := netip.AddrPort{}, standIn
+			address, introduction := netip.AddrPort{}, substitute
 			if local < len(members) && members[local] != nil {
 				address, introduction = members[local].address, members[local].request.GetIntroduction()
 			}

@@ -154,7 +154,7 @@ func TestAHostCountsForOneCoordinatorAtMost(t *testing.T) {
 			for local := range n {
 				sides[split>>local&1][local] = &member{}
 			}
-			if sides[0].counts() == sides[1].counts() {
+			if sides[0].hasMostRanks() == sides[1].hasMostRanks() {
 				t.Errorf("with %d ranks split as %b, the host counts for both sides or for neither", n, split)
 			}
 		}

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/rpc"
@@ -41,6 +40,7 @@ func IsChild() bool { return os.Getenv(childVariable) != "" }
 func RunChild() {
 	// These reach a whole process group. It is for the parent to end the job.
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM)
+	_ = os.WriteFile("/proc/self/comm", []byte("ncclrun"), 0) // Otherwise ps shows it as exe.
 	parent := &parentProxy{client: rpc.NewClient(os.NewFile(firstDescriptor+toParent, "the parent"))}
 	go parent.passOnTicks()
 	serve(&ChildService{parent: parent}, os.NewFile(firstDescriptor+toChild, "the parent"))
@@ -90,7 +90,7 @@ func (s *ChildService) Do(task Task, outcome *Outcome) error {
 			return err
 		}
 	}
-	outcome.Reply = s.worker.do(context.Background(), task.Order, s.parent)
+	outcome.Reply = s.worker.do(s.parent.beginOrder(task.Order), task.Order, s.parent)
 	if task.Order.Step == Close && s.recorder != nil {
 		outcome.Calls = s.recorder.Stop()
 		outcome.Epoch = calltrace.Epoch()

@@ -84,9 +84,9 @@ type Cause int
 const (
 	// Errored means that a call gave an error.
 	Errored Cause = iota
-	// Stalled means that the rank waited in vain and gave up, which is usually the result of another rank's failure.
-	Stalled
-	// Hung means that it stood still, and did not even give up.
+	// GaveUp means that the rank waited in vain, which is usually the result of another rank's failure.
+	GaveUp
+	// Hung means that it was stuck in a call that could not be given up.
 	Hung
 	// Crashed means that the child process died.
 	Crashed

@@ -28,30 +28,32 @@ type child struct {
 	exited chan struct{}
 }
 
-func startChild(j *job.Job, settings Settings) (*child, error) {
-	program, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
+// startChild gives up when ctx ends, since the program's file system may hang.
+func startChild(ctx context.Context, j *job.Job, settings Settings) (*child, error) {
 	ours, theirs, err := socketPairs()
 	if err != nil {
 		return nil, err
 	}
-	defer closeAll(theirs)
 
 	settings.TraceEvents = calltrace.Limit()
 	c := &child{job: j, settings: settings, service: &ParentService{peers: j.Transport()}, exited: make(chan struct{})}
-	c.command = exec.Command(program)
+	// This path still works after the program's file has been removed or replaced.
+	c.command = &exec.Cmd{Path: "/proc/self/exe", Args: os.Args[:1]}
 	// The doctor must see the user's settings, and not those that this process has added.
 	c.command.Env = append([]string{childVariable + "=1"}, ncclenv.Local().Environ...)
 	c.command.Stdout = os.Stdout
 	c.command.Stderr = os.Stderr
 	c.command.ExtraFiles = theirs
 	c.command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	started := make(chan error)
+	started := make(chan error, 1)
 	go c.startAndWait(started)
-	if err := <-started; err != nil {
-		closeAll(ours)
+	select {
+	case err = <-started:
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		closeAll(ours) // A child that starts after all finds its parent gone, and exits.
 		return nil, err
 	}
 
@@ -65,6 +67,7 @@ func (c *child) startAndWait(started chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	err := c.command.Start()
+	closeAll(c.command.ExtraFiles)
 	started <- err
 	if err == nil {
 		_ = c.command.Wait() // ProcessState says how it went.

@@ -68,6 +68,14 @@ func (s *ParentService) Tick(bool, *bool) error {
 	return nil
 }
 
+// AwaitGiveUp returns, with the cause, once the current order is over or is to be given up.
+func (s *ParentService) AwaitGiveUp(_ bool, cause *string) error {
+	ctx := s.current.Load().ctx
+	<-ctx.Done()
+	*cause = context.Cause(ctx).Error()
+	return nil
+}
+
 // Injected asks whether an injected fault is due.
 func (s *ParentService) Injected(action inject.Action, isDue *bool) error {
 	*isDue = s.current.Load().watcher.Injected(action)
@@ -101,7 +109,9 @@ func (l *Letter) setFailure(err error) {
 type parentProxy struct {
 	client *rpc.Client
 	rank   int
-	moved  atomic.Bool
+	// stallLimit is that of the current order.
+	stallLimit time.Duration
+	moved      atomic.Bool
 }
 
 func (p *parentProxy) Enter(phase job.Phase, detail fmt.Stringer) {
@@ -124,8 +134,19 @@ func (p *parentProxy) passOnTicks() {
 	}
 }
 
-// Timeout is none, since each order brings its own.
-func (p *parentProxy) Timeout() time.Duration { return 0 }
+func (p *parentProxy) Timeout() time.Duration { return p.stallLimit }
+
+// beginOrder gives a context that ends when the parent's for this order does.
+func (p *parentProxy) beginOrder(order Order) context.Context {
+	p.stallLimit = order.StallLimit
+	ctx, cancel := context.WithCancelCause(context.Background())
+	go func() {
+		var cause string
+		_ = p.client.Call("ParentService.AwaitGiveUp", true, &cause)
+		cancel(exit.Errorf(exit.Timeout, "%s", cause))
+	}()
+	return ctx
+}
 
 func (p *parentProxy) Injected(action inject.Action) (isDue bool) {
 	_ = p.client.Call("ParentService.Injected", action, &isDue)

@@ -14,7 +14,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
-// graceToGiveUp is how long work may take to return after its own deadline, or to close after a failure.
+// graceToGiveUp is how long work may take to return once it is told to give up, or to close after a failure.
 const graceToGiveUp = 5 * time.Second
 
 // Supervisor has a worker carry out orders, and always replies, whatever becomes of the worker.
@@ -64,7 +64,7 @@ func (s *Supervisor) Do(ctx context.Context, order Order) Reply {
 	case order.Step == Close:
 		s.endWorker()
 	case order.Step == RunTrial && reply.Failure != nil:
-		if failure := s.replaceWorker(ctx); failure != nil && reply.Failure.Cause != Crashed {
+		if failure := s.replaceWorker(context.WithoutCancel(ctx)); failure != nil && reply.Failure.Cause != Crashed {
 			failure.Cause = Unusable
 			failure.Message += ", after: " + reply.Failure.Message
 			reply.Failure = failure
@@ -105,46 +105,57 @@ func (s *Supervisor) endWorker() {
 	}
 }
 
-// watch passes an order to the worker, and ends one that dies or stands still.
+// watch passes an order to the worker, and ends one that dies, or that stands still and does not give up.
 func (s *Supervisor) watch(ctx context.Context, order Order) Reply {
-	if err := s.startWorker(); err != nil {
-		return Reply{Failure: &Failure{Code: exit.Internal, Message: "starting a process for the GPU: " + err.Error()}}
-	}
-	limit := order.StallLimit
-	if limit > 0 && order.Step == RunTrial {
-		limit += graceToGiveUp
+	if err := s.startWorker(ctx, order.StallLimit); err != nil {
+		message := "starting a process for the GPU: " + err.Error()
+		return Reply{Failure: &Failure{Code: exit.CodeOf(err), Phase: job.Opening, Message: message}}
 	}
 	executor := s.executor
 	phases := &phaseRecorder{Watcher: executor.watcher()}
-	deadline := measure.NewStallDeadlineOf(ctx, phases, limit)
+	deadline := measure.NewStallDeadlineOf(ctx, phases, order.StallLimit)
 	defer deadline.Close()
 
-	replies, deaths := make(chan Reply, 1), make(chan error, 1)
+	replies := make(chan Reply, 1)
 	go func() {
-		if reply, err := executor.do(deadline.Context, order, deadline); err != nil {
-			deaths <- err
-		} else {
-			replies <- reply
+		reply, err := executor.do(deadline.Context, order, deadline)
+		if err != nil {
+			reply.Failure = &Failure{Cause: Crashed, Code: exit.Internal, Message: err.Error()}
 		}
+		replies <- reply
 	}()
 
-	var reply Reply
-	select {
-	case reply = <-replies:
-	case err := <-deaths:
-		s.endWorker()
-		reply.Failure = &Failure{Cause: Crashed, Code: exit.Internal, Message: err.Error()}
-	case <-deadline.Context.Done():
-		s.endWorker()
-		reply.Failure = &Failure{Cause: Hung, Code: exit.Timeout, Message: fmt.Sprint("a call hung for ", limit)}
-	}
-	if phase := phases.last.Load(); phase != nil && reply.Failure != nil {
-		reply.Failure.Phase = *phase
+	reply := awaitReply(deadline.Context, order, replies)
+	if failure := reply.Failure; failure != nil {
+		if phase := phases.last.Load(); phase != nil {
+			failure.Phase = *phase
+		}
+		if failure.Cause == Crashed || failure.Cause == Hung {
+			s.endWorker()
+		}
 	}
 	return reply
 }
 
-func (s *Supervisor) startWorker() error {
+// awaitReply waits until ctx ends. Only a trial can be given up, so only that gets a while longer.
+func awaitReply(ctx context.Context, order Order, replies <-chan Reply) Reply {
+	select {
+	case reply := <-replies:
+		return reply
+	case <-ctx.Done():
+	}
+	if order.Step == RunTrial {
+		select {
+		case reply := <-replies:
+			return reply
+		case <-time.After(graceToGiveUp):
+		}
+	}
+	message := "a call hung: " + context.Cause(ctx).Error()
+	return Reply{Failure: &Failure{Cause: Hung, Code: exit.Timeout, Message: message}}
+}
+
+func (s *Supervisor) startWorker(ctx context.Context, limit time.Duration) error {
 	if s.executor != nil {
 		return nil
 	}
@@ -154,7 +165,9 @@ func (s *Supervisor) startWorker() error {
 		s.executor = inProcess{job: s.job, worker: w}
 		return nil
 	}
-	child, err := startChild(s.job, Settings{Plan: s.plan, MPI: mpi, Rank: s.job.World.Rank()})
+	deadline := measure.NewStallDeadlineOf(ctx, s.job, limit)
+	defer deadline.Close()
+	child, err := startChild(deadline.Context, s.job, Settings{Plan: s.plan, MPI: mpi, Rank: s.job.World.Rank()})
 	if err == nil {
 		s.executor = child
 	}

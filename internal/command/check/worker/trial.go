@@ -37,23 +37,22 @@ var (
 	errAnotherHasWrongData = errors.New("another rank had wrong data")
 )
 
-// runTrial runs this rank's part of a trial. It gives up if the work stalls, so that the check can go on.
-func (w *worker) runTrial(deadline *measure.StallDeadline, trial Trial, reply *Reply) (err error) {
+// runTrial runs this rank's part of a trial. It gives up when ctx ends, so that the check can go on.
+func (w *worker) runTrial(ctx context.Context, watcher measure.Watcher, trial Trial, reply *Reply) (err error) {
 	if trial.Stage != result.StageMemory && trial.Stage != result.StageHostCopy {
-		return w.runAllReduce(deadline, trial, reply)
+		return w.runAllReduce(ctx, watcher, trial, reply)
 	}
-	deadline.Enter(job.Running, stageName(trial.Stage))
+	watcher.Enter(job.Running, stageName(trial.Stage))
 	withHost := trial.Stage == result.StageHostCopy
-	reply.Bandwidth, err = w.Backend.Devices()[0].CopyRate(deadline.Context, int(w.Capacity), withHost)
+	reply.Bandwidth, err = w.Backend.Devices()[0].CopyRate(ctx, int(w.Capacity), withHost)
 	return err
 }
 
 // runAllReduce measures an all-reduce among the trial's ranks, on a communicator made for the purpose.
 // After an error that is left for close to abort, so that the failure is reported even if the abort hangs.
-func (w *worker) runAllReduce(deadline *measure.StallDeadline, trial Trial, reply *Reply) error {
-	ctx := deadline.Context
+func (w *worker) runAllReduce(ctx context.Context, watcher measure.Watcher, trial Trial, reply *Reply) error {
 	team := tree.New(w.peers, trial.Ranks, fmt.Sprint("trial ", trial.Coordinator, trial.Round))
-	deadline.Enter(job.Connecting, stageName(trial.Stage))
+	watcher.Enter(job.Connecting, stageName(trial.Stage))
 	// NCCL is entered only once all are here, since a wait in a barrier is easier to give up.
 	if err := team.Barrier(ctx); err != nil {
 		return err
@@ -65,7 +64,7 @@ func (w *worker) runAllReduce(deadline *measure.StallDeadline, trial Trial, repl
 	w.comm = comm
 	reply.Blocking = !comm.NonBlocking()
 
-	meter := w.WatchedMeter(comm, team, deadline)
+	meter := w.WatchedMeter(comm, team, watcher)
 	meter.SetRound(uint64(trial.Round))
 	if err := w.verify(ctx, meter, team, reply); err != nil {
 		return err

@@ -46,9 +46,7 @@ func (w *worker) do(ctx context.Context, order Order, watcher measure.Watcher) (
 		watcher.Enter(job.Allocating, nil)
 		err = w.AllocateBuffers(order.Capacity)
 	case RunTrial:
-		deadline := measure.NewStallDeadlineOf(ctx, watcher, order.StallLimit)
-		defer deadline.Close()
-		err = w.runTrial(deadline, order.Trial, &reply)
+		err = w.runTrial(ctx, watcher, order.Trial, &reply)
 	case Close:
 		watcher.Enter(job.TearingDown, nil)
 		err = w.close()
@@ -59,7 +57,7 @@ func (w *worker) do(ctx context.Context, order Order, watcher measure.Watcher) (
 	if err != nil {
 		reply.Failure = &Failure{Code: exit.CodeOf(err), Message: w.log.Explain(err, nil).Error()}
 		if reply.Failure.Code == exit.Timeout || errors.Is(err, errAnotherHasWrongData) {
-			reply.Failure.Cause = Stalled
+			reply.Failure.Cause = GaveUp
 		}
 	}
 	return reply
