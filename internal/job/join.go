@@ -103,7 +103,8 @@ func (j *Job) warnOfUnjoined() {
 
 // warnAlways starts a warning that shows at every log level, and so in a drop-in run too.
 func warnAlways(log zerolog.Logger) *zerolog.Event {
-	return log.WithLevel(max(zerolog.WarnLevel, log.GetLevel()))
+	log = log.Level(zerolog.WarnLevel)
+	return log.Warn()
 }
 
 // joinedOverTCP reports how the processes did meet, which a plan that allows either way does not say.

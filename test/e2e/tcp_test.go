@@ -244,7 +244,7 @@ func TestAPodsVariablesJoinOnlyIfAsked(t *testing.T) {
 	o = shell(t, line+"pod 1", settings...).exits(0)
 	o.says("warning: this ran alone.*LeaderWorkerSet", `PASSED.*\(ran alone`)
 	wantEqual(o, "ranks", len(o.report().Ranks), 1)
-	run(t, 0, "JOB_COMPLETION_INDEX=1 all_reduce_perf -b8 -e8").exits(0).says("running alone.*Kubernetes")
+	run(t, 0, "JOB_COMPLETION_INDEX=1 all_reduce_perf -b8 -e8").exits(0).says("warn: running alone.*Kubernetes")
 	run(t, 0, "JOB_COMPLETION_INDEX=1 ncclrun doctor --json r.json").exitsByFindings().says("warning: this ran alone")
 }
 

@@ -17,6 +17,7 @@ import (
 // linear time and memory to set up, so a test can have tens of thousands of ranks.
 type fakeJob struct {
 	size, perHost int
+	members       []int
 	arrivals      chan arrival
 
 	exchanges     atomic.Int64
@@ -34,6 +35,9 @@ type arrival struct {
 // onEveryRank runs body on every rank of a new job, and gives what rank 0 returned.
 func onEveryRank[T any](t testing.TB, size, perHost int, body func(World) (T, error)) (T, *fakeJob) {
 	job := &fakeJob{size: size, perHost: perHost, arrivals: make(chan arrival)}
+	for rank := range size {
+		job.members = append(job.members, rank)
+	}
 	go job.serve()
 	defer close(job.arrivals)
 
@@ -86,6 +90,7 @@ type fakeWorld struct {
 
 func (w fakeWorld) Rank() int      { return w.rank }
 func (w fakeWorld) Size() int      { return w.job.size }
+func (w fakeWorld) Members() []int { return w.job.members }
 func (w fakeWorld) LocalRank() int { return w.rank % w.job.perHost }
 func (w fakeWorld) LocalSize() int { return w.job.perHost }
 

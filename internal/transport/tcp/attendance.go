@@ -56,8 +56,8 @@ func (h hostMembers) count() (count int) {
 
 func (h hostMembers) complete() bool { return len(h) > 0 && h.count() == len(h) }
 
-// hasMostRanks reports whether the host counts toward a majority: over half of its ranks are here, or half with the first.
-// So a host whose ranks have gone to two coordinators counts for one at most.
+// hasMostRanks reports whether the host counts toward a majority: over half of its ranks are here, or half with the
+// first. So a host whose ranks have gone to two coordinators counts for one at most.
 func (h hostMembers) hasMostRanks() bool {
 	twice := 2 * h.count()
 	return twice > len(h) || twice > 0 && twice == len(h) && h[0] != nil
