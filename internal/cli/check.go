@@ -39,7 +39,6 @@ func defineCheck(in *invocation) prepareFunc {
 	in.prometheusFlag()
 	excludeFile := in.outputFlag("exclude-file", "",
 		"write the hosts at fault to this `file`, for sbatch --exclude", check.WriteExcludeFile)
-	excludeFile.onlyAtEnd = true // A failure that is blamed on a host at first may turn out to be every host's.
 	in.outputFlag("csv", "", "write every score to this `file`", records.CSV)
 	in.shareFlag()
 	in.commonFlags()

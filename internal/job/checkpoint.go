@@ -18,6 +18,12 @@ func (j *Job) Checkpoint() {
 	}
 }
 
+// killedCode is the exit code in a checkpoint. No job concludes with it, since SIGKILL cannot be caught.
+const killedCode = exit.SignalBase + int(syscall.SIGKILL)
+
+// IsCheckpoint reports whether Checkpoint is saving the report.
+func IsCheckpoint(report *result.Report) bool { return report.ExitCode == killedCode }
+
 func (r *results) checkpoint() {
 	r.saving.Lock()
 	defer r.saving.Unlock()
@@ -30,7 +36,7 @@ func (r *results) checkpoint() {
 	report, outputs := clone(&r.report), r.outputs
 	r.mutex.Unlock()
 	report.Status = result.Interrupted
-	report.ExitCode = exit.SignalBase + int(syscall.SIGKILL)
+	report.ExitCode = killedCode
 	report.Finished = time.Now()
 	report.Findings = append(report.Findings, result.Finding{
 		Severity: result.Error,

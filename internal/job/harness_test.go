@@ -128,6 +128,7 @@ func (c *cluster) newProcess(rank int) process {
 		},
 		captureLog:   func(ncclenv.Sources) *nccllog.Log { return nil },
 		catchSignals: func() <-chan os.Signal { return signals },
+		leave:        func() { panic("a job in memory cannot go on without a process") },
 		exit: func(code int) {
 			if lifetime.Err() == nil {
 				c.exits <- exit.Code(code)

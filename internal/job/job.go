@@ -132,6 +132,7 @@ func newJob(p process, config Config) *Job {
 		Launch:       p.launch,
 		Timeout:      config.Timeout,
 		Exit:         p.exit,
+		Leave:        p.leave,
 		Unsupervised: j.joinedOverTCP,
 		MayLeave:     func() bool { return config.OutlivesLosses && j.joinedOverTCP() },
 	})

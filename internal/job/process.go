@@ -28,6 +28,7 @@ type process struct {
 	captureLog   func(ncclenv.Sources) *nccllog.Log
 	catchSignals func() <-chan os.Signal
 	exit         func(code int)
+	leave        func()
 }
 
 func thisProcess(config Config) process {
@@ -42,6 +43,7 @@ func thisProcess(config Config) process {
 		captureLog:     nccllog.Capture,
 		catchSignals:   catchSignals,
 		exit:           os.Exit,
+		leave:          dieOfSIGTERM,
 	}
 }
 
@@ -50,6 +52,13 @@ func catchSignals() <-chan os.Signal {
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	signal.Ignore(syscall.SIGPIPE) // A closed stdout is then an error, and the files are still written.
 	return signals
+}
+
+// dieOfSIGTERM ends this process by the signal, and not by an exit, which package perhost would take for the job's end.
+func dieOfSIGTERM() {
+	signal.Reset(syscall.SIGTERM)
+	_ = syscall.Kill(os.Getpid(), syscall.SIGTERM) // A process may always signal itself.
+	select {}
 }
 
 // block stops the calling goroutine for the rest of the process's life.

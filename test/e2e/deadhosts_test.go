@@ -131,8 +131,36 @@ func TestFaultSIGTERMCostsACheckOnlyTheHostsThatGetIt(t *testing.T) {
 	allExit(c, terminating(c.Hosts...), exitSignal+15).says("INTERRUPTED").blames()
 
 	outcomes := terminating(c.Hosts[2])
-	outcomes[2].exits(exitSignal + 15)
+	outcomes[2].exitsNonZero()
 	allExit(c, slices.Delete(outcomes, 2, 3), exitBadVerdict).excludes("node3").checkedTheRest()
+}
+
+func TestFaultASignalToOneRankOfACheck(t *testing.T) {
+	hostOnly(t)
+	c := testcluster.New(t, 3)
+	c.Hosts[2].Shape(1) // This leaves time for the signal.
+	signaling := func(host *testcluster.Host, signal syscall.Signal) []*outcome {
+		return onEach(t, c.Hosts, "ncclrun "+lenientCheck+" --per-host 2 --hosts node[1-3]", func(stdout func() string) {
+			awaitOutput(t, stdout, "6 ranks")
+			testenv.Must(t, syscall.Kill(slices.Max(host.Processes("ncclrun")), signal)) // That is its last rank.
+		})
+	}
+	allExit(c, signaling(c.Hosts[0], syscall.SIGTERM), exitBadVerdict).blames(1).excludes("node1").checkedTheRest()
+
+	o := allExit(c, signaling(c.Hosts[1], syscall.SIGINT), exitSignal+2).says("INTERRUPTED").blames()
+	wantEqual(o, "the exclude file", o.file("bad"), "node1\n")
+}
+
+// Rank 4 dies in the trial that has the wrong data, or in a later one.
+func TestFaultWrongDataIsReportedAfterItsTrialHasLostARank(t *testing.T) {
+	hostOnly(t)
+	each(t, []string{"teardown", "init:4"}, func(t *testing.T, when string) {
+		c := testcluster.New(t, 3)
+		line := "NCCLRUN_DRILL=corrupt:3:check:1,kill:4:" + when + " ncclrun " + lenientCheck +
+			" --per-host 3 --hosts node[1-3]"
+		o := allExit(c, onEach(t, c.Hosts, line, nil), exitBadVerdict).excludes("node2")
+		o.saysOnce("rank 3 on node2 .*has 1 wrong element")
+	})
 }
 
 func TestFaultCheckUnderMPINamesTheStoppedOneOfTwoHosts(t *testing.T) {
@@ -190,7 +218,9 @@ func TestFaultCheckUnderMPINamesALostRankAndASlowHost(t *testing.T) {
 
 	// The launcher ends the job when a rank dies. Open MPI's leaves the next rank time to report, and MPICH's does not.
 	for _, mpi := range []testcluster.MPI{testcluster.OpenMPI(t), testcluster.MPICH(t)} {
+		testenv.WriteFile(t, filepath.Join(c.Dir, "bad"), "", 0o644)
 		o := check(mpi, "kill:0:teardown").exitsNonZero()
+		wantEqual(o, "whether the slow host is excluded", strings.Contains(o.file("bad"), "node3"), true)
 		wantEqual(o, "the status", o.report().Status, result.Interrupted)
 		wantEqual(o, "the slow host's error", o.errorOf("node3").Kind, "slow_link")
 	}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -134,16 +135,6 @@ func checkOnStandIn(t *testing.T, c *testcluster.Cluster, host *standin.Host, me
 	return finishAll(t, commands, func(func() string) { meanwhile() })
 }
 
-func TestStandInACrashOnEveryHostExcludesNone(t *testing.T) {
-	hostOnly(t)
-	c := testcluster.New(t, 3)
-	host := standin.Install(t, standin.EightGPUs())
-	host.Inject(standin.Fault{Call: "ncclCommInitRank*", Effect: standin.Crash})
-	testenv.WriteFile(t, filepath.Join(c.Dir, "bad"), "earlier", 0o644)
-	o := allExit(c, checkOnStandIn(t, c, host, func() {}), exitError).says("every rank failed in phase init")
-	wantEqual(o, "the exclude file", o.file("bad"), "earlier")
-}
-
 func TestStandInANewCoordinatorRemembersACrash(t *testing.T) {
 	hostOnly(t)
 	c := testcluster.New(t, 4)
@@ -162,4 +153,34 @@ func TestStandInANewCoordinatorRemembersACrash(t *testing.T) {
 	for i, rank := range o.report().Ranks {
 		wantEqual(o, fmt.Sprint("the GPU of rank ", i), rank.GPUUUID, host.GPUs[i].UUID)
 	}
+}
+
+func TestStandInAFailureThatMostHostsShareExcludesNone(t *testing.T) {
+	hostOnly(t)
+	const cudaOutOfMemory = 2
+	type shared struct {
+		fault standin.Fault
+		gpus  []int
+		code  int
+	}
+	cases := map[string]shared{
+		"all crash": {standin.Fault{Call: "ncclCommInitRank*", Effect: standin.Crash}, []int{0, 1, 2}, exitError},
+		"two crash": {standin.Fault{Call: "cuMemcpy*", Effect: standin.Crash}, []int{1, 2}, exitBadVerdict},
+		// The messages differ, in the GPU and its free memory.
+		"all fail": {
+			standin.Fault{Call: "cuMemAlloc*", Effect: standin.Fail, Code: cudaOutOfMemory}, []int{0, 1, 2}, exitCUDA,
+		},
+	}
+	each(t, slices.Sorted(maps.Keys(cases)), func(t *testing.T, name string) {
+		s := cases[name]
+		c := testcluster.New(t, 3)
+		host := standin.Install(t, standin.EightGPUs())
+		for _, gpu := range s.gpus {
+			s.fault.GPU = new(gpu)
+			host.Inject(s.fault)
+		}
+		testenv.WriteFile(t, filepath.Join(c.Dir, "bad"), "earlier", 0o644)
+		o := allExit(c, checkOnStandIn(t, c, host, func() {}), s.code).saysOnce("failed in phase").blames()
+		wantEqual(o, "the exclude file", o.file("bad"), "earlier")
+	})
 }

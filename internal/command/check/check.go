@@ -98,6 +98,9 @@ func (r *runner) check(ctx context.Context, printer measure.Printer) error {
 	if err := r.judge(ctx); err != nil {
 		return err
 	}
+	if err := r.save(ctx); err != nil {
+		return err
+	}
 
 	_, err := r.callEach(ctx, r.Live(), func(int) worker.Order { return worker.Order{Step: worker.Close} })
 	r.record()

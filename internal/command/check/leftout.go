@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/command/check/worker"
@@ -66,46 +67,63 @@ func (r *runner) failIfNoneWorks() error {
 	return job.Failed(first.Code, findings...)
 }
 
+// failedRank is the kind of the findings about the ranks that are left out for a failure.
+const failedRank = "failed_rank"
+
 // failureFindings gives a finding for each different failure. One that most hosts have is more likely their software's
 // or their set-up's, and blames none.
 func (r *runner) failureFindings() (findings []result.Finding) {
-	var messages []string
-	ranksWith := map[string][]int{}
-	for _, rank := range slices.Sorted(maps.Keys(r.failed)) {
-		message := r.failed[rank].Message
-		if ranksWith[message] == nil {
-			messages = append(messages, message)
-		}
-		ranksWith[message] = append(ranksWith[message], rank)
-	}
-
 	live := r.Live()
 	liveHosts := len(r.hostsOf(live))
-	for _, message := range messages {
-		numbers := ranksWith[message]
-		first, hosts := r.failed[numbers[0]], len(r.hostsOf(numbers))
-		culprits := r.ranksNumbered(numbers)
-		who := result.NameRanks(culprits)
+	for _, alike := range r.groupByMessage(slices.Sorted(maps.Keys(r.failed)), withoutFigures) {
+		ranks, hosts := r.ranksNumbered(alike), len(r.hostsOf(alike))
 		switch {
-		case len(numbers) > 1 && slices.Equal(numbers, live):
-			who, culprits = "every rank", nil
+		case len(alike) > 1 && slices.Equal(alike, live):
+			findings = append(findings, failureFinding(r.failed[alike[0]], "every rank", nil))
 		case hosts > 1 && 2*hosts > liveHosts:
-			culprits = nil
-		}
-
-		text := fmt.Sprintf("%s failed in phase %s: %s", who, first.Phase, message)
-		finding := result.Blame(culprits, "failed_rank", text)
-		if culprits != nil {
-			finding.Action = result.Inspect
-		}
-		switch {
-		case first.Cause == worker.Errored: // An error's message has its own advice.
-		case culprits == nil:
-			finding.Fix = "Look for what they share: NCCL, its plugins, the driver and their settings."
+			findings = append(findings, failureFinding(r.failed[alike[0]], result.NameRanks(ranks), nil))
 		default:
-			finding.Fix = "Look there for Xid errors and the out-of-memory killer (dmesg)."
+			for _, same := range r.groupByMessage(alike, func(message string) string { return message }) {
+				culprits := r.ranksNumbered(same)
+				findings = append(findings, failureFinding(r.failed[same[0]], result.NameRanks(culprits), culprits))
+			}
 		}
-		findings = append(findings, finding)
 	}
 	return findings
+}
+
+// groupByMessage puts together the failed ranks whose messages have the same key. It keeps their order.
+func (r *runner) groupByMessage(ranks []int, keyOf func(message string) string) (groups [][]int) {
+	indexes := map[string]int{}
+	for _, rank := range ranks {
+		key := keyOf(r.failed[rank].Message)
+		if _, known := indexes[key]; !known {
+			indexes[key] = len(groups)
+			groups = append(groups, nil)
+		}
+		groups[indexes[key]] = append(groups[indexes[key]], rank)
+	}
+	return groups
+}
+
+var wordWithDigit = regexp.MustCompile(`\S*\d\S*`)
+
+// withoutFigures drops what differs from host to host in one and the same failure, such as a GPU's address or its
+// free memory.
+func withoutFigures(message string) string { return wordWithDigit.ReplaceAllString(message, "") }
+
+func failureFinding(failure worker.Failure, who string, culprits []result.Rank) result.Finding {
+	text := fmt.Sprintf("%s failed in phase %s: %s", who, failure.Phase, failure.Message)
+	finding := result.Blame(culprits, failedRank, text)
+	if culprits != nil {
+		finding.Action = result.Inspect
+	}
+	switch {
+	case failure.Cause == worker.Errored: // An error's message has its own advice.
+	case culprits == nil:
+		finding.Fix = "Look for what they share: NCCL, its plugins, the driver and their settings."
+	default:
+		finding.Fix = "Look there for Xid errors and the out-of-memory killer (dmesg)."
+	}
+	return finding
 }

@@ -1,13 +1,10 @@
 package check
 
 import (
-	"io"
-
 	"github.com/ncclrun/ncclrun/internal/format/comparison"
 	"github.com/ncclrun/ncclrun/internal/format/records"
 	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/job"
-	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -36,24 +33,4 @@ func Configure(config *job.Config, p plan.Plan, options *Options) error {
 		}
 	}
 	return nil
-}
-
-// WriteExcludeFile lists the hosts at fault, for sbatch --exclude. It leaves the file as it was if the check ended
-// early with no host to blame, since an empty file would say that every host had been cleared.
-func WriteExcludeFile(out io.Writer, report *result.Report) error {
-	if !judgedHosts(report) {
-		return job.ErrNothingToWrite
-	}
-	return records.Exclude(out, report)
-}
-
-// judgedHosts reports whether a check ran to its end, or else ended with a host to blame.
-func judgedHosts(report *result.Report) bool {
-	code := exit.Code(report.ExitCode)
-	if code == exit.OK || code == exit.BadVerdict {
-		return true
-	}
-	// An error before the doctor has run, such as bad usage or a missing file, is no host's fault. A hang is.
-	mayBeAHostsFault := report.Doctor != nil || code == exit.Timeout
-	return mayBeAHostsFault && len(report.Culprits()) > 0
 }

@@ -56,6 +56,7 @@ func (r *runner) record() {
 	}
 	findings = append(findings, r.lateConnections()...)
 	findings = append(findings, r.verdict.Findings...)
+	findings = append(findings, r.trials.unjudgedWrongData()...)
 	r.job.Record(func(report *result.Report) {
 		report.Check = r.verdict.Check
 		report.Findings = findings
@@ -123,4 +124,5 @@ func (r *runner) inherit(copied *resultsCopy) {
 	maps.Copy(r.failed, copied.Failed)
 	maps.Copy(r.trials.Outcomes, copied.Trials.Outcomes)
 	r.trials.ConnectedLate = copied.Trials.ConnectedLate
+	r.trials.WrongData = copied.Trials.WrongData
 }

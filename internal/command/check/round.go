@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,36 +11,6 @@ import (
 	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
-
-// trials is the record of the trials so far. A coordinator's successor gets the exported fields.
-type trials struct {
-	rounds int
-	// Outcomes has every try of each trial. used counts those that the current run of the judge has been given.
-	Outcomes map[string][]judge.Outcome
-	used     map[string]int
-	// ConnectedLate has the ranks of the trials that connected only at the second try.
-	ConnectedLate []int
-	// retriedInVain holds the ranks of the trials that could not connect even at the second try.
-	retriedInVain map[int]bool
-}
-
-func keyOf(trial judge.Trial) string { return fmt.Sprint(trial.Stage, trial.Ranks) }
-
-// rewind has the judge's next run get the same outcomes for the same trials.
-func (t *trials) rewind() { t.used = map[string]int{} }
-
-func (t *trials) wasRetriedInVain(rank int) bool { return t.retriedInVain[rank] }
-
-func (t *trials) hasUnusedOutcome(trial judge.Trial) bool {
-	key := keyOf(trial)
-	return t.used[key] < len(t.Outcomes[key])
-}
-
-func (t *trials) useOutcome(trial judge.Trial) judge.Outcome {
-	key := keyOf(trial)
-	t.used[key]++
-	return t.Outcomes[key][t.used[key]-1]
-}
 
 // runRound is the judge's Measure. leftOutAtStart counts the ranks that the judge knows to be left out.
 func (r *runner) runRound(ctx context.Context, round []judge.Trial, leftOutAtStart int) ([]judge.Outcome, error) {
@@ -68,8 +37,8 @@ func (r *runner) runRound(ctx context.Context, round []judge.Trial, leftOutAtSta
 	return outcomes, nil
 }
 
-// runTrials runs trials at once, and keeps their outcomes. It keeps none for a trial that has lost a rank. Nor does it
-// for one that could not connect in time at its first try: it gives those.
+// runTrials runs trials at once, and keeps their outcomes. Of a trial that has lost a rank it keeps only wrong data.
+// It keeps nothing of one that could not connect in time at its first try: it gives those.
 func (r *runner) runTrials(ctx context.Context, round []judge.Trial, isRetry bool) ([]judge.Trial, error) {
 	hasLostARank := func(trial judge.Trial) bool { return slices.ContainsFunc(trial.Ranks, r.isLeftOut) }
 	if round = slices.DeleteFunc(round, hasLostARank); len(round) == 0 {
@@ -87,7 +56,8 @@ func (r *runner) runTrials(ctx context.Context, round []judge.Trial, isRetry boo
 	var slowToConnect []judge.Trial
 	for _, trial := range round {
 		r.noteFailures(trial, replies)
-		if hasLostARank(trial) {
+		hasWrongData := slices.ContainsFunc(trial.Ranks, func(rank int) bool { return replies[rank].Wrong != nil })
+		if hasLostARank(trial) && !hasWrongData {
 			continue
 		}
 		if stalledConnecting(trial, replies) {
@@ -105,8 +75,7 @@ func (r *runner) runTrials(ctx context.Context, round []judge.Trial, isRetry boo
 		if isRetry && outcome.Failure == "" {
 			r.trials.ConnectedLate = append(r.trials.ConnectedLate, trial.Ranks...)
 		}
-		key := keyOf(trial)
-		r.trials.Outcomes[key] = append(r.trials.Outcomes[key], outcome)
+		r.trials.add(trial, outcome, hasWrongData)
 		r.verdict.unsaved = r.verdict.unsaved || outcome.Failure != ""
 	}
 	return slowToConnect, nil

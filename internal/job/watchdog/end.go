@@ -104,10 +104,10 @@ func (w *Watchdog) awaitOthersEnd(ctx context.Context, signals <-chan os.Signal)
 
 // leaveUnlessLowest ends this process alone, as when its host is shut down, unless it falls to it to report.
 // It waits first, since the signal may be on its way to the whole job, which would then report this process as lost.
-func (w *Watchdog) leaveUnlessLowest(world *bootstrap.World, code exit.Code) {
+func (w *Watchdog) leaveUnlessLowest(world *bootstrap.World) {
 	for since := time.Now(); !w.Ending() && w.lowerAnswers(world, askPresent, waitWhenSignaled); {
 		if time.Since(since) > waitForOthersSignal {
-			w.config.Exit(int(code))
+			w.config.Leave()
 		}
 		time.Sleep(waitWhenSignaled)
 	}

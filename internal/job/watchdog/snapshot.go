@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/model/exit"
@@ -104,6 +105,9 @@ func (s snapshot) blameFailure(f *Failure, processes []int) result.Finding {
 		who, culprits = "every rank", nil
 	}
 	if len(s.missing) > 0 { // The error probably follows from the loss of that peer.
+		culprits = nil
+	}
+	if f.Code == exit.SignalBase+exit.Code(syscall.SIGINT) { // Ctrl-C comes from a person, and says nothing of the host.
 		culprits = nil
 	}
 	activity := s.states[processes[0]].Activity()

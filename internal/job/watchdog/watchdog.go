@@ -49,6 +49,8 @@ type Config struct {
 	Unsupervised func() bool
 	// MayLeave reports that the others can go on without this process. It is called only after Join.
 	MayLeave func() bool
+	// Leave ends this process alone, where MayLeave allows that. It does not return.
+	Leave func()
 	// Exit ends this process. It does not return.
 	Exit func(code int)
 }
@@ -185,7 +187,7 @@ func (w *Watchdog) investigate() time.Duration {
 
 	interrupted := own.Failure != nil && IsInterruption(own.Failure.Code)
 	if interrupted && own.Failure.Code == exit.SignalBase+exit.Code(syscall.SIGTERM) && w.config.MayLeave() {
-		w.leaveUnlessLowest(world, own.Failure.Code)
+		w.leaveUnlessLowest(world)
 	}
 	question, wait := byte(askPresent), waitForLower
 	if own.Failure != nil || w.alarmed.Load() {

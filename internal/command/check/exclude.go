@@ -1,0 +1,42 @@
+package check
+
+import (
+	"io"
+	"slices"
+
+	"github.com/ncclrun/ncclrun/internal/format/records"
+	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+)
+
+// WriteExcludeFile lists the hosts at fault, for sbatch --exclude. It leaves the file as it was if the check has no
+// host to blame and has not tried them all, since an empty file would say that every host had been cleared.
+func WriteExcludeFile(out io.Writer, report *result.Report) error {
+	if job.IsCheckpoint(report) {
+		settled := *report
+		settled.Findings = slices.DeleteFunc(slices.Clone(report.Findings), mayProveShared)
+		report = &settled
+	}
+	if !judgedHosts(report) {
+		return job.ErrNothingToWrite
+	}
+	return records.Exclude(out, report)
+}
+
+// mayProveShared reports whether a finding would cease to blame its host if most hosts came to have the same.
+func mayProveShared(finding result.Finding) bool {
+	return finding.Kind == failedRank || finding.Kind == job.NoAnswer
+}
+
+// judgedHosts reports whether a check tried every host to its end, or else has a host to blame.
+func judgedHosts(report *result.Report) bool {
+	code := exit.Code(report.ExitCode)
+	leftOutAny := slices.ContainsFunc(report.Findings, func(f result.Finding) bool { return f.Kind == failedRank })
+	if code == exit.OK || code == exit.BadVerdict && !leftOutAny {
+		return true
+	}
+	// An error before the doctor has run, such as bad usage or a missing file, is no host's fault. A hang is.
+	mayBeAHostsFault := report.Doctor != nil || code == exit.Timeout
+	return mayBeAHostsFault && len(report.Culprits()) > 0
+}
