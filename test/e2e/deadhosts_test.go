@@ -140,7 +140,8 @@ func TestFaultASignalToOneRankOfACheck(t *testing.T) {
 	c := testcluster.New(t, 3)
 	c.Hosts[2].Shape(1) // This leaves time for the signal.
 	signaling := func(host *testcluster.Host, signal syscall.Signal) []*outcome {
-		return onEach(t, c.Hosts, "ncclrun "+lenientCheck+" --per-host 2 --hosts node[1-3]", func(stdout func() string) {
+		const line = "ncclrun " + lenientCheck + " --per-host 2 --hosts node[1-3]"
+		return onEach(t, c.Hosts, line, func(stdout func() string) {
 			awaitOutput(t, stdout, "6 ranks")
 			testenv.Must(t, syscall.Kill(slices.Max(host.Processes("ncclrun")), signal)) // That is its last rank.
 		})

@@ -107,7 +107,7 @@ func (s snapshot) blameFailure(f *Failure, processes []int) result.Finding {
 	if len(s.missing) > 0 { // The error probably follows from the loss of that peer.
 		culprits = nil
 	}
-	if f.Code == exit.SignalBase+exit.Code(syscall.SIGINT) { // Ctrl-C comes from a person, and says nothing of the host.
+	if f.Code == exit.SignalBase+exit.Code(syscall.SIGINT) { // Ctrl-C is a person's doing, and no fault of the host.
 		culprits = nil
 	}
 	activity := s.states[processes[0]].Activity()
