@@ -131,7 +131,7 @@ func TestFaultSIGTERMCostsACheckOnlyTheHostsThatGetIt(t *testing.T) {
 	allExit(c, terminating(c.Hosts...), exitSignal+15).says("INTERRUPTED").blames()
 
 	outcomes := terminating(c.Hosts[2])
-	outcomes[2].exitsNonZero()
+	outcomes[2].diesOf(syscall.SIGTERM)
 	allExit(c, slices.Delete(outcomes, 2, 3), exitBadVerdict).excludes("node3").checkedTheRest()
 }
 

@@ -171,6 +171,7 @@ func finish(t *testing.T, cmd *exec.Cmd, meanwhile func(stdout func() string)) *
 		stdout: read(t, stdout.Name()),
 		stderr: read(t, stderr.Name()),
 		code:   cmd.ProcessState.ExitCode(),
+		signal: cmd.ProcessState.Sys().(syscall.WaitStatus).Signal(),
 	}
 	if !inTime {
 		o.fail("%q was still running after %v", cmd.Args, limit)

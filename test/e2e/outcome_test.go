@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/ncclrun/ncclrun/internal/model/result"
@@ -35,6 +36,7 @@ type outcome struct {
 	dir            string // where the command ran
 	stdout, stderr string
 	code           int
+	signal         syscall.Signal // the one that ended the command, or -1
 	codeChecked    bool
 }
 
@@ -72,6 +74,14 @@ func (o *outcome) exits(code int) *outcome {
 	o.t.Helper()
 	o.codeChecked = true
 	wantEqual(o, "the exit code", o.code, code)
+	return o
+}
+
+// diesOf wants the command to be ended by this signal.
+func (o *outcome) diesOf(signal syscall.Signal) *outcome {
+	o.t.Helper()
+	o.codeChecked = true
+	wantEqual(o, "the signal that ended it", o.signal, signal)
 	return o
 }
 

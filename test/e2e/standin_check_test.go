@@ -162,13 +162,21 @@ func TestStandInAFailureThatMostHostsShareExcludesNone(t *testing.T) {
 		fault standin.Fault
 		gpus  []int
 		code  int
+		says  string
 	}
 	cases := map[string]shared{
-		"all crash": {standin.Fault{Call: "ncclCommInitRank*", Effect: standin.Crash}, []int{0, 1, 2}, exitError},
-		"two crash": {standin.Fault{Call: "cuMemcpy*", Effect: standin.Crash}, []int{1, 2}, exitBadVerdict},
+		"all crash": {
+			fault: standin.Fault{Call: "ncclCommInitRank*", Effect: standin.Crash},
+			gpus:  []int{0, 1, 2}, code: exitError, says: "every rank failed in phase init",
+		},
+		"two crash": {
+			fault: standin.Fault{Call: "cuMemcpy*", Effect: standin.Crash},
+			gpus:  []int{1, 2}, code: exitBadVerdict, says: "node2.*node3.* failed in phase",
+		},
 		// The messages differ, in the GPU and its free memory.
 		"all fail": {
-			standin.Fault{Call: "cuMemAlloc*", Effect: standin.Fail, Code: cudaOutOfMemory}, []int{0, 1, 2}, exitCUDA,
+			fault: standin.Fault{Call: "cuMemAlloc*", Effect: standin.Fail, Code: cudaOutOfMemory},
+			gpus:  []int{0, 1, 2}, code: exitCUDA, says: "every rank failed in phase devices",
 		},
 	}
 	each(t, slices.Sorted(maps.Keys(cases)), func(t *testing.T, name string) {
@@ -181,6 +189,7 @@ func TestStandInAFailureThatMostHostsShareExcludesNone(t *testing.T) {
 		}
 		testenv.WriteFile(t, filepath.Join(c.Dir, "bad"), "earlier", 0o644)
 		o := allExit(c, checkOnStandIn(t, c, host, func() {}), s.code).saysOnce("failed in phase").blames()
+		o.says(s.says)
 		wantEqual(o, "the exclude file", o.file("bad"), "earlier")
 	})
 }
