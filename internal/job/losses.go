@@ -12,9 +12,6 @@ import (
 	"github.com/ncclrun/ncclrun/internal/transport/coordinator"
 )
 
-// NoAnswer is the kind of the findings about processes that were lost after they had joined.
-const NoAnswer = "no_answer"
-
 // losses is what a coordinator knows of the processes that it goes on without.
 type losses struct {
 	job *Job
@@ -164,7 +161,7 @@ func blameLoss(ranks []result.Rank, loss coordinator.Loss) result.Finding {
 	if loss == coordinator.Died {
 		what = " died"
 	}
-	finding := result.Blame(ranks, NoAnswer, result.NameRanks(ranks)+what)
+	finding := result.Blame(ranks, result.NoAnswer, result.NameRanks(ranks)+what)
 	finding.Fix = "Look there for the process (ps), for the kernel's out-of-memory killer and Xid errors (dmesg), " +
 		"and at the network link."
 	finding.Action = result.Inspect

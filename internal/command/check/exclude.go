@@ -26,7 +26,7 @@ func WriteExcludeFile(out io.Writer, report *result.Report) error {
 
 // mayProveShared reports whether a finding would cease to blame its host if most hosts came to have the same.
 func mayProveShared(finding result.Finding) bool {
-	return finding.Kind == failedRank || finding.Kind == job.NoAnswer
+	return finding.Kind == failedRank || finding.Kind == result.NoAnswer
 }
 
 // judgedHosts reports whether a check tried every host to its end, or else has a host to blame.

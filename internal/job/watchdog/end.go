@@ -72,7 +72,7 @@ func (w *Watchdog) endInterrupted(world *bootstrap.World, own State) {
 	}
 	if roll := w.snapshot(states); len(roll.missing) > 0 {
 		message := roll.name(roll.missing) + " did not answer, and may have died first"
-		warning := roll.blame(roll.missing, "no_answer", message)
+		warning := roll.blame(roll.missing, result.NoAnswer, message)
 		warning.Severity = result.Warning
 		w.config.Job.Conclude(code, []result.Finding{warning})
 	}

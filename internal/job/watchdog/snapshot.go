@@ -79,7 +79,7 @@ func (s snapshot) failures() (exit.Code, []result.Finding) {
 
 	var findings []result.Finding
 	if len(s.missing) > 0 {
-		findings = append(findings, s.blameSilence("no_answer", ""))
+		findings = append(findings, s.blameSilence(result.NoAnswer, ""))
 	}
 	for _, f := range distinct[:min(len(distinct), maxFailures)] {
 		findings = append(findings, s.blameFailure(f, processesOf[f.Message]))

@@ -36,6 +36,9 @@ type Finding struct {
 // RanAlone is the kind of the warning that a launcher started other processes, which the job left out.
 const RanAlone = "ran_alone"
 
+// NoAnswer is the kind of the findings about processes that were lost after they had joined.
+const NoAnswer = "no_answer"
+
 // Blame makes a finding of severity Error that blames ranks and their hosts.
 func Blame(ranks []Rank, kind, message string) Finding {
 	return Finding{Severity: Error, Kind: kind, Message: message, Hosts: hostsOf(ranks), Ranks: numbersOf(ranks)}
