@@ -19,15 +19,20 @@ func TestStandInTheMountedDriverAndPipsNCCLAreFound(t *testing.T) {
 		mkdir others
 		cp -P "$libraries"/* others
 		rm others/libcuda.so.1 others/libnvidia-ml.so.1 others/libnccl.so.2
+		if [ -n "$broken" ]; then : >"others/$broken"; fi
 		exec env -u NCCL_HOME LD_LIBRARY_PATH="$PWD/others" VIRTUAL_ENV="$PWD/env" "$@"`
-	runThere := func(line string) *outcome {
+	runThere := func(line string, variables ...string) *outcome {
 		cmd := command(t, 1, line)
 		wrapRanks(cmd, "unshare", "--mount", "sh", "-ec", script, "sh")
 		cmd.Env = append(host.Environ(cmd.Env), "libraries="+host.LibraryFolder())
+		cmd.Env = append(cmd.Env, variables...)
 		return finish(t, cmd, nil)
 	}
 
 	runThere(standInBenchmark).verified(2)
 	o := runThere("ncclrun doctor --json r.json").exitsByFindings()
 	o.says(`ok +driver`, `ok +NCCL .*site-packages/nvidia/nccl`)
+
+	// A broken driver on the loader's path is reported, and not replaced by the mounted one.
+	runThere(standInBenchmark, "broken=libcuda.so.1").exits(2).says(`libcuda.so.1: file too short`)
 }

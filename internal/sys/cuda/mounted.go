@@ -3,6 +3,15 @@ package cuda
 /*
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
+
+// isAbsent reports whether the loader finds no file of that name. A library that it finds stays open.
+// It reads dlerror itself, because that belongs to the thread, which a goroutine may leave between two calls.
+static int isAbsent(const char *name) {
+  if (dlopen(name, RTLD_LAZY)) return 0;
+  const char *why = dlerror();
+  return strncmp(why, name, strlen(name)) == 0 && strstr(why, "cannot open shared object file") != NULL;
+}
 */
 import "C"
 
@@ -20,19 +29,26 @@ const mountedDriver = "/usr/local/nvidia/lib64"
 var driverLibraries = []string{Library, "libnvidia-ml.so.1", "libnvidia-ptxjitcompiler.so.1"}
 
 // FindMountedDriver opens the driver's libraries where GKE mounts them, if the loader's path has no driver.
-// From then on the loader finds them by name.
+// From then on the loader finds them by name. A broken driver on the path is not replaced, as other
+// programs would meet it too.
 var FindMountedDriver = sync.OnceFunc(func() {
-	if _, err := os.Stat(filepath.Join(mountedDriver, Library)); err != nil || canOpen(Library) {
+	if _, err := os.Stat(filepath.Join(mountedDriver, Library)); err != nil || !isAbsent(Library) {
 		return
 	}
 	for _, name := range driverLibraries {
-		canOpen(filepath.Join(mountedDriver, name)) // Whoever needs one that is missing reports that.
+		keepOpen(filepath.Join(mountedDriver, name))
 	}
 })
 
-// canOpen opens a library for good, and reports whether it could.
-func canOpen(path string) bool {
+func isAbsent(library string) bool {
+	name := C.CString(library)
+	defer C.free(unsafe.Pointer(name))
+	return C.isAbsent(name) != 0
+}
+
+// keepOpen opens a library for good. If it cannot, whoever needs that library reports it.
+func keepOpen(path string) {
 	name := C.CString(path)
 	defer C.free(unsafe.Pointer(name))
-	return C.dlopen(name, C.RTLD_LAZY) != nil
+	C.dlopen(name, C.RTLD_LAZY)
 }
