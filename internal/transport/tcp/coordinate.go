@@ -40,7 +40,7 @@ func (j joiner) coordinate(ctx context.Context, listener net.Listener, deadline 
 	}
 	select {
 	case <-c.settled:
-	case <-time.After(j.config.voteTimeout()):
+	case <-time.After(j.config.answerTimeout()):
 		c.endVote()
 	}
 	if c.failure != nil {

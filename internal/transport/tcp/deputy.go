@@ -43,8 +43,11 @@ func (c Config) deputyWait() time.Duration { return c.JoinTimeout / 4 }
 // deputyDelay is how long a process leaves the deputies alone, so that a healthy join sends them nothing.
 func (c Config) deputyDelay() time.Duration { return min(c.deputyWait(), longestDeputyDelay) }
 
-// voteTimeout is how long a coordinator waits for its members' votes.
-func (c Config) voteTimeout() time.Duration { return max(stopTimeout, c.JoinTimeout/4) }
+// pingInterval is how often a waiting member makes sure that its coordinator is still there.
+func (c Config) pingInterval() time.Duration { return c.JoinTimeout / 8 }
+
+// answerTimeout is how long a coordinator waits for its members' votes, and a member for the answer to a ping.
+func (c Config) answerTimeout() time.Duration { return max(stopTimeout, c.JoinTimeout/4) }
 
 // nameOf gives the name by which a candidate's host is reached.
 func (c Config) nameOf(host int) string {

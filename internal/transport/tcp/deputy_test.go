@@ -94,6 +94,21 @@ func TestTheOthersGoOnAloneWhenTheFirstHostIsLostWhileTheyWait(t *testing.T) {
 	}
 }
 
+func TestAHostThatStartsAfterTheFirstIsCutOffFindsTheDeputy(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 4*shortJoin, 1, 1, 1, 1, 1, 1)
+	early := c.start(c.configs(0, 1, 2, 3, 4))
+	c.awaitConnections(0, 4)
+	c.cutOff(0)
+	last := joinAll(t, c.configs(5))
+	ranks, errs := early()
+	if err := errors.Join(errs[1:]...); err != nil {
+		t.Fatal(err)
+	}
+	wantJob(t, append(ranks[1:], last...), []int{1, 2, 3, 4, 5},
+		absent("h0", "rank 0 on h0 did not join within 12s", 0))
+}
+
 func TestADeputyWithoutAMajorityReportsForItsMembers(t *testing.T) {
 	t.Parallel()
 	_, errs := tryJoining(t, newCluster(t, shortJoin, 1, 1, 1, 1, 1, 1).configs(1, 2, 5))
@@ -117,5 +132,6 @@ func TestWithoutAListTheFirstHostMustCome(t *testing.T) {
 	_, errs := tryJoining(t, configs)
 	for _, err := range errs {
 		wantError(t, err, exit.Timeout, "rank 0 did not answer at h0:")
+		wantFailure(t, err, "this host's link", JoinError{})
 	}
 }

@@ -147,13 +147,15 @@ func (j joiner) follow(ctx context.Context, s search) (roster, error) {
 		coordinatorAt(j.config, 0, j.key.ports[0]), j.config.JoinTimeout, explain(why))
 	if j.config.hasDeputies() {
 		text += ". Nor did any of its deputies, so suspect the launch or this host's link"
+	} else if j.config.Partial {
+		text += ". The job may have run without this host, so suspect this host's link or a late start too"
 	}
 	return roster{}, absentCoordinator(j.config, exit.Errorf(exit.Timeout, "%s", text))
 }
 
-// absentCoordinator blames the first host, unless its deputies have failed too. The fault is then likely to be here.
+// absentCoordinator blames the first host, unless the job can start without this one, which may be late or cut off.
 func absentCoordinator(config Config, err error) error {
-	if config.hasDeputies() {
+	if config.Partial {
 		return &JoinError{error: err}
 	}
 	return &JoinError{error: err, AbsentRanks: []int{0}, AbsentHosts: []string{config.Coordinator}}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/transport/tcp/wire"
@@ -24,14 +26,24 @@ func (j joiner) register(ctx context.Context, found *foundCoordinator) (roster, 
 	limit := time.AfterFunc(time.Duration(found.GetWaitMs())*time.Millisecond+stopTimeout, cancel)
 	defer limit.Stop()
 
+	waiting, stopWaiting := context.WithCancel(calling)
+	if j.config.hasDeputies() {
+		go func() {
+			if j.fallsSilent(waiting, found) {
+				cancel()
+			}
+		}()
+	}
 	stream, err := wire.NewCoordinatorClient(found.conn).Join(calling)
 	var reply *wire.JoinReply
 	if err == nil {
 		reply, err = call(stream, j.request)
 	}
+	stopWaiting()
+
 	voted := reply.GetWantsVote()
 	if voted {
-		limit.Reset(j.config.voteTimeout() + j.config.JoinTimeout)
+		limit.Reset(j.config.answerTimeout() + j.config.JoinTimeout)
 		reply, err = call(stream, &wire.JoinRequest{})
 	}
 	rank := int(reply.GetRank())
@@ -55,6 +67,20 @@ func (j joiner) register(ctx context.Context, found *foundCoordinator) (roster, 
 	}
 	coordinator, _ := peer.FromContext(stream.Context())
 	return newRoster(rank, reply.GetRoster(), addressOf(coordinator.Addr).Addr())
+}
+
+// fallsSilent pings a coordinator until ctx ends, and reports whether one ping got no answer. The members of one that
+// is cut off must turn to a deputy before the hosts that start later have given up looking for it.
+func (j joiner) fallsSilent(ctx context.Context, found *foundCoordinator) bool {
+	for sleep(ctx, j.config.pingInterval()) {
+		pinging, cancel := context.WithTimeout(ctx, j.config.answerTimeout())
+		_, err := wire.NewCoordinatorClient(found.conn).Ping(pinging, &wire.Empty{})
+		cancel()
+		if status.Code(err) == codes.DeadlineExceeded {
+			return true
+		}
+	}
+	return false
 }
 
 // call sends a request, and waits for the next reply.
