@@ -128,13 +128,13 @@ func newJob(p process, config Config) *Job {
 	j.results = newResults(config, p.launch.Rank)
 	j.Record(func(report *result.Report) { report.Environment = tuningVariables(j.settings, j.sources.Environ) })
 	j.watchdog = watchdog.New(watchdog.Config{
-		Job:          watched{j},
-		Launch:       p.launch,
-		Timeout:      config.Timeout,
-		Exit:         p.exit,
-		Leave:        p.leave,
-		Unsupervised: j.joinedOverTCP,
-		MayLeave:     func() bool { return config.OutlivesLosses && j.joinedOverTCP() },
+		Job:            watched{j},
+		Launch:         p.launch,
+		Timeout:        config.Timeout,
+		Exit:           p.exit,
+		Leave:          p.leave,
+		Unsupervised:   j.joinedOverTCP,
+		OutlivesLosses: config.OutlivesLosses,
 	})
 	return j
 }

@@ -59,6 +59,7 @@ func (j *Job) join() error {
 	if j.transport, err = j.startTransport(host); err != nil {
 		return err
 	}
+	j.results.minority.Store(false)
 	world, err := bootstrap.Over(context.Background(), j.transport, host)
 	if err != nil {
 		return err
@@ -74,6 +75,8 @@ func (j *Job) startTransport(host hosthash.Host) (transport.Transport, error) {
 	starting, done := context.WithCancel(context.Background())
 	defer done()
 	return j.process.start(context.Background(), host, func(mpiErr error) {
+		// Until it has joined, this host may be cut off from others that go on without it.
+		j.results.minority.Store(j.config.OutlivesLosses)
 		if mpiErr != nil {
 			j.Note(fmt.Sprintf("The ranks met over TCP, because MPI could not be used: %v.", mpiErr))
 		}
@@ -142,7 +145,7 @@ func (j *Job) failBeforeJoining(err error) exit.Code {
 		finding.Hosts = joinErr.AbsentHosts
 	}
 
-	if overTCP && (j.process.launch.Rank != 0 || j.config.OutlivesLosses) {
+	if overTCP && j.process.launch.Rank != 0 {
 		// It may be this host that is cut off, while another reports for the rest.
 		j.results.minority.Store(true)
 	}

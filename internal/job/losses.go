@@ -135,7 +135,7 @@ func (l *losses) findings() (findings []result.Finding) {
 func (l *losses) blameAbsence(absence transport.Absence) result.Finding {
 	finding := result.Finding{
 		Severity: result.Error,
-		Kind:     "absent",
+		Kind:     result.Absent,
 		Message:  absence.Text,
 		Fix:      "It may only be late. Check that ncclrun was started there with the same secret, and run again.",
 		Action:   result.Retry,

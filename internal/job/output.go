@@ -1,6 +1,7 @@
 package job
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -54,20 +55,37 @@ func statAll(outputs []Output) map[string]os.FileInfo {
 }
 
 // besideOthersFiles renames the outputs that were written since the job began, by adding this process's rank.
-// On a shared disk, a process that was cut off must not replace the report of those that were not.
+// On a shared disk, a process that was cut off or late must not replace the report of those that were not.
 func (r *results) besideOthersFiles(outputs []Output) []Output {
 	outputs = slices.Clone(outputs)
 	now := statAll(outputs)
+	isLate := slices.ContainsFunc(outputs, r.reportsThisAsAbsent)
 	for i, output := range outputs {
 		current, before := now[output.Path], r.atStart[output.Path]
 		if current == nil || outfile.IsStream(output.Path) {
 			continue
 		}
-		if before == nil || !current.ModTime().Equal(before.ModTime()) {
+		if isLate || before == nil || !current.ModTime().Equal(before.ModTime()) {
 			outputs[i].Path = fmt.Sprintf("%s.rank%d", output.Path, r.rank)
 		}
 	}
 	return outputs
+}
+
+// reportsThisAsAbsent reports whether a file holds the JSON of a job that started without this process.
+// That job failed, so keeping its files can never make this one look like a pass.
+func (r *results) reportsThisAsAbsent(output Output) bool {
+	if outfile.IsStream(output.Path) {
+		return false
+	}
+	var saved struct{ Findings []result.Finding }
+	data, err := os.ReadFile(output.Path)
+	if err != nil || json.Unmarshal(data, &saved) != nil {
+		return false
+	}
+	return slices.ContainsFunc(saved.Findings, func(f result.Finding) bool {
+		return f.Kind == result.Absent && slices.Contains(f.Ranks, r.rank)
+	})
 }
 
 // save reports whether it wrote the file.

@@ -124,7 +124,7 @@ func TestFaultSIGTERMCostsACheckOnlyTheHostsThatGetIt(t *testing.T) {
 		return onEach(t, c.Hosts, "ncclrun "+lenientCheck+" --hosts node[1-4]", func(stdout func() string) {
 			awaitOutput(t, stdout, "4 ranks")
 			for _, host := range slices.Backward(hosts) {
-				testenv.Must(t, syscall.Kill(host.Processes("ncclrun")[0], syscall.SIGTERM))
+				signalHost(t, host, syscall.SIGTERM)
 			}
 		})
 	}

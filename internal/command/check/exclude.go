@@ -29,11 +29,15 @@ func mayProveShared(finding result.Finding) bool {
 	return finding.Kind == failedRank || finding.Kind == result.NoAnswer
 }
 
+func leavesRanksUntried(finding result.Finding) bool {
+	return finding.Kind == failedRank || finding.Kind == result.Absent || finding.Kind == result.RanAlone
+}
+
 // judgedHosts reports whether a check tried every host to its end, or else has a host to blame.
 func judgedHosts(report *result.Report) bool {
 	code := exit.Code(report.ExitCode)
-	leftOutAny := slices.ContainsFunc(report.Findings, func(f result.Finding) bool { return f.Kind == failedRank })
-	if code == exit.OK || code == exit.BadVerdict && !leftOutAny {
+	hasVerdict := code == exit.OK || code == exit.BadVerdict
+	if hasVerdict && !slices.ContainsFunc(report.Findings, leavesRanksUntried) {
 		return true
 	}
 	// An error before the doctor has run, such as bad usage or a missing file, is no host's fault. A hang is.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -60,17 +61,25 @@ func (w *Watchdog) endInterrupted(world *bootstrap.World, own State) {
 	if !w.beginEnding(code) {
 		return
 	}
-	answers := make(chan map[int][]byte, 1)
-	go func() { answers <- ask(world, w.Members(), waitWhenSignaled, askDismiss, byte(code)) }()
+	var roll snapshot
+	var dismissing sync.WaitGroup
+	dismissing.Go(func() {
+		states := map[int]State{world.Rank(): own}
+		for process := range ask(world, w.Members(), waitWhenSignaled, askDismiss, byte(code)) {
+			states[process] = State{}
+		}
+		roll = w.snapshot(states)
+	})
+	if w.config.Unsupervised() { // There is time to learn whether this host is cut off from others that go on.
+		dismissing.Wait()
+		w.config.Job.SetMinority(!IsMajority(roll.present, w.Members()))
+	}
 	interruption := own.Failure.Finding()
 	interruption.Message += " in " + own.Activity()
 	w.config.Job.Conclude(code, []result.Finding{interruption})
 
-	states := map[int]State{world.Rank(): own}
-	for process := range <-answers {
-		states[process] = State{}
-	}
-	if roll := w.snapshot(states); len(roll.missing) > 0 {
+	dismissing.Wait()
+	if len(roll.missing) > 0 {
 		message := roll.name(roll.missing) + " did not answer, and may have died first"
 		warning := roll.blame(roll.missing, result.NoAnswer, message)
 		warning.Severity = result.Warning
@@ -102,15 +111,17 @@ func (w *Watchdog) awaitOthersEnd(ctx context.Context, signals <-chan os.Signal)
 	}
 }
 
-// leaveUnlessLowest ends this process alone, as when its host is shut down, unless it falls to it to report.
-// It waits first, since the signal may be on its way to the whole job, which would then report this process as lost.
-func (w *Watchdog) leaveUnlessLowest(world *bootstrap.World) {
+// isTerminatedAlone waits to learn whether a SIGTERM was for this process alone, as when its host is shut down.
+// The signal may be on its way to the whole job, and the hosts that get it first must not be blamed for that.
+// It gives false at once if it falls to this process to report.
+func (w *Watchdog) isTerminatedAlone(world *bootstrap.World) bool {
 	for since := time.Now(); !w.Ending() && w.lowerAnswers(world, askPresent, waitWhenSignaled); {
 		if time.Since(since) > waitForOthersSignal {
-			w.config.Leave()
+			return true
 		}
 		time.Sleep(waitWhenSignaled)
 	}
+	return false
 }
 
 // exitWithVerdict ends a process that is signaled after the job has failed, as a launcher does once the first rank

@@ -53,6 +53,12 @@ func (s snapshot) anyFailed() bool {
 	return slices.ContainsFunc(s.present, func(process int) bool { return s.states[process].Failure != nil })
 }
 
+func (s snapshot) anyHadCtrlC() bool {
+	return slices.ContainsFunc(s.present, func(process int) bool {
+		return s.states[process].Failure.isSignal(syscall.SIGINT)
+	})
+}
+
 // leastIdle is the time since any process made progress.
 func (s snapshot) leastIdle() time.Duration {
 	least := s.states[s.present[0]].Idle
@@ -79,7 +85,11 @@ func (s snapshot) failures() (exit.Code, []result.Finding) {
 
 	var findings []result.Finding
 	if len(s.missing) > 0 {
-		findings = append(findings, s.blameSilence(result.NoAnswer, ""))
+		silence := s.blameSilence(result.NoAnswer, "")
+		if s.anyHadCtrlC() { // The silent may have been stopped by the same person.
+			silence.Severity = result.Warning
+		}
+		findings = append(findings, silence)
 	}
 	for _, f := range distinct[:min(len(distinct), maxFailures)] {
 		findings = append(findings, s.blameFailure(f, processesOf[f.Message]))
@@ -107,7 +117,7 @@ func (s snapshot) blameFailure(f *Failure, processes []int) result.Finding {
 	if len(s.missing) > 0 { // The error probably follows from the loss of that peer.
 		culprits = nil
 	}
-	if f.Code == exit.SignalBase+exit.Code(syscall.SIGINT) { // Ctrl-C is a person's doing, and no fault of the host.
+	if IsInterruption(f.Code) && s.anyHadCtrlC() { // That is a person's doing, and no fault of a host.
 		culprits = nil
 	}
 	activity := s.states[processes[0]].Activity()

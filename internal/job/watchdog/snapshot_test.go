@@ -64,6 +64,15 @@ func TestThoseThatLostAPeerAreNotBlamed(t *testing.T) {
 	}
 }
 
+func TestCtrlCPutsNoHostAtFault(t *testing.T) {
+	ctrlC := State{Failure: &Failure{Code: 130, Message: "interrupted"}}
+	terminated := State{Failure: &Failure{Code: 143, Message: "told to stop"}}
+	_, findings := snapshotOf(map[int]State{0: {}, 1: terminated, 3: ctrlC, 4: {}, 5: {}}).failures()
+	if report := (result.Report{Findings: findings}); len(findings) != 3 || report.Culprits() != nil {
+		t.Errorf("want a finding for the silent rank and for each signal, with no host at fault, got %+v", findings)
+	}
+}
+
 func TestManyDifferentErrorsAreCounted(t *testing.T) {
 	states := map[int]State{}
 	for process := range 6 {

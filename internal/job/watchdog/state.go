@@ -3,6 +3,7 @@ package watchdog
 import (
 	"errors"
 	"fmt"
+	"syscall"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/model/exit"
@@ -54,6 +55,11 @@ func FailureOf(err error) *Failure {
 
 // IsInterruption reports whether an exit code stands for a signal.
 func IsInterruption(code exit.Code) bool { return code > exit.SignalBase && code != exit.Usage }
+
+// isSignal reports whether the failure, which may be nil, is that signal.
+func (f *Failure) isSignal(signal syscall.Signal) bool {
+	return f != nil && f.Code == exit.SignalBase+exit.Code(signal)
+}
 
 func (f *Failure) kind() string {
 	if IsInterruption(f.Code) {

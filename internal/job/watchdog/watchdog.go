@@ -47,9 +47,9 @@ type Config struct {
 	// Unsupervised reports that no launcher can be relied on to end this process when the others have gone.
 	// It is called only after Join.
 	Unsupervised func() bool
-	// MayLeave reports that the others can go on without this process. It is called only after Join.
-	MayLeave func() bool
-	// Leave ends this process alone, where MayLeave allows that. It does not return.
+	// OutlivesLosses says that the others can go on without this process, and would blame its host.
+	OutlivesLosses bool
+	// Leave ends this process alone. It does not return.
 	Leave func()
 	// Exit ends this process. It does not return.
 	Exit func(code int)
@@ -186,8 +186,11 @@ func (w *Watchdog) investigate() time.Duration {
 	}
 
 	interrupted := own.Failure != nil && IsInterruption(own.Failure.Code)
-	if interrupted && own.Failure.Code == exit.SignalBase+exit.Code(syscall.SIGTERM) && w.config.MayLeave() {
-		w.leaveUnlessLowest(world)
+	if own.Failure.isSignal(syscall.SIGTERM) && w.config.OutlivesLosses {
+		// A launcher would end the whole job if this process left.
+		if w.isTerminatedAlone(world) && w.config.Unsupervised() {
+			w.config.Leave()
+		}
 	}
 	question, wait := byte(askPresent), waitForLower
 	if own.Failure != nil || w.alarmed.Load() {

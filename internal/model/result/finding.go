@@ -36,6 +36,9 @@ type Finding struct {
 // RanAlone is the kind of the warning that a launcher started other processes, which the job left out.
 const RanAlone = "ran_alone"
 
+// Absent is the kind of the findings about processes that a job started without.
+const Absent = "absent"
+
 // NoAnswer is the kind of the findings about processes that were lost after they had joined.
 const NoAnswer = "no_answer"
 
