@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,12 +35,12 @@ func wrapper(t *testing.T, c *testcluster.Cluster, mpi testcluster.MPI, args ...
 	return cmd
 }
 
-// writeProbe writes a program for ranks to run in place of ncclrun, and returns its path, which has a space in it.
+// writeProbe writes a program for one job to run in place of ncclrun, and returns its path, which has a space in it.
 // The program prints one line: its host's name and then the given shell words, each in angle brackets.
 func writeProbe(t *testing.T, c *testcluster.Cluster, words string) string {
 	path := filepath.Join(c.Dir, "my tools", "probe")
 	// The line is printed in one piece, so that the launcher cannot mix it with another rank's.
-	script := `#!/bin/sh -e
+	script := `#!/bin/sh -e` + c.WaitForAllRanks() + `
 		line=$(printf '<%s>' $(uname -n) ` + words + `)
 		printf '%s\n' "$line"`
 	testenv.WriteFile(t, path, script, 0o755)
@@ -102,6 +103,19 @@ func TestWrapperOnALoginNodeAsksAComputeHostForItsGPUs(t *testing.T) {
 		if !strings.HasSuffix(mpi.Launcher, "mpich") {
 			cmd := wrapper(t, c, mpi, "--hosts", "absent", "--program", "true")
 			wantRefusal(t, cmd, 1, "could not start a process on absent")
+		}
+	})
+}
+
+// With this many ranks to start, Open MPI 5's launcher hangs now and then unless the probe waits for all of them.
+func TestWrapperStartsARankForEachOfEightGPUs(t *testing.T) {
+	t.Parallel()
+	eachMPI(t, func(t *testing.T, c *testcluster.Cluster, mpi testcluster.MPI) {
+		c.Install("nvidia-smi", "#!/bin/sh\nGPUS=8"+listGPUs)
+		got := output(t, wrapper(t, c, mpi, "--hosts", "node1,node3", "--program", writeProbe(t, c, "")))
+		want := slices.Concat(slices.Repeat([]string{"<node1>"}, 8), slices.Repeat([]string{"<node3>"}, 8))
+		if diff := cmp.Diff(want, sortedLines(got)); diff != "" {
+			t.Errorf("the ranks' hosts (-want +got):\n%s", diff)
 		}
 	})
 }

@@ -51,8 +51,7 @@ func TestHostsAreDistinct(t *testing.T) {
 }
 
 func TestLaunchersPlaceRanks(t *testing.T) {
-	// The sleep is for Open MPI 5's mpirun, which can hang if some ranks end before all have started.
-	const script = `echo $OMPI_COMM_WORLD_RANK$PMI_RANK $(uname -n) "$WORDS"; sleep 1`
+	const script = `echo $OMPI_COMM_WORLD_RANK$PMI_RANK $(uname -n) "$WORDS"`
 	launchers := map[string]func(testing.TB) MPI{"openmpi": OpenMPI, "openmpi5": OpenMPI5, "mpich": MPICH}
 	for name, find := range launchers {
 		for roundRobin, nodeOfEachRank := range map[bool]string{false: "111233", true: "123131"} {
@@ -64,7 +63,7 @@ func TestLaunchersPlaceRanks(t *testing.T) {
 
 				c := New(t, 3)
 				job := Job{Slots: []int{3, 1, 2}, RoundRobin: roundRobin, Env: []string{"WORDS=a b"}}
-				got := output(t, c.MPIRun(find(t), job, "sh", "-ec", script))
+				got := output(t, c.MPIRun(find(t), job, "sh", "-ec", c.WaitForAllRanks()+script))
 				if diff := cmp.Diff(want, sortedLines(got)); diff != "" {
 					t.Errorf("each rank's host and variable (-want +got):\n%s", diff)
 				}

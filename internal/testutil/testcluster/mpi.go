@@ -2,6 +2,7 @@ package testcluster
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -103,6 +104,17 @@ func (c *Cluster) openMPIArgs(job Job, env []string) []string {
 		args = append(args, "-x", name)
 	}
 	return args
+}
+
+// WaitForAllRanks gives shell commands that wait until every rank of one job has reached them. A script that runs in
+// place of an MPI program needs them: Open MPI 5's launcher can hang if a rank ends before the others have started.
+func (c *Cluster) WaitForAllRanks() string {
+	arrivals, err := os.MkdirTemp(c.Dir, "arrivals")
+	c.must(err)
+	return fmt.Sprintf(`
+		touch "%[1]s/${OMPI_COMM_WORLD_RANK:-$PMI_RANK}"
+		until [ $(ls "%[1]s" | wc -l) = ${OMPI_COMM_WORLD_SIZE:-$PMI_SIZE} ]; do sleep 0.05; done
+	`, arrivals)
 }
 
 // Placement returns the name of the host on which each rank of the job runs.
