@@ -56,9 +56,10 @@ func (w *Watchdog) End(code exit.Code, findings []result.Finding) {
 
 // endInterrupted saves the results before anything else, since the launcher's SIGKILL is close behind its SIGTERM.
 // A launcher also sends that signal when a rank has died, so the dismissal doubles as a roll call.
-func (w *Watchdog) endInterrupted(world *bootstrap.World, own State) {
-	code := own.Failure.Code
-	if !w.beginEnding(code) {
+// It does nothing if the job has ended in order meanwhile, since the report is then written.
+func (w *Watchdog) endInterrupted(own State) {
+	world, code := w.world.Load(), own.Failure.Code
+	if world == nil || !w.beginEnding(code) {
 		return
 	}
 	var roll snapshot
@@ -109,19 +110,6 @@ func (w *Watchdog) awaitOthersEnd(ctx context.Context, signals <-chan os.Signal)
 			}
 		}
 	}
-}
-
-// isTerminatedAlone waits to learn whether a SIGTERM was for this process alone, as when its host is shut down.
-// The signal may be on its way to the whole job, and the hosts that get it first must not be blamed for that.
-// It gives false at once if it falls to this process to report.
-func (w *Watchdog) isTerminatedAlone(world *bootstrap.World) bool {
-	for since := time.Now(); !w.Ending() && w.lowerAnswers(world, askPresent, waitWhenSignaled); {
-		if time.Since(since) > waitForOthersSignal {
-			return true
-		}
-		time.Sleep(waitWhenSignaled)
-	}
-	return false
 }
 
 // exitWithVerdict ends a process that is signaled after the job has failed, as a launcher does once the first rank

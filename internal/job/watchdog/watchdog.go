@@ -73,6 +73,8 @@ type Watchdog struct {
 	excluded atomic.Bool
 	// extension is a time.Duration that is added to the timeout.
 	extension atomic.Int64
+	// terminatedAt is when this process began to wait for the others to get SIGTERM too. Only Watch uses it.
+	terminatedAt time.Time
 }
 
 // New makes a watchdog, which does nothing until Watch or Join.
@@ -165,7 +167,8 @@ func (w *Watchdog) isPastDeadline(idle time.Duration) bool {
 	return w.config.Timeout > 0 && idle >= w.Timeout()
 }
 
-// interrupt makes a signal this process's failure, and reports whether it had none before.
+// interrupt makes a signal this process's failure, and reports whether it did. Any earlier failure stands, except that
+// Ctrl-C replaces SIGTERM, for which this host could be blamed.
 func (w *Watchdog) interrupt(signal syscall.Signal) bool {
 	if code := w.config.Job.Verdict(); code != exit.OK && !w.Ending() {
 		w.exitWithVerdict(code)
@@ -174,7 +177,11 @@ func (w *Watchdog) interrupt(signal syscall.Signal) bool {
 	if signal == syscall.SIGINT {
 		message = "interrupted by Ctrl-C"
 	}
-	return w.failure.CompareAndSwap(nil, &Failure{Code: exit.Code(exit.SignalBase + signal), Message: message})
+	var replaced *Failure
+	if earlier := w.failure.Load(); signal == syscall.SIGINT && earlier.isSignal(syscall.SIGTERM) {
+		replaced = earlier
+	}
+	return w.failure.CompareAndSwap(replaced, &Failure{Code: exit.Code(exit.SignalBase + signal), Message: message})
 }
 
 // investigate ends the job, if there is cause and it falls to this process. Otherwise it says when to look again.
@@ -185,13 +192,10 @@ func (w *Watchdog) investigate() time.Duration {
 		return 0
 	}
 
-	interrupted := own.Failure != nil && IsInterruption(own.Failure.Code)
 	if own.Failure.isSignal(syscall.SIGTERM) && w.config.OutlivesLosses {
-		// A launcher would end the whole job if this process left.
-		if w.isTerminatedAlone(world) && w.config.Unsupervised() {
-			w.config.Leave()
-		}
+		return w.investigateTermination(world, own)
 	}
+	interrupted := own.Failure != nil && IsInterruption(own.Failure.Code)
 	question, wait := byte(askPresent), waitForLower
 	if own.Failure != nil || w.alarmed.Load() {
 		question = askAlarm
@@ -203,7 +207,7 @@ func (w *Watchdog) investigate() time.Duration {
 		return waitForAll
 	}
 	if interrupted {
-		w.endInterrupted(world, own)
+		w.endInterrupted(own)
 		return 0
 	}
 
@@ -225,6 +229,30 @@ func (w *Watchdog) investigate() time.Duration {
 	}
 	w.End(exit.Timeout, []result.Finding{finding})
 	return 0
+}
+
+// investigateTermination is investigate after SIGTERM, in a job that could go on without this process and blame its
+// host. The signal may be on its way to the whole job, so the process first waits for a lower one to get it too.
+func (w *Watchdog) investigateTermination(world *bootstrap.World, own State) time.Duration {
+	if w.terminatedAt.IsZero() {
+		w.terminatedAt = time.Now()
+	}
+	alone := time.Since(w.terminatedAt) > waitForOthersSignal
+
+	question := byte(askPresent)
+	if alone && !w.config.Unsupervised() { // A launcher would end the whole job if this process left.
+		question = askAlarm
+	}
+	switch {
+	case !w.lowerAnswers(world, question, waitWhenSignaled):
+		w.endInterrupted(own)
+		return 0
+	case !alone:
+		return waitWhenSignaled
+	case w.config.Unsupervised() && !w.Ending():
+		w.config.Leave()
+	}
+	return waitForAll
 }
 
 // askRAS starts the question, so that its wait overlaps that of the roll call.
