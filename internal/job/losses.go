@@ -35,15 +35,20 @@ func newLosses(j *Job) losses {
 	return l
 }
 
-// nameOfAbsent gives the name by which reports and schedulers know a host. It makes one up if there is none.
+// nameOfAbsent gives the reportedName of an absent host. It makes one up if there is none.
 func nameOfAbsent(absence transport.Absence) string {
 	if absence.Host == "" {
 		return fmt.Sprintf("(the host of rank %d)", absence.Ranks[0])
 	}
-	if _, err := netip.ParseAddr(absence.Host); err == nil {
-		return absence.Host
+	return reportedName(absence.Host)
+}
+
+// reportedName gives the name by which reports and schedulers know a host: its short name, or else its address.
+func reportedName(host string) string {
+	if _, err := netip.ParseAddr(host); err == nil {
+		return host
 	}
-	return hosthash.Host{Name: absence.Host}.ShortName()
+	return hosthash.Host{Name: host}.ShortName()
 }
 
 func (l *losses) has(process int) bool { return l.byProcess[process] != coordinator.NotLost }

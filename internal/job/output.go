@@ -59,7 +59,7 @@ func statAll(outputs []Output) map[string]os.FileInfo {
 func (r *results) besideOthersFiles(outputs []Output) []Output {
 	outputs = slices.Clone(outputs)
 	now := statAll(outputs)
-	isLate := slices.ContainsFunc(outputs, r.reportsThisAsAbsent)
+	isLate := r.config.OutlivesLosses && slices.ContainsFunc(outputs, r.reportsThisAsAbsent)
 	for i, output := range outputs {
 		current, before := now[output.Path], r.atStart[output.Path]
 		if current == nil || outfile.IsStream(output.Path) {
@@ -84,8 +84,20 @@ func (r *results) reportsThisAsAbsent(output Output) bool {
 		return false
 	}
 	return slices.ContainsFunc(saved.Findings, func(f result.Finding) bool {
-		return f.Kind == result.Absent && slices.Contains(f.Ranks, r.rank)
+		if f.Kind != result.Absent {
+			return false
+		}
+		if len(f.Hosts) == 0 { // A name says more, since a rank depends on the list of hosts and on their GPUs.
+			return slices.Contains(f.Ranks, r.rank)
+		}
+		return slices.ContainsFunc(f.Hosts, r.isThisHost)
 	})
+}
+
+// isThisHost reports whether a report's name for a host is this one's own, or the one that the list of hosts gives it.
+func (r *results) isThisHost(name string) bool {
+	own, _ := os.Hostname()
+	return name == reportedName(own) || name == reportedName(r.config.Start.TCP.ListedName())
 }
 
 // save reports whether it wrote the file.

@@ -33,6 +33,38 @@ func TestAHostThatStartsAfterTheCheckKeepsItsFiles(t *testing.T) {
 	})
 }
 
+// Such a host reckons its rank by its own count, and so differs from the report.
+func TestALateHostWithFewerRanksKeepsTheFilesToo(t *testing.T) {
+	hostOnly(t)
+	c := testcluster.New(t, 3)
+	const line = "ncclrun " + lenientCheck + " --join-timeout 4 --hosts node[1-3] --per-host "
+	allExit(c, onEach(t, c.Hosts[:2], line+"2", nil), exitBadVerdict)
+
+	o := onEach(t, c.Hosts[2:], line+"1", nil)[0].exits(exitTimeout).says("wrote r.json.rank2").excludes("node3")
+	wantEqual(o, "the report's exit code", o.report().ExitCode, exitBadVerdict)
+}
+
+func TestAnotherJobThatCannotJoinReplacesTheReportOfAnAbsentHost(t *testing.T) {
+	hostOnly(t)
+	for name, rerun := range map[string]struct {
+		host int
+		line string
+	}{
+		"a check in which another host has that rank": {1, lenientCheck + " --hosts node1,node3,node2"},
+		"a benchmark on that host":                    {2, "-e 8 --hosts node[1-3]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := testcluster.New(t, 3)
+			const first = "ncclrun " + lenientCheck + " --join-timeout 4 --hosts node[1-3]"
+			allExit(c, onEach(t, c.Hosts[:2], first, nil), exitBadVerdict)
+
+			o := onEach(t, c.Hosts[rerun.host:][:1], "ncclrun "+rerun.line+" --join-timeout 1", nil)[0]
+			wantEqual(o, "the report's exit code", o.exits(exitTimeout).report().ExitCode, exitTimeout)
+		})
+	}
+}
+
 func TestAHostThatCannotJoinReplacesAnEarlierPass(t *testing.T) {
 	hostOnly(t)
 	c := testcluster.New(t, 3)
@@ -116,6 +148,12 @@ func TestFaultCancellingACheckBlamesNoneOfTheHostsThatHearFirst(t *testing.T) {
 		c := testcluster.New(t, 4)
 		cmd := c.MPIRun(testcluster.OpenMPI(t), testcluster.Job{}, clusterArgv(t, lenientCheck)...)
 		onCluster(t, c, cmd, cancel(t, c, 0, syscall.SIGTERM)).exitsNonZero().says("INTERRUPTED").blames()
+	})
+	t.Run("Ctrl-C on the same host over TCP", func(t *testing.T) {
+		t.Parallel()
+		c := testcluster.New(t, 4)
+		outcomes := onEach(t, c.Hosts, "ncclrun "+lenientCheck+" --hosts node[1-4]", cancel(t, c, 2, syscall.SIGINT))
+		allExit(c, outcomes, exitSignal+2).says("INTERRUPTED").blames()
 	})
 	t.Run("Ctrl-C over TCP", func(t *testing.T) {
 		t.Parallel()

@@ -46,6 +46,14 @@ type Config struct {
 // seat is this process's place in the job.
 func (c Config) seat() seat { return seatOf(c.Rank, c.PerHost) }
 
+// ListedName is the name that Hosts gives this process's host. It is empty if there is no list.
+func (c Config) ListedName() string {
+	if host := c.seat().host; host < len(c.Hosts) {
+		return c.Hosts[host]
+	}
+	return ""
+}
+
 // loopback gives the coordinator's address, if the whole job is on this host.
 func (c Config) loopback() (address netip.Addr, only bool) {
 	if c.Coordinator == "localhost" {
