@@ -76,6 +76,8 @@ func TestStandInACheckNamesTheGPUThatFailsItsOwnTest(t *testing.T) {
 	}, func(t *testing.T, d drill) {
 		o := runOnStandIn(t, standin.Install(t, likeGPUs()), 2, "NCCLRUN_DRILL="+d.fault+" "+standInGPUTests)
 		wantEqual(o.exits(exitBadVerdict).says(d.says), "the errors", o.errorKinds(), d.want)
+		// The patterns come last, as the memory that they free would slow whatever was timed after them.
+		wantEqual(o, "the ranks under load", o.testedRanks(result.StageLoad), "[0 1]")
 	})
 }
 

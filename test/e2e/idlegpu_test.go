@@ -14,6 +14,7 @@ func TestOnAnIdleGPUEachLevelPasses(t *testing.T) {
 	for _, flags := range []string{"--level quick", "--level default", "--level deep --load 5s"} {
 		o := run(t, 0, "ncclrun check --json r.json "+flags).exits(0)
 		t.Log(o.stdout)
+		wantEqual(o, "what is below the published figures", o.findingsOf("below_expected"), "")
 		for _, stage := range []string{"product_bf16", "product_fp64", "product_int8", result.StagePatterns} {
 			wantEqual(o, "the ranks of "+stage, o.testedRanks(stage), "[0]")
 		}

@@ -105,13 +105,19 @@ func (r *runner) check(ctx context.Context, printer measure.Printer) error {
 	begun.Settings = &result.Settings{} // No communicator has shown its mode yet.
 	r.job.Print(func() { printer.Begin(begun, r.capacity) })
 	r.estimate()
-	if err := r.testGPUs(ctx); err != nil {
+	if err := r.testProducts(ctx); err != nil {
 		return err
 	}
 	if err := r.judge(ctx); err != nil {
 		return err
 	}
+	if err := r.testMemory(ctx); err != nil {
+		return err
+	}
 	if err := r.readCounters(ctx); err != nil {
+		return err
+	}
+	if err := r.failIfNoneWorks(); err != nil {
 		return err
 	}
 	if err := r.save(ctx); err != nil {
@@ -145,13 +151,7 @@ func (r *runner) judge(ctx context.Context) error {
 		Oversubscription: r.options.Oversubscription,
 	}
 	rules.Loads, _ = r.loads()
-	for {
-		if len(r.working()) == 0 {
-			if err := r.readCounters(ctx); err != nil {
-				return err
-			}
-			return r.failIfNoneWorks()
-		}
+	for len(r.working()) > 0 {
 		rules.LeftOut = r.leftOut()
 		r.trials.rewind()
 		var latest *judge.Verdict
@@ -170,4 +170,5 @@ func (r *runner) judge(ctx context.Context) error {
 		}
 		r.record()
 	}
+	return nil
 }

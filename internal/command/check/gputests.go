@@ -80,8 +80,8 @@ func (r *runner) ownGPUs() []int {
 	return slices.DeleteFunc(r.working(), func(rank int) bool { return r.gpus.inUse[rank] })
 }
 
-// testGPUs has all GPUs run the products of each type, and then the memory patterns.
-func (r *runner) testGPUs(ctx context.Context) error {
+// testProducts has all GPUs run the products of each type.
+func (r *runner) testProducts(ctx context.Context) error {
 	effort := efforts[r.options.Level]
 	ranks := r.ownGPUs()
 	for _, elementType := range stress.Types() { // A faulty GPU may be wrong in only some.
@@ -98,8 +98,13 @@ func (r *runner) testGPUs(ctx context.Context) error {
 		r.record()
 		r.advance(effort.products)
 	}
+	return nil
+}
 
-	test := worker.GPUTest{Bytes: effort.memoryBytes, Deep: r.options.Level == Deep}
+// testMemory has all GPUs run the memory patterns. Nothing may be timed after it: the driver clears freed memory in the
+// background, which on an H100 halves a copy from the host, and takes a tenth of the memory's bandwidth.
+func (r *runner) testMemory(ctx context.Context) error {
+	test := worker.GPUTest{Bytes: efforts[r.options.Level].memoryBytes, Deep: r.options.Level == Deep}
 	readings, err := r.callGPUTest(ctx, r.ownGPUs(), test)
 	r.gpus.alone.Memory(readings)
 	r.record()

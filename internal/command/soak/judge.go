@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ncclrun/ncclrun/internal/inspect/health"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -41,9 +40,7 @@ var gpuRules = []gpuRule{
 		severity: result.Warning,
 		action:   result.Inspect,
 		message:  "throttled, for more than the power cap",
-		applies: func(gpu result.SoakGPU) bool {
-			return slices.ContainsFunc(gpu.Throttling, func(reason string) bool { return reason != health.PowerCap })
-		},
+		applies:  func(gpu result.SoakGPU) bool { return result.IsThrottled(gpu.Throttling) },
 	},
 }
 

@@ -90,7 +90,7 @@ func TestASoakLastsAtLeastUntilItsLastOperation(t *testing.T) {
 func TestOnlyNewErrorsAndRealThrottlingCount(t *testing.T) {
 	var soak result.Soak
 	for rank, sample := range []health.Sample{
-		{ECCUncorrected: new(int64(2)), Throttles: []string{health.PowerCap}},
+		{ECCUncorrected: new(int64(2)), Throttles: []string{result.PowerCap}},
 		{ECCUncorrected: new(int64(3))},
 		{Throttles: []string{"too hot"}},
 	} {

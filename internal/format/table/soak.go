@@ -50,7 +50,7 @@ func writeSoakGPUs(out io.Writer, gpus []result.SoakGPU) {
 
 	var throttled, newErrors int
 	for _, gpu := range gpus {
-		if len(gpu.Throttling) > 0 {
+		if result.IsThrottled(gpu.Throttling) {
 			throttled++
 		}
 		for _, count := range gpu.NewErrors {

@@ -203,7 +203,7 @@ func TestASoak(t *testing.T) {
 			{Collective: "all_reduce", Bytes: 1 << 20, Operations: 1000, P50US: 40, P99US: 50, P999US: 90, MaxUS: 2e6},
 		},
 		GPUs: []result.SoakGPU{
-			{Rank: 0, MaxTemperatureC: 60},
+			{Rank: 0, MaxTemperatureC: 60, Throttling: []string{result.PowerCap}},
 			{Rank: 1, MaxTemperatureC: 85, Throttling: []string{"heat"}, NewErrors: map[string]uint64{"ecc": 2}},
 		},
 	}}

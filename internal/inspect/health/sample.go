@@ -1,6 +1,10 @@
 package health
 
-import "github.com/NVIDIA/go-nvml/pkg/nvml"
+import (
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/ncclrun/ncclrun/internal/model/result"
+)
 
 // Sample is what changes while a GPU works. Counts run from when the driver was loaded.
 type Sample struct {
@@ -15,12 +19,8 @@ type Sample struct {
 	NVLinkErrors   *int64   `json:"nvlink_errors,omitzero"`
 }
 
-const (
-	// PowerCap is the one throttle that a healthy GPU meets under load.
-	PowerCap = "power cap"
-	// PowerBrake is the throttle by which the host's power supply protects itself.
-	PowerBrake = "power brake"
-)
+// PowerBrake is the throttle by which the host's power supply protects itself.
+const PowerBrake = "power brake"
 
 // throttleReasons name the bits by which NVML says why the clocks are lowered. The other bits are harmless, such as
 // that for an idle GPU.
@@ -28,7 +28,7 @@ var throttleReasons = []struct {
 	bits uint64
 	name string
 }{
-	{bits: nvml.ClocksEventReasonSwPowerCap, name: PowerCap},
+	{bits: nvml.ClocksEventReasonSwPowerCap, name: result.PowerCap},
 	{bits: nvml.ClocksThrottleReasonHwSlowdown, name: "hardware slowdown"},
 	{bits: nvml.ClocksEventReasonSwThermalSlowdown | nvml.ClocksThrottleReasonHwThermalSlowdown, name: "heat"},
 	{bits: nvml.ClocksThrottleReasonHwPowerBrakeSlowdown, name: PowerBrake},

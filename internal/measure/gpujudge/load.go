@@ -39,10 +39,8 @@ func (j *Judge) Load(readings map[int]Reading) {
 	j.finish(stage, entries)
 }
 
-// throttled reports whether the GPU was slowed by more than its power cap, which every healthy one meets.
 func (e *entry) throttled() bool {
-	isHarmful := func(reason string) bool { return reason != health.PowerCap }
-	return e.Conditions != nil && slices.ContainsFunc(e.Conditions.Throttling, isHarmful)
+	return e.Conditions != nil && result.IsThrottled(e.Conditions.Throttling)
 }
 
 // describe gives the conditions as the end of a sentence, or "".

@@ -2,6 +2,7 @@ package result
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -56,6 +57,14 @@ type Conditions struct {
 	MaxTemperatureC int      `json:"max_temperature_c"`
 	MaxPowerW       int      `json:"max_power_w"`
 	Throttling      []string `json:"throttling,omitempty"`
+}
+
+// PowerCap is the one reason for throttling that a healthy GPU meets under load.
+const PowerCap = "power cap"
+
+// IsThrottled reports whether any of the reasons that slowed a GPU is more than its power cap.
+func IsThrottled(reasons []string) bool {
+	return slices.ContainsFunc(reasons, func(reason string) bool { return reason != PowerCap })
 }
 
 // NameGPU names a device within its host, for messages.
