@@ -189,6 +189,29 @@ func TestTheDataSheetAllowsForPower(t *testing.T) {
 	}
 }
 
+func TestALoneGPUIsHeldToOurOwnFiguresOnlyWhereTheMethodIsTheSame(t *testing.T) {
+	for _, c := range []struct {
+		elementType, library string
+		rate                 float32
+		lowPowerLimit        bool
+		want                 result.Grade
+	}{
+		{elementType: "fp8", library: "13.1.0", rate: 1160, want: result.Good}, // the low end of a healthy swing
+		{elementType: "fp8", library: "13.1.0", rate: 800, want: result.Slow},
+		{elementType: "fp8", library: "12.8.4", rate: 800, want: result.Unjudged},
+		{elementType: "fp8", library: "13.1.0", rate: 800, lowPowerLimit: true, want: result.Unjudged},
+		{elementType: "fp32", library: "13.1.0", rate: 36, want: result.Unjudged}, // at a clock of 1,410 MHz
+	} {
+		j := fleetOf(1, 1, h100)
+		reading := Reading{Library: c.library, Rates: []float32{c.rate}, LowPowerLimit: c.lowPowerLimit}
+		j.multiply(c.elementType, on(func(r *Reading) { *r = reading }))
+		got := j.Stages[0].Scores[0].Grade
+		if got != c.want || strings.Contains(fmt.Sprint(j.Findings()), "a healthy one reaches") != got.IsFault() {
+			t.Errorf("%+v is %s, with the findings %+v", c, got, j.Findings())
+		}
+	}
+}
+
 func TestWhatIsUncheckedGetsANoteAndNoScore(t *testing.T) {
 	j := fleetOf(2, 2, h100)
 	j.multiply("bf16", on(func(r *Reading) { *r = Reading{Unchecked: "no cuBLAS", NoLibrary: true} }, 2, 3))

@@ -34,7 +34,7 @@ func (j *Judge) Products(elementType string, ranks []int, measure Measure) error
 		if e.LowPowerLimit { // The rate follows the power, and nobody publishes it for a site's own limit.
 			return expected.Expectation{}
 		}
-		return expected.Products(e.GPUName, elementType)
+		return expected.Products(e.GPUName, elementType, e.Library)
 	}
 	j.rate(entries)
 

@@ -50,7 +50,7 @@ func (f Fleet) expectationOf(stage result.Stage, score result.Score) Expectation
 	known := cards[gpu.GPUName]
 	switch {
 	case stage.Name == result.StageMemory && stage.Bytes >= fillsMemory:
-		return Expectation{allowed: known.memoryPeak}
+		return Expectation{allowed: known.memoryPeak, measured: measuredOn[gpu.GPUName].memory}
 	case stage.Bytes < fillsLink:
 	// This never fails, since a PCIe switch's link to the CPU may be narrower than the card's own.
 	case stage.Name == result.StageHostCopy && f.hostLinkOf(gpu) >= known.hostCopy:

@@ -10,14 +10,15 @@ import (
 
 // Expectation is what a figure is held to. Its zero value holds it to nothing.
 type Expectation struct {
-	// allowed is the most that the data sheet or the link allows. published is what others have measured.
-	allowed, published float64
+	// allowed is the most that the data sheet or the link allows. measured is what check gave on healthy hardware, and
+	// published what others have measured by their own methods.
+	allowed, measured, published float64
 	// lenient says that the figure fails only under a third of what is allowed, and not under half.
 	lenient bool
 }
 
-// warnsBelow is the share of what is published below which a figure warns.
-const warnsBelow = 0.75
+// passingShare is the least share that passes of what was measured or published.
+const passingShare = 0.75
 
 // failsBelow gives the share of what is allowed below which a figure fails, as a number and in words.
 func (e Expectation) failsBelow() (float64, string) {
@@ -30,9 +31,9 @@ func (e Expectation) failsBelow() (float64, string) {
 // Miss gives the severity of a figure's shortfall, or "" if it has none.
 func (e Expectation) Miss(figure float64) result.Severity {
 	switch share, _ := e.failsBelow(); {
-	case figure < share*e.allowed:
+	case figure < share*e.allowed, figure < passingShare*e.measured:
 		return result.Error
-	case figure < warnsBelow*e.published:
+	case figure < passingShare*e.published:
 		return result.Warning
 	}
 	return ""
@@ -52,9 +53,11 @@ func (e Expectation) Regrade(grade result.Grade, figure float64) result.Grade {
 // Shortfall says what a figure has missed, as the end of a sentence.
 func (e Expectation) Shortfall(figure float64, unit string) string {
 	reached := "reached " + human.Figure(figure) + " " + unit
-	if e.Miss(figure) == result.Error {
-		_, share := e.failsBelow()
-		return fmt.Sprintf("%s, under %s of the %g that the hardware allows", reached, share, e.allowed)
+	switch share, inWords := e.failsBelow(); {
+	case figure < share*e.allowed:
+		return fmt.Sprintf("%s, under %s of the %g that the hardware allows", reached, inWords, e.allowed)
+	case figure < passingShare*e.measured:
+		return fmt.Sprintf("%s, where a healthy one reaches %g in this test", reached, e.measured)
 	}
 	return fmt.Sprintf("%s, where %g is published for such hardware", reached, e.published)
 }

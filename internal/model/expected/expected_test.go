@@ -60,6 +60,8 @@ func TestStagesOfOneGPU(t *testing.T) {
 	}{
 		{"healthy", result.StageMemory, fleetOf(h100, 0), 1 << 30, 2500, result.Good, ""},
 		{"under half", result.StageMemory, fleetOf(h100, 0), 1 << 30, 1600, result.Slow, "error slow_gpu [n0]"},
+		{"under ours", result.StageMemory, fleetOf(h100, 0), 1 << 30, 2000, result.Slow, "error slow_gpu [n0]"},
+		{"with none of ours", result.StageMemory, fleetOf(a100, 0), 1 << 30, 1100, result.Good, ""},
 		{"all under half", result.StageMemory, fleetOf(h100, 0, 0), 1 << 30, 1600, result.Slow, "error slow_fleet []"},
 		{"too small to fill it", result.StageMemory, fleetOf(h100, 0), 128 << 20, 1217, result.Unjudged, ""},
 		{"unknown", result.StageMemory, fleetOf("NVIDIA H100 NVL", 0), 1 << 30, 100, result.Unjudged, ""},

@@ -2,6 +2,8 @@
 // a fault that all have, nor one of a lone GPU. docs/expected.md gives each figure's source and method.
 package expected
 
+import "strings"
+
 // card is what is known of one model of GPU. A figure is 0 if none is known.
 type card struct {
 	// These are from its data sheet: dense bf16 or fp16 in TFLOP/s, and its memory and its link to the host in GB/s.
@@ -22,6 +24,23 @@ var cards = map[string]card{
 	"NVIDIA GB200":          {tensorPeak: 2500, memoryPeak: 8000, hostLink: 63, powerBound: true},
 }
 
+// measurement is what check gives at its default level on a healthy GPU.
+type measurement struct {
+	memory float64 // in GB/s
+	// products is in TFLOP/s, by type. It leaves out fp32, whose rate follows the clock, which a site may set lower.
+	products map[string]float64
+}
+
+// measuredWith is the major release of cuBLAS that gave those products. Another may choose slower kernels.
+const measuredWith = "13."
+
+var measuredOn = map[string]measurement{
+	"NVIDIA H100 80GB HBM3": {
+		memory:   2890,
+		products: map[string]float64{"bf16": 690, "fp16": 660, "tf32": 350, "fp64": 53, "int8": 1260, "fp8": 1200},
+	},
+}
+
 // publishedForNIC has, by a link's Gb/s, the GB/s that it is published to carry from a GPU's memory.
 var publishedForNIC = map[float64]float64{200: 18, 400: 45}
 
@@ -31,14 +50,18 @@ const (
 	fillsLink   = 128 << 20
 )
 
-// Products is what a GPU's matrix products of a type should reach, in TFLOP/s. The other types have no expectation,
-// since a healthy card can be near half of its peak in them.
-func Products(gpuName, elementType string) Expectation {
-	switch known := cards[gpuName]; elementType {
-	case "bf16":
-		return Expectation{allowed: known.tensorPeak, published: known.bf16, lenient: known.powerBound}
-	case "fp16":
-		return Expectation{allowed: known.tensorPeak, lenient: known.powerBound}
+// Products is what a GPU's matrix products of a type should reach with a version of cuBLAS, in TFLOP/s. Only bf16 and
+// fp16 are held to the data sheet, since a healthy card can be near half of its peak in the other types.
+func Products(gpuName, elementType, library string) (want Expectation) {
+	known := cards[gpuName]
+	if elementType == "bf16" || elementType == "fp16" {
+		want = Expectation{allowed: known.tensorPeak, lenient: known.powerBound}
 	}
-	return Expectation{}
+	if elementType == "bf16" {
+		want.published = known.bf16
+	}
+	if strings.HasPrefix(library, measuredWith) {
+		want.measured = measuredOn[gpuName].products[elementType]
+	}
+	return want
 }
