@@ -39,6 +39,10 @@ var measuredOn = map[string]measurement{
 		memory:   2890,
 		products: map[string]float64{"bf16": 690, "fp16": 660, "tf32": 350, "fp64": 53, "int8": 1260, "fp8": 1200},
 	},
+	"NVIDIA H200": {
+		memory:   4050,
+		products: map[string]float64{"bf16": 674, "fp16": 643, "tf32": 353, "fp64": 55, "int8": 1276, "fp8": 1231},
+	},
 }
 
 // publishedForNIC has, by a link's Gb/s, the GB/s that it is published to carry from a GPU's memory.
