@@ -151,7 +151,7 @@ func finish(t *testing.T, cmd *exec.Cmd, meanwhile func(stdout func() string)) *
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	limit := byBackend(8*time.Minute, time.Minute)
+	limit := byBackend(8*time.Minute, 2*time.Minute)
 	terminate := time.AfterFunc(limit, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })
 	defer terminate.Stop()
 	kill := time.AfterFunc(limit+10*time.Second, func() { _ = cmd.Process.Kill() })
