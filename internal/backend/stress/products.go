@@ -11,7 +11,8 @@ import (
 type ProductTest struct {
 	// Type is one of Types.
 	Type string
-	// For is how long the GPU is timed. A warm-up of a fifth of that comes first. At least five products are timed.
+	// For is how long the GPU is timed. A warm-up of a fifth of that, and at least 0.1 s, comes first.
+	// At least five products are timed.
 	For   time.Duration
 	Fault Fault
 }
@@ -37,6 +38,8 @@ const (
 	minRates = 5
 	// batchesPerTest is how many batches a short test is cut into.
 	batchesPerTest = 16
+	// leastWarmUp lets the power cap take hold. Until then an H200 is up to 17% faster, for a time that varies.
+	leastWarmUp = 100 * time.Millisecond
 )
 
 // Products checks and times the products of one type. A wrong product is no error, but is counted in the result.
@@ -71,7 +74,7 @@ func (m *multiplier) runTest(ctx context.Context, test ProductTest) (ProductResu
 	result.Digest = s.digests[0]
 
 	var warmUp, timed history
-	if err := s.runFor(ctx, test.For/5, 1, &warmUp, &result); err != nil {
+	if err := s.runFor(ctx, max(test.For/5, leastWarmUp), 1, &warmUp, &result); err != nil {
 		return result, err
 	}
 	if err := s.runFor(ctx, test.For, minRates-1, &timed, &result); err != nil {

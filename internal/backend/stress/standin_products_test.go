@@ -115,7 +115,8 @@ func TestStandInTheTimedProductsLastAsLongAsAsked(t *testing.T) {
 			if n := len(result.Rates); n < minRates || n > maxRates || ticks < n {
 				t.Errorf("for %v there are %d samples and %d ticks, want 5 to 32 and a tick for each", d, n, ticks)
 			}
-			if took := time.Duration(result.Repeats) * each; took < d*6/5 || took > d*3/2+6*each {
+			want := d + max(d/5, 100*time.Millisecond) // The power cap takes hold within that warm-up.
+			if took := time.Duration(result.Repeats) * each; took < want || took > want+d/4+6*each {
 				t.Errorf("for %v the warm-up and the timed products took %v", d, took)
 			}
 		}

@@ -19,7 +19,7 @@ type effort struct {
 }
 
 var efforts = map[string]effort{
-	Quick:   {products: 60 * time.Millisecond, memoryBytes: 4 << 30},
+	Quick:   {products: 120 * time.Millisecond, memoryBytes: 4 << 30},
 	Default: {products: 300 * time.Millisecond, load: 3 * time.Second},
 	Deep:    {products: 3 * time.Second, load: 5 * time.Minute},
 }
