@@ -3,8 +3,10 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
+	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -79,6 +81,28 @@ func TestStandInACheckNamesTheGPUThatFailsItsOwnTest(t *testing.T) {
 		// The patterns come last, as the memory that they free would slow whatever was timed after them.
 		wantEqual(o, "the ranks under load", o.testedRanks(result.StageLoad), "[0 1]")
 	})
+}
+
+func TestStandInWhatTheLoadFoundOutlivesTheCoordinator(t *testing.T) {
+	hostOnly(t)
+	f := newFleet(t, "0", "1", "2")
+	env := []string{"env", "NCCLRUN_TOKEN=" + testSecret, "NCCLRUN_DRILL=corrupt:2:load,hang:0:memory"}
+	var commands []*exec.Cmd
+	for _, host := range f.Hosts {
+		line := f.check("--level quick --load 0.05 --hosts node[1-3]")
+		commands = append(commands, host.Command(slices.Concat(env, line)...))
+	}
+	outcomes := finishAll(t, commands, func(func() string) {
+		isOfAPattern := func(call standin.Call) bool { return call.Args["name"] == "stressSweep" }
+		await(t, "the memory patterns", func() bool {
+			return slices.ContainsFunc(f.driver.Calls("cuLaunchKernel", "cuLaunchKernelEx"), isOfAPattern)
+		})
+		for _, pid := range f.Hosts[0].Processes("ncclrun") {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // The child may have died with its parent.
+		}
+	})
+	outcomes[0].exitsNonZero()
+	allExit(f.Cluster, outcomes[1:], exitBadVerdict).says("in full load, GPU").excludes("node1,node3")
 }
 
 func TestStandInACheckComparesLikeGPUs(t *testing.T) {

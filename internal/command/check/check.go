@@ -105,22 +105,15 @@ func (r *runner) check(ctx context.Context, printer measure.Printer) error {
 	begun.Settings = &result.Settings{} // No communicator has shown its mode yet.
 	r.job.Print(func() { printer.Begin(begun, r.capacity) })
 	r.estimate()
-	if err := r.testProducts(ctx); err != nil {
-		return err
-	}
-	if err := r.judge(ctx); err != nil {
-		return err
-	}
-	if err := r.testMemory(ctx); err != nil {
-		return err
-	}
-	if err := r.readCounters(ctx); err != nil {
-		return err
+	for _, step := range []func(context.Context) error{r.testProducts, r.judge, r.testMemory, r.readCounters} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+		if err := r.save(ctx); err != nil {
+			return err
+		}
 	}
 	if err := r.failIfNoneWorks(); err != nil {
-		return err
-	}
-	if err := r.save(ctx); err != nil {
 		return err
 	}
 
