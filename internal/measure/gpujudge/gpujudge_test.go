@@ -98,7 +98,7 @@ func TestProducts(t *testing.T) {
 		}, 1), ""},
 
 		{"a lone GPU under half of its data sheet", 1, 1, h100, on(at(490)), "error slow_gpu [0]"},
-		{"a lone GPU under what is published", 1, 1, h100, on(at(520)), "warning below_expected [0]"},
+		{"a lone GPU under what is published", 1, 1, h100, on(at(535)), "warning below_expected [0]"},
 		{"an unknown card", 1, 1, "NVIDIA H100 80GB HBM3 MIG 1g.10gb", on(at(90)), ""},
 		{"every GPU of one host", 1, 2, h100, on(at(200)), "error slow_gpu [0 1]"},
 		{"every GPU of all hosts", 3, 2, h100, on(at(200)), "error slow_fleet []"},

@@ -27,7 +27,7 @@ var cards = map[string]card{
 // measurement is what check gives at its default level on a healthy GPU.
 type measurement struct {
 	memory float64 // in GB/s
-	// products is in TFLOP/s, by type. It leaves out fp32, whose rate follows the clock, which a site may set lower.
+	// products is in TFLOP/s, by type. It leaves out fp32 and fp64, which follow the clock: a site may lower that.
 	products map[string]float64
 }
 
@@ -36,12 +36,12 @@ const measuredWith = "13."
 
 var measuredOn = map[string]measurement{
 	"NVIDIA H100 80GB HBM3": {
-		memory:   2890,
-		products: map[string]float64{"bf16": 690, "fp16": 660, "tf32": 350, "fp64": 53, "int8": 1260, "fp8": 1200},
+		memory:   2950,
+		products: map[string]float64{"bf16": 704, "fp16": 644, "tf32": 373, "int8": 1265, "fp8": 1230},
 	},
 	"NVIDIA H200": {
 		memory:   4050,
-		products: map[string]float64{"bf16": 674, "fp16": 643, "tf32": 353, "fp64": 55, "int8": 1276, "fp8": 1231},
+		products: map[string]float64{"bf16": 674, "fp16": 643, "tf32": 353, "int8": 1276, "fp8": 1231},
 	},
 }
 
