@@ -40,8 +40,8 @@ var measuredOn = map[string]measurement{
 		products: map[string]float64{"bf16": 704, "fp16": 644, "tf32": 373, "int8": 1265, "fp8": 1230},
 	},
 	"NVIDIA H200": {
-		memory:   4050,
-		products: map[string]float64{"bf16": 674, "fp16": 643, "tf32": 353, "int8": 1276, "fp8": 1231},
+		memory:   3883,
+		products: map[string]float64{"bf16": 660, "fp16": 644, "tf32": 347, "int8": 1283, "fp8": 1217},
 	},
 }
 
