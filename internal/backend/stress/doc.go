@@ -1,8 +1,8 @@
 // Package stress tests one GPU by itself: its arithmetic, its memory, and both under a lasting load. It measures and
 // counts, and judges nothing.
 //
-// This package has never run on a GPU. CI runs its kernels' arithmetic on the host, and the rest on stand-ins for the
-// driver and cuBLAS. The times below are estimates.
+// It has run on an H100 and an H200, and on no other card. CI runs its kernels' arithmetic on the host, and the rest on
+// stand-ins for the driver and cuBLAS.
 //
 // # Products
 //

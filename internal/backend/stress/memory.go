@@ -28,7 +28,8 @@ type MemoryResult struct {
 }
 
 // Memory tests the free memory. A wrong word is no error, but is counted in the result. It needs no cuBLAS.
-// The error may wrap gpu.ErrOutOfMemory.
+// The error may wrap gpu.ErrOutOfMemory. Afterwards the driver clears that memory, at about 200 GiB a second, and
+// copies are slower meanwhile.
 func (t *Tester) Memory(ctx context.Context, test MemoryTest) (MemoryResult, error) {
 	if test.MaxBytes != 0 && test.MaxBytes < pairBytes {
 		return MemoryResult{}, fmt.Errorf("cannot test %d bytes of memory: the least is %d", test.MaxBytes, pairBytes)

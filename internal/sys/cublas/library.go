@@ -1,7 +1,7 @@
 // Package cublas binds the matrix products of cuBLASLt, which it opens at run time. It serves the releases that came
 // with CUDA 11.8, 12 and 13. All calls but Open need a current context.
 //
-// This package has never run on a GPU. Tests hold its declarations to the real header, and run it on a stand-in.
+// Only cuBLAS 13.1 has run on a GPU. Tests hold the declarations to the real header, and run them on a stand-in.
 package cublas
 
 /*
