@@ -2,8 +2,8 @@ package e2e
 
 import (
 	"fmt"
-	"path/filepath"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
