@@ -28,7 +28,7 @@ func (j *gpuJudge) checkThrottling(g health.GPU) (result.Outcome, string) {
 	switch {
 	case slices.Contains(g.Throttles, health.PowerBrake):
 		j.flag(g, result.Error, inspect, "is slowed by %s", text)
-	case !slices.Equal(g.Throttles, []string{result.PowerCap}):
+	case result.IsThrottled(g.Throttles):
 		j.flag(g, result.Warning, inspect, "is slowed by %s", text)
 	}
 	return result.Passed, text
