@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ncclrun/ncclrun/internal/inspect/ras/rastest"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
@@ -123,9 +124,9 @@ func TestDifferingCountsThatMoveAreNotStuck(t *testing.T) {
 func TestAWatchEndsWithTheJob(t *testing.T) {
 	first := recorded(t, "2.32-moving-1.json")
 	second := recorded(t, "2.32-moving-2.json")
-	job := &fakeRAS{replies: []string{first, second, second}, exits: true}
+	job := &rastest.Server{Replies: []string{first, second, second}, Exits: true}
 
-	o := observe(t, job.start(t), true)
+	o := observe(t, clientOf(t, job), true)
 
 	o.checkMovements(t, result.Moving, result.Idle)
 	o.checkPrinted(t, "MOVING")
@@ -136,9 +137,9 @@ func TestAWatchEndsWithTheJob(t *testing.T) {
 }
 
 func TestAJobThatEndsAfterOneLookHasThatRecorded(t *testing.T) {
-	job := &fakeRAS{replies: []string{recorded(t, "2.32-moving-1.json")}, exits: true}
+	job := &rastest.Server{Replies: []string{recorded(t, "2.32-moving-1.json")}, Exits: true}
 
-	o := observe(t, job.start(t), false)
+	o := observe(t, clientOf(t, job), false)
 
 	o.checkMovements(t, result.Unknown)
 	if !o.ended {
