@@ -82,6 +82,8 @@ type Group struct {
 	Members []int
 	// Launched is how many collectives the process has launched in the group. Sends and receives do not count.
 	Launched int64
+	// Uncounted says that the source has lost that count. Launched is then only a lower bound, and Sequence is 0.
+	Uncounted bool
 	// Closed says that the process has destroyed or aborted the communicator.
 	Closed bool
 }
