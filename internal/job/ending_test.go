@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -107,6 +108,14 @@ func TestASignalSavesTheRowsSoFar(t *testing.T) {
 	}
 	if len(report.Results) != 2 {
 		t.Errorf("%d rows were saved, want 2", len(report.Results))
+	}
+}
+
+func TestASignalBeforeAnyRollCallSaysThatARankMayHaveDied(t *testing.T) {
+	c := &cluster{size: 3, injected: "hang:0:mpi-start", signalledAtStart: true}
+	finding := c.stopping(t).exitsWith(143).isReportedBy(0).report().Findings[0]
+	if want := "also sends this signal when a rank has died"; !strings.Contains(finding.Fix, want) {
+		t.Errorf("the fix %q lacks %q", finding.Fix, want)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -32,6 +33,9 @@ const timeout = 2 * time.Minute
 
 // cluster runs a job's processes as goroutines, two to a host, and acts as their launcher.
 type cluster struct {
+	// signalledAtStart sends every process SIGTERM before it has joined.
+	signalledAtStart bool
+
 	size int
 	// injected is the value of NCCLRUN_DRILL.
 	injected string
@@ -116,6 +120,9 @@ func (c *cluster) wait(t *testing.T) outcome {
 func (c *cluster) newProcess(rank int) process {
 	lifetime, kill := context.WithCancel(c.lifetime)
 	signals := make(chan os.Signal, 1)
+	if c.signalledAtStart {
+		signals <- syscall.SIGTERM
+	}
 	c.kills = append(c.kills, kill)
 	c.signals = append(c.signals, signals)
 	return process{
