@@ -1,8 +1,13 @@
 // Package hang follows the waits in a job's records to where they end, and so tells who stopped the job from who
 // only waited.
+//
+// The operations that must meet form a channel: a group's collectives, or the sends from one member to another with
+// their receives. The first unfinished operation of a channel is its wait. A rank depends on its waits, and a wait on
+// the ranks that have not come to it. A cause is a place where those dependencies end, or a cycle of them.
 package hang
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/model/activity"
@@ -13,17 +18,20 @@ import (
 const (
 	// NeverJoined is a rank that others wait for, and that waits for no one.
 	NeverJoined = "never_joined"
-	// Ended is such a rank whose process is known to have ended first.
+	// Ended is a rank whose process ended or froze while the others went on waiting for it.
 	Ended = "ended"
 	// Mismatch is a rank that launched another collective, size or type than its peers.
 	Mismatch = "mismatch"
 	// Unmatched is a send or a receive that its peer never answered.
 	Unmatched = "unmatched"
-	// Unfinished is an operation that all its ranks entered, and that did not finish.
+	// Unfinished is an operation that all its ranks entered, as far as the records show, and that did not finish.
 	Unfinished = "unfinished"
 	// Cycle is ranks that wait for each other.
 	Cycle = "cycle"
 )
+
+// maxCauses bounds the work, and the report, for a job in which everything is wrong.
+const maxCauses = 16
 
 // Options say how to tell a hang from a job that was seen at work.
 type Options struct {
@@ -31,6 +39,10 @@ type Options struct {
 	Stall time.Duration
 	// Stopped says that the job is known to have failed or stood still, so that any wait counts, however short.
 	Stopped bool
+	// Cancelled says that the job was ended from outside, so that its processes are held to Stall too.
+	Cancelled bool
+	// Victims are ranks that are known from elsewhere to have waited, and so are never inferred to be the culprit.
+	Victims []int
 }
 
 // Verdict is what the waits show.
@@ -43,5 +55,18 @@ type Verdict struct {
 
 // Judge takes the records of one job from one source, with at most one for each process. Each has its Rank.
 func Judge(records []*activity.Record, options Options) Verdict {
-	return Verdict{}
+	j := newJob(records, options)
+	j.findWaits()
+
+	// The firmest evidence comes first, and each step leaves out the waits that an earlier one has explained.
+	j.blameMismatches()
+	j.blameIdleRanks()
+	j.blameEndedRanks()
+	j.blameUnfinished()
+	j.blameMissingRanks()
+	j.blameCycles()
+	slices.SortStableFunc(j.causes, func(a, b result.Cause) int { return len(b.Waiting) - len(a.Waiting) })
+
+	j.warnOfFinishedMismatch()
+	return Verdict{Causes: j.causes, Notes: j.notes()}
 }

@@ -23,6 +23,8 @@ type Cause struct {
 	RanOn []string `json:"ran_on"`
 	// Inferred says that those ranks left no record, and are named because the others' waits end at them.
 	Inferred bool `json:"inferred"`
+	// Suspects are the ranks among which the evidence cannot choose, when Ranks is empty for that reason.
+	Suspects []int `json:"suspects,omitempty"`
 	// Parts is the hardware that there is evidence against. Only its hosts are blamed.
 	Parts []Part `json:"parts,omitempty"`
 	// Evidence is a few whole sentences, or lines quoted from a log.

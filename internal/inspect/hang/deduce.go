@@ -1,0 +1,92 @@
+package hang
+
+import (
+	"math"
+
+	"github.com/ncclrun/ncclrun/internal/model/activity"
+)
+
+// launchedByAll is the last sequence number that every recorded rank of the channel has launched.
+func (c *channel) launchedByAll() int64 {
+	least := int64(math.MaxInt64)
+	for _, l := range c.lines {
+		least = min(least, l.launched)
+	}
+	return least
+}
+
+// reopenAborted takes back the ends of collectives that some member never launched. An abort ends their kernels, which
+// a recorder cannot tell from success.
+func (j *job) reopenAborted() {
+	for _, g := range j.groups {
+		first := g.collectives.launchedByAll() + 1
+		for _, l := range g.collectives.lines {
+			mayHaveAborted := l.closed || l.rank.record.Life != activity.Running
+			if o := l.numbered(first); o != nil && o.NeedsAll() && mayHaveAborted {
+				l.finished = min(l.finished, l.search(first))
+			}
+		}
+	}
+}
+
+// deduceUnfinished decides which operations are unfinished, for the records that show only launches. One is if a peer
+// has not launched it, or if it or a peer's comes after an unfinished one.
+func (j *job) deduceUnfinished() {
+	d := deduction{firstOf: map[*channel]int64{}, frontOf: map[*rank]int{}, lineOf: map[*rank][]*line{}}
+	for _, r := range j.ranks {
+		if !r.record.LaunchesOnly {
+			continue
+		}
+		d.frontOf[r] = len(r.record.Operations)
+		d.lineOf[r] = make([]*line, len(r.record.Operations))
+		for _, l := range r.lines {
+			l.finished = len(l.operations)
+			for _, index := range l.operations {
+				d.lineOf[r][index] = l
+			}
+		}
+	}
+
+	for _, c := range j.channels {
+		d.unfinishedFrom(c, c.launchedByAll()+1)
+	}
+	for len(d.queue) > 0 {
+		c := d.queue[0]
+		d.queue = d.queue[1:]
+		for _, l := range c.lines {
+			d.holdBack(l, d.firstOf[c])
+		}
+	}
+}
+
+type deduction struct {
+	// firstOf is each channel's first unfinished sequence number, and frontOf each rank's first unfinished operation.
+	firstOf map[*channel]int64
+	frontOf map[*rank]int
+	// lineOf has the line of each of a rank's operations.
+	lineOf map[*rank][]*line
+	queue  []*channel
+}
+
+func (d *deduction) unfinishedFrom(c *channel, sequence int64) {
+	if first, known := d.firstOf[c]; c.isNumbered() && (!known || sequence < first) {
+		d.firstOf[c] = sequence
+		d.queue = append(d.queue, c)
+	}
+}
+
+// holdBack marks a line as unfinished from a sequence number on, and with it all that its rank launched later.
+func (d *deduction) holdBack(l *line, sequence int64) {
+	r, position := l.rank, l.search(sequence)
+	if !r.record.LaunchesOnly || position >= l.finished {
+		return
+	}
+	l.finished = position
+	front := int(l.operations[position])
+	for index := front; index < d.frontOf[r]; index++ {
+		if later := d.lineOf[r][index]; later != nil {
+			d.unfinishedFrom(later.channel, r.record.Operations[index].Sequence)
+		}
+	}
+	d.frontOf[r] = min(d.frontOf[r], front)
+}

@@ -1,0 +1,81 @@
+package hang
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ncclrun/ncclrun/internal/model/activity"
+)
+
+const (
+	// leastStall is how long a rank must have stood still, if its job is no longer running.
+	leastStall = time.Second
+	// maxAllowance is the most by which a rank may exceed its ordinary pause.
+	maxAllowance = time.Minute
+	// rarePauses is how many of a rank's longest pauses are not taken as ordinary, since every job has some as it starts.
+	rarePauses = 2
+)
+
+// quiet is how long the rank had launched nothing when it was last seen.
+func (r *rank) quiet() (quiet time.Duration, known bool) {
+	last := r.record.Began
+	if n := len(r.record.Operations); n > 0 {
+		last = r.record.Operations[n-1].Queued
+	}
+	return time.Duration(r.record.Seen - last), r.record.Seen != 0 && last != 0
+}
+
+// ordinaryPause is the longest time between two launches that the rank has had several times.
+func (r *rank) ordinaryPause() time.Duration {
+	var longest [rarePauses + 1]int64 // in ascending order
+	operations := r.record.Operations
+	for i := 1; i < len(operations); i++ {
+		if pause := operations[i].Queued - operations[i-1].Queued; pause > longest[0] && operations[i-1].Queued != 0 {
+			longest[0] = pause
+			slices.Sort(longest[:])
+		}
+	}
+	return time.Duration(longest[0])
+}
+
+// floor is the least wait that counts for a rank, whatever its ordinary pauses.
+func (j *job) floor(r *rank, ifEnded time.Duration) time.Duration {
+	if r.record.Life == activity.Running || j.options.Cancelled {
+		return j.options.Stall
+	}
+	return ifEnded
+}
+
+// standsStill reports whether a rank has been quiet for much longer than it ordinarily is.
+// A record with no times is taken to, since dumps are written when a job has stopped.
+func (j *job) standsStill(r *rank) bool {
+	quiet, known := r.quiet()
+	if !known {
+		return true
+	}
+	ordinary := r.ordinaryPause()
+	return quiet >= max(j.floor(r, leastStall), ordinary+min(2*ordinary, maxAllowance))
+}
+
+// hasLasted reports whether a wait is a hang, and not an operation that was seen in flight.
+func (j *job) hasLasted(w *wait) bool {
+	return j.options.Stopped || w.hasFailed() ||
+		!slices.ContainsFunc(w.inside, func(l *line) bool { return !j.standsStill(l.rank) })
+}
+
+func (w *wait) hasFailed() bool {
+	return slices.ContainsFunc(w.inside, func(l *line) bool {
+		return l.pending() != nil && l.pending().State == activity.Failed
+	})
+}
+
+// duration is the longest that a rank had waited when it was last seen, or 0 if no record has the times.
+func (w *wait) duration() time.Duration {
+	var longest int64
+	for _, l := range w.inside {
+		if o := l.pending(); o != nil && o.Queued != 0 {
+			longest = max(longest, l.rank.record.Seen-o.Queued)
+		}
+	}
+	return time.Duration(longest)
+}
