@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ncclrun/ncclrun/internal/inspect/nccllog/hint"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 )
 
@@ -42,7 +43,7 @@ func explain(text string, warnings []string, peers *Peers) string {
 	if len(warnings) > 0 {
 		parts = append(parts, "NCCL warned: "+strings.Join(warnings, "; "))
 	}
-	parts = append(parts, hintFor(strings.Join(parts, "; ")))
+	parts = append(parts, hint.For(strings.Join(parts, "; ")))
 
 	var sentences []string
 	for _, part := range parts {

@@ -1,6 +1,10 @@
-package nccllog
+// Package hint says what to do about NCCL's errors. It is apart from nccllog so that a reader of logs needs no cgo.
+package hint
 
-import "regexp"
+import (
+	"regexp"
+	"sync"
+)
 
 // hints pair what NCCL 2.18 to 2.32 say with what to do about it. The first that matches is given, so those for causes
 // come before those for symptoms.
@@ -70,12 +74,20 @@ var hints = []struct {
 	},
 }
 
-// hintFor gives the advice for a failure's text, or "". It compiles the patterns itself, so that a run in which nothing
-// fails does not pay for them.
-func hintFor(text string) string {
-	for _, hint := range hints {
-		if regexp.MustCompile(hint.pattern).MatchString(text) {
-			return hint.advice
+// patterns are compiled at their first use, so that a run in which nothing fails does not pay for them.
+var patterns = sync.OnceValue(func() []*regexp.Regexp {
+	compiled := make([]*regexp.Regexp, len(hints))
+	for i, hint := range hints {
+		compiled[i] = regexp.MustCompile(hint.pattern)
+	}
+	return compiled
+})
+
+// For gives the advice for a failure's text, with no full stop, or "".
+func For(text string) string {
+	for i, pattern := range patterns() {
+		if pattern.MatchString(text) {
+			return hints[i].advice
 		}
 	}
 	return ""
