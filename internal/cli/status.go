@@ -12,8 +12,9 @@ func statusCommand() subcommand {
 	return subcommand{
 		name:    "status",
 		summary: "ask a running NCCL job, anyone's, whether it is stuck and on whom",
-		about: "It asks NCCL's RAS service (NCCL 2.24 and later) twice, " +
-			"and calls the job stuck only if nothing moved in between. That exits 7.",
+		about: "It asks NCCL's RAS service (NCCL 2.24 and later) twice, and calls the job stuck only if nothing " +
+			"moved in between, and traffic that RAS does not count cannot be why. That exits 7. " +
+			"It reads the recorder's files on this host, and shows NCCL's own diagnostics (2.31 and later).",
 		examples: []string{
 			"ncclrun status",
 			"ncclrun status --address node07:28028 --watch",
@@ -35,6 +36,8 @@ func defineStatus(in *invocation) prepareFunc {
 	f.BoolVar(&options.Watch, "watch", false, "keep looking until the job ends")
 	f.BoolVar(&client.Text, "text", false,
 		"ask for RAS's text, which is shorter than its JSON but has counts only where they differ")
+	f.BoolVar(&options.NoDiagnostics, "no-diagnostics", false,
+		"do not have the job run NCCL's diagnostics, which start programs such as lspci in its processes")
 	f.Var((*seconds)(&options.Interval), "interval", "`seconds` between looks")
 	f.VarP((*seconds)(&client.Timeout), "timeout", "T", "`seconds` that RAS waits for ranks that do not answer")
 	in.commonFlags()

@@ -23,6 +23,8 @@ type Options struct {
 	Interval time.Duration
 	// Watch keeps looking until the job ends, or the user interrupts.
 	Watch bool
+	// NoDiagnostics leaves out NCCL's own checks.
+	NoDiagnostics bool
 }
 
 // Configure leaves signals to Run, because an interrupt is how a watch normally ends.
@@ -45,14 +47,14 @@ func Run(j *job.Job, options Options, stdout io.Writer) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	show := func(look *ras.Look, findings []result.Finding) {
+	save := func(look result.RAS, findings []result.Finding) {
 		j.Record(func(report *result.Report) {
-			report.RAS = &look.RAS
+			report.RAS = &look
 			report.Findings = findings
 		})
-		j.Print(func() { ras.Print(stdout, look, findings) })
 	}
-	ended, err := options.Client.Observe(ctx, options.Interval, options.Watch, show)
+	o := observer{options: options, recordings: recordings{read: readLocal}, save: save, print: j.Print, out: stdout}
+	ended, err := o.run(ctx)
 	if !ended {
 		return err
 	}

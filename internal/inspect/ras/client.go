@@ -30,6 +30,8 @@ type Client struct {
 	Address string
 	Timeout time.Duration // how long RAS waits for ranks that do not answer, rounded up to seconds
 	Text    bool          // do not ask for JSON
+	// OnLook, if set, is called with each look as soon as it is taken, before it is judged.
+	OnLook func(*Look)
 
 	onlyOwnProcess bool     // accept an answer only from this process's own RAS
 	lastLocal      net.Addr // the local end of the last connection that was answered
@@ -50,6 +52,9 @@ func (c *Client) Look(ctx context.Context) (*Look, error) {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	look.Address = c.Address
+	if c.OnLook != nil {
+		c.OnLook(look)
+	}
 	return look, nil
 }
 
@@ -80,17 +85,12 @@ func (c *Client) look(ctx context.Context) (*Look, error) {
 
 // askForStatus sets the timeout and the format, and reads the report, after which RAS closes the connection.
 func (c *Client) askForStatus(s *session) (reply []byte, isJSON bool, err error) {
-	seconds := max(1, int(math.Ceil(c.Timeout.Seconds())))
-	answer, err := s.command(fmt.Sprintf("TIMEOUT %d", seconds))
-	if err != nil {
+	if err := c.setTimeout(s); err != nil {
 		return nil, false, err
-	}
-	if answer != "OK" {
-		return nil, false, fmt.Errorf("it refused the timeout with %.80q", answer)
 	}
 
 	if !c.Text {
-		answer, err = s.command("SET FORMAT json")
+		answer, err := s.command("SET FORMAT json")
 		if err != nil {
 			return nil, false, err
 		}
@@ -106,4 +106,14 @@ func (c *Client) askForStatus(s *session) (reply []byte, isJSON bool, err error)
 			"the reply is larger than %s: for a very large job use --text, which is far shorter", human.Bytes(maxReply))
 	}
 	return reply, isJSON, err
+}
+
+// setTimeout tells RAS how long to wait for ranks that do not answer.
+func (c *Client) setTimeout(s *session) error {
+	seconds := max(1, int(math.Ceil(c.Timeout.Seconds())))
+	answer, err := s.command(fmt.Sprintf("TIMEOUT %d", seconds))
+	if err == nil && answer != "OK" {
+		return fmt.Errorf("it refused the timeout with %.80q", answer)
+	}
+	return err
 }

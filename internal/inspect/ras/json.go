@@ -25,10 +25,11 @@ type jsonReply struct {
 }
 
 type jsonComm struct {
-	Hash    string     `json:"hash"`
-	Size    int        `json:"size"`
-	Ranks   []jsonRank `json:"ranks"`
-	Missing []jsonRank `json:"missing_ranks"`
+	Hash          string     `json:"hash"`
+	SecondaryHash string     `json:"secondary_hash"` // tells apart communicators that have the same hash
+	Size          int        `json:"size"`
+	Ranks         []jsonRank `json:"ranks"`
+	Missing       []jsonRank `json:"missing_ranks"`
 }
 
 type jsonRank struct {
@@ -62,6 +63,17 @@ func (r jsonRank) who() result.RASRank {
 	return result.RASRank{Rank: r.Rank, Host: r.Host, PID: max(r.PID, 0), GPU: strconv.Itoa(r.GPU)}
 }
 
+// launched is how many collectives of all kinds the rank has launched in its communicator.
+func (r jsonRank) launched() uint64 {
+	var sum uint64
+	for _, count := range r.Counts {
+		sum += count
+	}
+	return sum
+}
+
+func (r jsonRank) isLost() bool { return r.Status.Dead || r.Status.Unresponsive }
+
 // state names a rank's state as a text report does.
 func (r jsonRank) state() string {
 	switch {
@@ -88,17 +100,23 @@ func parseJSON(data []byte) (*Look, error) {
 
 	look := newLook(formatJSON)
 	look.NCCL = reply.Version
+	look.comms = reply.Communicators
+	look.roster = newRoster(reply.Communicators)
 	launchedBy := look.countProcesses(reply.Communicators)
 
 	groupSizes := map[result.RASGroup]int{}
 	for _, comm := range reply.Communicators {
-		name := fmt.Sprintf("%016s", strings.TrimPrefix(comm.Hash, "0x"))
+		name := comm.name()
 		// Progress counts all that a process launches, as a rank that is busy in another communicator is not stuck.
 		for _, rank := range comm.Ranks {
 			look.progress[name] += launchedBy[rank.process]
 		}
 
 		problems := comm.problems()
+		for _, counts := range comm.differingCounts() {
+			look.addLag(name, counts)
+			problems = append(problems, counts.mismatch())
+		}
 		for _, problem := range problems {
 			look.addProblem(name, problem)
 		}
@@ -144,11 +162,7 @@ func (l *Look) countProcesses(comms []jsonComm) (launchedBy map[process]uint64) 
 				continue // RAS does not know the process of this missing rank.
 			}
 
-			var launched uint64
-			for _, count := range rank.Counts {
-				launched += count
-			}
-			launchedBy[rank.process] += launched
+			launchedBy[rank.process] += rank.launched()
 			hosts[rank.Host] = true
 			gpus[gpu{process: rank.process, index: rank.GPU}] = true
 		}
@@ -171,7 +185,20 @@ func (l *Look) addGroups(sizes map[result.RASGroup]int) {
 	})
 }
 
-// problems finds what RAS itself would say of the communicator in a text report.
+func (c jsonComm) name() string { return commName(c.Hash) }
+
+// commName writes a communicator's hash as a text report does.
+func commName(hash string) string { return fmt.Sprintf("%016s", strings.TrimPrefix(hash, "0x")) }
+
+// collectives lists the kinds of collective that RAS counts.
+func (c jsonComm) collectives() []string {
+	if len(c.Ranks) == 0 {
+		return nil
+	}
+	return slices.Collect(maps.Keys(c.Ranks[0].Counts))
+}
+
+// problems finds what RAS itself would say of the communicator in a text report, apart from its counts.
 func (c jsonComm) problems() []result.RASProblem {
 	var dead, silent, failed []result.RASRank
 	for _, rank := range c.Missing {
@@ -201,7 +228,7 @@ func (c jsonComm) problems() []result.RASProblem {
 	if states := c.states(); len(states) > 1 {
 		problems = append(problems, differentStates(states))
 	}
-	return append(problems, c.countMismatches()...)
+	return problems
 }
 
 // states lists the different states of the ranks that answer.
@@ -212,15 +239,15 @@ func (c jsonComm) states() []string {
 	}
 	for _, rank := range c.Missing {
 		// Such a rank's process answers, but it has left the communicator or not yet joined it.
-		if !rank.Status.Dead && !rank.Status.Unresponsive {
+		if !rank.isLost() {
 			states = append(states, "NOCOMM")
 		}
 	}
 	return distinct(states)
 }
 
-// countMismatches gives a problem for each collective that the ranks have launched different numbers of.
-func (c jsonComm) countMismatches() []result.RASProblem {
+// differingCounts gives the counts of each collective that the ranks have launched different numbers of.
+func (c jsonComm) differingCounts() []*launchCounts {
 	byCollective := map[string]*launchCounts{}
 	for _, rank := range c.Ranks {
 		for collective, launched := range rank.Counts {
@@ -237,13 +264,13 @@ func (c jsonComm) countMismatches() []result.RASProblem {
 		}
 	}
 
-	var problems []result.RASProblem
+	var differing []*launchCounts
 	for _, collective := range slices.Sorted(maps.Keys(byCollective)) {
 		if counts := byCollective[collective]; counts.least != counts.most {
-			problems = append(problems, counts.mismatch())
+			differing = append(differing, counts)
 		}
 	}
-	return problems
+	return differing
 }
 
 // group gives what a communicator has in common with the others of its group. It leaves Count 0.

@@ -6,15 +6,29 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+)
+
+// The kinds of finding that rest on counts that stood still. The other kinds are RAS's own, in lower case.
+const (
+	// KindStuck is an error: ranks wait, and nothing that RAS misses can account for it.
+	KindStuck = "stuck"
+	// KindBehind is a warning: ranks are behind, but a healthy job could look the same. It blames no one.
+	KindBehind = "behind"
 )
 
 const (
 	stuckFix = "See what the ranks that are behind are doing, with gdb or py-spy. " +
 		"If they may just be slow, look for longer with --interval."
-	lostFix = "See whether that process was stopped or killed, and whether its host is up. " +
+	orderFix = "Make every rank launch the same collectives in the same order, across communicators too."
+	lostFix  = "See whether that process was stopped or killed, and whether its host is up. " +
 		"The job cannot go on without it."
 	failedFix = "Read the job's log on those ranks; NCCL_DEBUG=WARN makes NCCL say why."
+	unseenFix = "To see sends, graph replays and completions, run the job with the recorder, " +
+		"and use ncclrun explain --watch."
+
+	mayBeSending = "that is a hang, or work with other ranks that RAS does not count"
 )
 
 // Judge sets the movement of the current look, and gives what is wrong with the job, which is never nil.
@@ -23,7 +37,25 @@ const (
 // stood still from one look to the next. Likewise, ranks that were silent in only one look get only a warning.
 func Judge(previous, current *Look, apart time.Duration) []result.Finding {
 	current.Movement = movement(previous, current)
+	followLags(previous, current)
+	for communicator, later := range current.progress {
+		earlier, found := previous.progress[communicator]
+		current.still[communicator] = found && earlier == later
+	}
 
+	findings := judgeProblems(previous, current)
+	for _, finding := range judgeCounts(current) {
+		if finding.Kind == KindStuck {
+			current.Movement = result.Stuck
+		}
+		finding.Message = fmt.Sprintf("no movement for %v: %s", apart.Round(100*time.Millisecond), finding.Message)
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
+// judgeProblems judges all but the counts. A lost rank in a communicator that stood still makes the job stuck.
+func judgeProblems(previous, current *Look) []result.Finding {
 	type key struct{ kind, communicator string }
 	seenBefore := map[key]bool{}
 	for _, problem := range previous.Problems {
@@ -33,21 +65,16 @@ func Judge(previous, current *Look, apart time.Duration) []result.Finding {
 	findings := []result.Finding{}
 	for _, problem := range current.Problems {
 		lasted := seenBefore[key{kind: problem.Kind, communicator: problem.Communicator}]
-		still := stoodStill(previous, current, problem.Communicator)
-		countsDiffer := problem.Collective != ""
 
-		finding := newFinding(problem)
+		finding := current.blame(problem.Who)
+		finding.Kind = strings.ToLower(problem.Kind)
+		finding.Message = describe(problem)
 		switch {
-		case countsDiffer && !still, problem.Kind == kindMismatch && !lasted:
+		case problem.Collective != "", problem.Kind == kindMismatch && !lasted:
 			continue
-		case countsDiffer:
-			current.Movement = result.Stuck
-			finding.Kind = "stuck"
-			finding.Message = fmt.Sprintf("no movement for %v: %s", apart.Round(100*time.Millisecond), finding.Message)
-			finding.Fix = stuckFix
 		case problem.Kind == kindDead, problem.Kind == kindIncomplete && lasted:
 			finding.Fix = lostFix
-			if still {
+			if current.still[problem.Communicator] {
 				current.Movement = result.Stuck
 			}
 		case problem.Kind == kindError:
@@ -60,14 +87,43 @@ func Judge(previous, current *Look, apart time.Duration) []result.Finding {
 	return findings
 }
 
-// stoodStill reports whether both looks have the same progress for a communicator.
-func stoodStill(previous, current *Look, communicator string) bool {
-	earlier, inPrevious := previous.progress[communicator]
-	later, inCurrent := current.progress[communicator]
-	return inPrevious && inCurrent && earlier == later
+// judgeCounts judges the counts that differ in the communicators that stood still.
+func judgeCounts(look *Look) []result.Finding {
+	judge := judgeTextWaits
+	if look.Format == formatJSON {
+		judge = judgeWaits
+	}
+	findings := judge(look)
+
+	var permanent []string
+	for key, lag := range look.lags {
+		if look.still[key.communicator] && !lag.mayBeWait() {
+			permanent = append(permanent, key.communicator)
+		}
+	}
+	if permanent != nil {
+		findings = append(findings, unproven("the counts of communicator "+human.List(distinct(permanent))+
+			" differ by more than can be queued, or differed as much while the job moved; "+
+			"graph capture can leave them so"))
+	}
+	return findings
 }
 
-// movement says whether the job as a whole got on between two looks. It never says Stuck, which takes a problem too.
+// showsWaits reports whether a communicator stood still with a lag that may be a wait, in any of some collectives.
+func (l *Look) showsWaits(communicator string, collectives []string) bool {
+	found := false
+	for _, collective := range collectives {
+		lag := l.lags[lagKey{communicator: communicator, collective: collective}]
+		if lag != nil && !lag.mayBeWait() {
+			return false
+		}
+		found = found || lag != nil
+	}
+	return found && l.still[communicator]
+}
+
+// movement says whether the job as a whole got on between two looks. It never says Stuck, which takes a problem too,
+// nor Idle, since a job that only sends or replays graphs leaves its counts as they are.
 func movement(previous, current *Look) result.Movement {
 	inBoth := 0
 	for communicator, later := range current.progress {
@@ -90,8 +146,6 @@ func movement(previous, current *Look) result.Movement {
 		return result.Unknown // Another job on the same port may have answered.
 	case cameOrWent && !slices.ContainsFunc(current.Problems, isLostRank):
 		return result.Moving
-	case isJSON && !cameOrWent:
-		return result.Idle
 	}
 	return result.Unknown
 }
@@ -100,24 +154,30 @@ func isLostRank(problem result.RASProblem) bool {
 	return problem.Kind == kindIncomplete || problem.Kind == kindDead
 }
 
-// newFinding gives a problem as an error that blames the hosts and ranks that it names.
-func newFinding(problem result.RASProblem) result.Finding {
+// blame gives an error that blames some ranks and their hosts.
+func (l *Look) blame(all []result.RASRank) result.Finding {
 	var hosts []string
 	var ranks []int
-	for _, who := range problem.Who {
+	for _, who := range all {
 		if who.Host != "" {
 			hosts = append(hosts, who.Host)
 		}
 		if who.Rank >= 0 {
-			ranks = append(ranks, who.Rank)
+			ranks = append(ranks, l.roster.rank(who))
 		}
 	}
+	return result.Finding{Severity: result.Error, Hosts: distinct(hosts), Ranks: distinct(ranks)}
+}
 
-	return result.Finding{
-		Severity: result.Error,
-		Kind:     strings.ToLower(problem.Kind),
-		Message:  describe(problem),
-		Hosts:    distinct(hosts),
-		Ranks:    distinct(ranks),
-	}
+// stuck completes a finding from blame. Lateness is no evidence against hardware, so its hosts are not to be drained.
+func stuck(finding result.Finding, message, fix string) result.Finding {
+	finding.Kind = KindStuck
+	finding.Message = printable(message)
+	finding.Fix = fix
+	finding.Action = result.Retry
+	return finding
+}
+
+func unproven(message string) result.Finding {
+	return result.Finding{Severity: result.Warning, Kind: KindBehind, Message: printable(message), Fix: unseenFix}
 }

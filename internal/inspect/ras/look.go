@@ -23,6 +23,13 @@ type Look struct {
 	// progress has a number for each communicator whose counts the report gave. It grows whenever one of the
 	// communicator's ranks launches a collective.
 	progress map[string]uint64
+	// still says of each communicator whether its progress is that of the look before. Judge sets it.
+	still map[string]bool
+	lags  map[lagKey]*lag
+
+	// Only a report in JSON gives these.
+	comms  []jsonComm
+	roster roster
 }
 
 // newLook gives an empty look. Its lists are not nil, so that JSON shows them as [].
@@ -33,8 +40,11 @@ func newLook(format string) *Look {
 			Groups:   []result.RASGroup{},
 			Problems: []result.RASProblem{},
 			Movement: result.Unknown,
+			Basis:    result.ByCounts,
 		},
 		progress: map[string]uint64{},
+		still:    map[string]bool{},
+		lags:     map[lagKey]*lag{},
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 // With watch it goes on to record a look in every interval, until the job or ctx ends. If the second look fails, it
 // records the first, with no findings.
 //
-// The findings are never nil, and neither they nor the look change once they are recorded.
+// The findings are never nil, and Observe changes neither them nor the look once they are recorded.
 // Observe reports whether the job ended after the first look, which is not an error.
 func (c *Client) Observe(
 	ctx context.Context, interval time.Duration, watch bool, record func(*Look, []result.Finding),

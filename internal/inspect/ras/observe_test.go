@@ -63,7 +63,7 @@ func TestRecordedJobs(t *testing.T) {
 			first: "2.32-moving-1.json", second: "2.32-moving-2.json", movement: result.Moving,
 			says: "NCCL 2.32.3, 1 node, 3 processes, 3 GPUs",
 		},
-		{first: "2.32-moving-1.json", movement: result.Idle, says: "IDLE"},
+		{first: "2.32-moving-1.json", movement: result.Unknown, says: "UNKNOWN"},
 		{first: "2.32-moving-1.txt", second: "2.32-moving-2.txt", movement: result.Unknown, says: "RUNNING"},
 		{
 			first: "2.32-behind-1.json", movement: result.Stuck, blamed: []int{1},
@@ -128,9 +128,9 @@ func TestAWatchEndsWithTheJob(t *testing.T) {
 
 	o := observe(t, clientOf(t, job), true)
 
-	o.checkMovements(t, result.Moving, result.Idle)
+	o.checkMovements(t, result.Moving, result.Unknown)
 	o.checkPrinted(t, "MOVING")
-	o.checkPrinted(t, "IDLE")
+	o.checkPrinted(t, "UNKNOWN")
 	if !o.ended {
 		t.Error("the end of the job was not reported")
 	}

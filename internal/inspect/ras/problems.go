@@ -47,13 +47,15 @@ func timedOut(connections int) result.RASProblem {
 type launchCounts struct {
 	collective  string
 	least, most uint64
-	behind      int              // how many ranks are at the least
+	ranks       int              // how many ranks were counted
+	behind      int              // how many of them are at the least
 	who         []result.RASRank // those of them that the report names
 }
 
 // add counts some ranks that have each launched the same number. It reports whether they are the furthest behind so
 // far, in which case the caller adds them to c.who.
 func (c *launchCounts) add(ranks int, launched uint64) (areBehind bool) {
+	c.ranks += ranks
 	c.most = max(c.most, launched)
 	switch {
 	case c.behind == 0 || launched < c.least:

@@ -132,6 +132,7 @@ func (l *Look) readMismatch(b block) {
 		l.addProblem(b.communicator, differentStates(distinct(states)))
 	}
 	for _, counts := range collectives {
+		l.addLag(b.communicator, counts)
 		l.addProblem(b.communicator, counts.mismatch())
 	}
 }

@@ -11,6 +11,9 @@ type RAS struct {
 	Groups    []RASGroup   `json:"communicators"`
 	Problems  []RASProblem `json:"problems"`
 	Movement  Movement     `json:"movement"`
+	Basis     Basis        `json:"basis,omitempty"`
+	// Diagnostics is nil if they were not asked for.
+	Diagnostics *Diagnostics `json:"diagnostics,omitempty"`
 }
 
 // Movement says whether a job made progress between two queries.
@@ -20,8 +23,51 @@ type Movement string
 const (
 	Moving  Movement = "moving"
 	Stuck   Movement = "stuck"   // ranks wait for others, and nothing moved
-	Idle    Movement = "idle"    // nothing moved, but no rank is behind
-	Unknown Movement = "unknown" // NCCL gave no counts to compare
+	Idle    Movement = "idle"    // nothing moved, and nothing is unfinished
+	Unknown Movement = "unknown" // what was seen fits a job at work as well as one that is not
+)
+
+// Basis says what a Movement was judged by.
+type Basis string
+
+// The values of Basis.
+const (
+	ByCounts     Basis = "counts"     // RAS's counts of the collectives that were launched
+	ByRecordings Basis = "recordings" // the recorder's files, which also have sends, graph replays and completions
+)
+
+// Diagnostics is the outcome of the checks that NCCL itself makes of a running job.
+type Diagnostics struct {
+	State DiagnosticsState `json:"state"`
+	// Detail says why they are not complete.
+	Detail string       `json:"detail,omitempty"`
+	Lines  []Diagnostic `json:"lines"`
+}
+
+// DiagnosticsState says how much of NCCL's diagnostics there is.
+type DiagnosticsState string
+
+// The values of DiagnosticsState.
+const (
+	DiagnosticsComplete    DiagnosticsState = "complete"
+	DiagnosticsIncomplete  DiagnosticsState = "incomplete"  // NCCL was busy, failed or did not answer in time
+	DiagnosticsUnsupported DiagnosticsState = "unsupported" // the job's NCCL has none
+)
+
+// Diagnostic is one result, in NCCL's words. The ranks that it names are those of the communicator that it names.
+type Diagnostic struct {
+	Level DiagnosticLevel `json:"level"`
+	Text  string          `json:"text"`
+}
+
+// DiagnosticLevel is how much a Diagnostic matters. NCCL gives faults and mere remarks the same tag.
+type DiagnosticLevel string
+
+// The values of DiagnosticLevel.
+const (
+	DiagnosticOK     DiagnosticLevel = "ok"
+	DiagnosticReview DiagnosticLevel = "review" // it did not pass, or could not be checked
+	DiagnosticFault  DiagnosticLevel = "fault"  // it did not pass, and its words are known to mean a fault
 )
 
 // RASGroup summarises the communicators that have the same size and state.

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Silent, in place of a count, makes a rank one that does not answer.
+// Silent stands in place of the count of a rank that does not answer.
 const Silent = -1
 
 // Comm is a communicator of a made-up job.
@@ -35,7 +35,7 @@ func Report(comms ...Comm) string {
 func (c Comm) json(hash string) string {
 	var present, missing []string
 	for place, rank := range c.Members {
-		who := fmt.Sprintf(`"rank": %d, "host": %q, "pid": %d, "cuda_dev": 0`, place, Host(rank), PID(rank))
+		who := fmt.Sprintf(`"rank": %d, "host": %q, "pid": %d, "nvml_dev": 0`, place, Host(rank), PID(rank))
 		if countAt(c.AllReduces, place) == Silent {
 			missing = append(missing, fmt.Sprintf(`{%s, "status": {"unresponsive": true}}`, who))
 			continue
