@@ -55,7 +55,8 @@ func (d *dump) histories(steps []step) []*history {
 		}
 	}
 
-	// Gloo files every group's members under an empty name, and leaves the list empty for all but the default group.
+	// Gloo files every group's members under an empty name, so the list is surely the default group's only if that
+	// is the only one.
 	if h := byName[defaultName]; h != nil && h.group.Members == nil && len(byName) == 1 && len(d.statuses) <= 1 {
 		h.group.Members = sharedMembers(d.configs[""].ranks)
 	}
@@ -88,12 +89,13 @@ func (d *dump) findIDs(histories []*history) {
 	var idle []*history
 	areNumbered := true
 	for _, h := range histories {
-		_, hasFirst := free[0]
 		switch {
 		case len(h.steps) > 0:
-		case h.isDefault() && hasFirst:
-			h.id = 0
-			delete(free, 0)
+		case h.isDefault() && len(d.statuses) > 0:
+			if _, isFree := free[0]; isFree {
+				h.id = 0
+				delete(free, 0)
+			}
 		default:
 			idle = append(idle, h)
 			// A name that is a hash has 40 digits, and does not parse.

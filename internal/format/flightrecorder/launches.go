@@ -11,6 +11,8 @@ type step struct {
 	*entry
 	title     title
 	operation activity.Operation
+	// hasNext says that the dump also has the process's next entry.
+	hasNext bool
 	// isKept is false for an entry that is no operation of its own.
 	isKept bool
 }
@@ -75,15 +77,17 @@ func (l launch) makeOperations(mayBeCut bool) {
 			buffer.merge(s.title.buffer(s.entry))
 		}
 	}
+	if end != nil && mayBeCut {
+		buffer = unknownTensors
+	}
 
 	switch {
 	case end != nil && end.title.name != coalesced:
 		end.keep(end.title.name, tensors{bytes: unknownBytes, elementType: buffer.elementType}, end)
-	case end != nil && mayBeCut:
-		// What is left of a cut launch might not match the other ranks' whole one, and a bare end may be of sends.
 	case collective != nil:
 		collective.keep(l.collectiveName(), buffer, end)
-	case len(l.calls()) == 0:
+	case len(l.calls()) == 0 && !mayBeCut:
+		// Older versions record a coalesced launch's sends, but not its collectives.
 		end.keep(coalesced, unknownTensors, end)
 	}
 }

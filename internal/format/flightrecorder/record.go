@@ -27,6 +27,7 @@ func (d *dump) record(rank int, modified time.Time) *activity.Record {
 	for i := range steps {
 		e := &d.entries[i]
 		steps[i] = step{entry: e, title: parseTitle(e.title)}
+		steps[i].hasNext = i+1 < len(steps) && d.entries[i+1].id == e.id+1
 		lastLaunch = max(lastLaunch, e.created)
 		lastTime = max(lastTime, e.created, e.started, e.completed)
 	}
@@ -52,7 +53,7 @@ func (d *dump) record(rank int, modified time.Time) *activity.Record {
 		} else {
 			h.launches = splitLaunches(h.steps)
 			for _, l := range h.launches {
-				l.makeOperations(l[0] == &steps[0] && l[0].id > 0 && !activeOnly)
+				l.makeOperations(l[0] == &steps[0] && l[0].id > 0)
 			}
 			h.failAborted(lastLaunch)
 			h.completeUnwatched(activeOnly)
@@ -77,9 +78,9 @@ func (d *dump) hasHoles() bool {
 	return n > 0 && d.entries[n-1].id-d.entries[0].id != int64(n-1)
 }
 
-// isActiveOnly reports whether the dump seems to have been made with onlyActive, which leaves out completed entries.
+// isActiveOnly reports whether the dump may have been made with onlyActive, which leaves out completed entries.
 func (d *dump) isActiveOnly() bool {
-	return d.hasHoles() && !slices.ContainsFunc(d.entries, func(e entry) bool { return e.state == "completed" })
+	return !slices.ContainsFunc(d.entries, func(e entry) bool { return e.state == "completed" })
 }
 
 // finishOperations ties the operations to the group at an index, and gives the unfinished and the last their stacks.

@@ -49,27 +49,51 @@ func (h *history) completeUnwatched(activeOnly bool) {
 	groupMovedOn := false
 	peerMovedOn := map[int32]bool{}
 	for i, l := range slices.Backward(h.launches) {
-		isSingleTransfer := len(l) == 1 && l.hasOnlyTransfers()
-		lacksEnd := l.end() == nil && len(l) > 1
-		isOver := groupMovedOn
-		switch {
-		case isSingleTransfer:
-			isOver = peerMovedOn[l[0].operation.Peer] || activeOnly && h.status.completed >= l[0].transfers
-		case lacksEnd:
-			isOver = activeOnly || i < len(h.launches)-1
+		if l[0].title.isGloo {
+			continue
+		}
+		if l.end() == nil && (activeOnly && h.endWasLeftOut(l) || len(l) > 1 && i < len(h.launches)-1) {
+			l.completeWithoutEnd()
+			continue
 		}
 
+		if op := &l[0].operation; len(l) == 1 && l.hasOnlyTransfers() {
+			peerMovedOn[op.Peer] = completeIf(op, peerMovedOn[op.Peer])
+			continue
+		}
 		for _, s := range l {
-			op := &s.operation
-			if !s.isKept || s.title.isGloo {
-				continue
-			}
-			if op.State == activity.Completed {
-				groupMovedOn = groupMovedOn || !isSingleTransfer
-				peerMovedOn[op.Peer] = peerMovedOn[op.Peer] || isSingleTransfer
-			} else if isOver && op.State != activity.Failed {
-				op.State = activity.Completed
+			if s.isKept {
+				groupMovedOn = completeIf(&s.operation, groupMovedOn)
 			}
 		}
+	}
+}
+
+// completeIf marks an operation completed if a later one is, and reports whether either of them is.
+func completeIf(op *activity.Operation, laterCompleted bool) bool {
+	if laterCompleted && op.State != activity.Failed {
+		op.State = activity.Completed
+	}
+	return laterCompleted || op.State == activity.Completed
+}
+
+// endWasLeftOut reports whether a launch in a dump of active entries is what remains of a completed, coalesced one.
+func (h *history) endWasLeftOut(l launch) bool {
+	last := l[len(l)-1]
+	switch {
+	case last.hasNext || last.ownState() != activity.Launched || h.status.completed <= 0:
+		return false
+	case len(l) > 1 || h.status.enqueued == h.status.completed:
+		return true
+	}
+	// A batch of one looks like a single send, so only the one that the watchdog was given last counts as unfinished.
+	return l.hasOnlyTransfers() && h.status.enqueued != last.transfers
+}
+
+// completeWithoutEnd completes the launch's sends and receives. It drops a collective, which the end would have named.
+func (l launch) completeWithoutEnd() {
+	for _, s := range l {
+		s.isKept = s.title.isTransfer()
+		completeIf(&s.operation, true)
 	}
 }
