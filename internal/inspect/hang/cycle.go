@@ -17,7 +17,7 @@ type link struct {
 	wait *wait
 }
 
-// blameCycles reports the waits that are left, which can only lead back to each other.
+// blameCycles reports a cycle among the waits that are left. One fault can close several, so it stops at the first.
 func (j *job) blameCycles() {
 	if len(j.causes) > 0 { // Ranks that are held up queue later operations, which can look like a cycle.
 		return
@@ -32,8 +32,9 @@ func (j *job) blameCycles() {
 		for _, l := range cycle {
 			waits = append(waits, l.wait)
 		}
-		cause, culprits := describeCycle(cycle)
+		cause, culprits := j.describeCycle(cycle)
 		j.blame(cause, culprits, waits)
+		return
 	}
 }
 
@@ -48,11 +49,16 @@ func (w *wait) lateRanks() []*rank {
 	return late
 }
 
-// waitOtherThan gives the rank's oldest wait that lacks some rank, apart from the given one.
+// waitOtherThan gives the rank's oldest wait that lacks a recorded rank, apart from the given one. It gives nil if an
+// older one may lack an unrecorded rank, since all that the rank launched later would then be held up by that.
 func (r *rank) waitOtherThan(except *wait) *wait {
 	for _, w := range r.waits {
-		if w != except && !w.allArrived() {
+		switch {
+		case w == except:
+		case !w.allArrived():
 			return w
+		case w.unrecorded > 0:
+			return nil
 		}
 	}
 	return nil
@@ -79,8 +85,9 @@ func followToCycle(w *wait, visited map[*wait]bool) []link {
 	return nil
 }
 
-// describeCycle blames the smallest of the sets of ranks that wait for each other.
-func describeCycle(cycle []link) (result.Cause, []*rank) {
+// describeCycle blames the ranks that have departed from their twins' order or from their own, or else the smallest of
+// the sets of ranks that wait for each other.
+func (j *job) describeCycle(cycle []link) (result.Cause, []*rank) {
 	cause := result.Cause{Kind: Cycle, Fix: cycleFix}
 	var all, smallest []*rank
 	fewest := maxRanks
@@ -103,13 +110,15 @@ func describeCycle(cycle []link) (result.Cause, []*rank) {
 	}
 
 	all = distinctRanks(all)
-	culprits := outOfRhythm(all)
-	if len(culprits) == len(all) {
-		culprits = distinctRanks(smallest)
+	culprits := distinctRanks(smallest)
+	if departed := j.departedRank(all); departed != nil {
+		culprits = []*rank{departed}
+	} else if len(culprits) > 1 {
+		culprits = outOfRhythm(all)
 	}
 	cause.Summary = fmt.Sprintf("%s wait for each other in a cycle of %s", human.Ranks(numbersOf(all)),
 		human.Count(len(cycle), "operation"))
-	if len(culprits) < len(all) {
+	if !slices.Equal(culprits, all) {
 		cause.Summary += fmt.Sprintf(", and %s took another order than the rest", nameRanks(culprits))
 	}
 	if r := culprits[0]; r.front < len(r.record.Operations) {

@@ -22,7 +22,7 @@ func (j *job) reopenAborted() {
 		first := g.collectives.launchedByAll() + 1
 		for _, l := range g.collectives.lines {
 			mayHaveAborted := l.closed || l.rank.record.Life != activity.Running
-			if o := l.numbered(first); o != nil && o.NeedsAll() && mayHaveAborted {
+			if o := l.numbered(first); o != nil && o.NeedsAll() && mayHaveAborted && !g.collectives.uncounted {
 				l.finished = min(l.finished, l.search(first))
 			}
 		}

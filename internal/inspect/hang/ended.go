@@ -78,7 +78,8 @@ func (j *job) findEarlyEnds() []earlyEnd {
 		leads := w.leads()
 		for _, l := range slices.Concat(w.absent, w.inside) {
 			// One that had long been waiting when it ended is only the first to time out.
-			waitedFirst := len(l.rank.waits) > 0 && j.standsStill(l.rank)
+			quiet, _ := l.rank.quiet()
+			waitedFirst := len(l.rank.waits) > 0 && quiet > leads[l.rank] && j.standsStill(l.rank)
 			if leads[l.rank] >= least && !waitedFirst {
 				ends = append(ends, earlyEnd{rank: l.rank, wait: w, lead: leads[l.rank]})
 			}

@@ -63,8 +63,8 @@ func Judge(records []*activity.Record, options Options) Verdict {
 	j.blameIdleRanks()
 	j.blameEndedRanks()
 	j.blameUnfinished()
-	j.blameMissingRanks()
 	j.blameCycles()
+	j.blameMissingRanks()
 	slices.SortStableFunc(j.causes, func(a, b result.Cause) int { return len(b.Waiting) - len(a.Waiting) })
 
 	j.warnOfFinishedMismatch()

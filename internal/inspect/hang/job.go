@@ -52,6 +52,8 @@ type channel struct {
 	// pair is the sender's place and the receiver's. It is nil for the group's collectives.
 	pair  []int
 	lines []*line
+	// uncounted says that some rank has lost count of the collectives.
+	uncounted bool
 }
 
 // line is one rank's part in a channel.
@@ -98,8 +100,10 @@ func (l *line) numbered(sequence int64) *activity.Operation {
 
 // isNumbered reports whether the channel's operations can be matched by their sequence numbers.
 func (c *channel) isNumbered() bool {
-	return c.pair == nil ||
-		!slices.ContainsFunc(c.lines, func(l *line) bool { return len(l.operations) > 0 && l.launched == 0 })
+	if c.pair == nil {
+		return !c.uncounted
+	}
+	return !slices.ContainsFunc(c.lines, func(l *line) bool { return len(l.operations) > 0 && l.launched == 0 })
 }
 
 // newJob indexes the records, without those that prove to be older than the rest.
@@ -131,7 +135,7 @@ func (j *job) findOutdated() map[int]bool {
 			}
 		}
 		for _, l := range g.collectives.lines {
-			if l.launched < proven && l.rank.record.Source == activity.FlightRecorder {
+			if l.launched < proven && !g.collectives.uncounted && l.rank.record.Source == activity.FlightRecorder {
 				outdated[l.rank.number] = true
 			}
 		}
@@ -177,7 +181,7 @@ func (x *indexer) add(r *rank) {
 		if l != nil && o.IsPointToPoint() {
 			l = x.pairLine(l, o)
 		}
-		if l == nil || o.Sequence <= 0 && !o.IsPointToPoint() {
+		if l == nil || o.Sequence <= 0 && !o.IsPointToPoint() && !r.record.Groups[o.Group].Uncounted {
 			continue
 		}
 		l.operations = append(l.operations, int32(i))
@@ -212,6 +216,7 @@ func (x *indexer) join(r *rank, membership activity.Group) *line {
 	l := g.collectives.lineAt(membership.Place, r)
 	l.launched = membership.Launched
 	l.closed = membership.Closed
+	g.collectives.uncounted = g.collectives.uncounted || membership.Uncounted
 	return l
 }
 

@@ -54,6 +54,9 @@ func (c *channel) callsAt(sequence int64) []call {
 
 // firstDisagreement gives the calls at the first sequence number in which the recorded operations differ, or nil.
 func (c *channel) firstDisagreement() []call {
+	if !c.isNumbered() {
+		return nil
+	}
 	var first int64
 	seen := map[int64]*activity.Operation{}
 	for _, l := range c.lines {
@@ -139,7 +142,7 @@ func (c *channel) mismatch(calls []call) (result.Cause, []*rank) {
 	what := difference(usual, odd[0].operation)
 	culprits := callers(odd)
 	if len(kinds[0]) == len(kinds[1]) {
-		culprits = outOfRhythm(callers(calls))
+		culprits = breakTie(calls)
 	}
 
 	where := c.group.String()
@@ -161,6 +164,21 @@ func (c *channel) mismatch(calls []call) (result.Cause, []*rank) {
 	blamed := slices.IndexFunc(calls, func(c call) bool { return c.rank == culprits[0] })
 	cause.Frames = framesOf(calls[blamed].operation)
 	return cause, culprits
+}
+
+// breakTie blames, where there is no majority, the ranks whose call is new to them, or else those out of rhythm.
+func breakTie(calls []call) []*rank {
+	isFamiliar := func(c call) bool {
+		return slices.ContainsFunc(c.rank.record.Operations, func(earlier activity.Operation) bool {
+			return earlier.Group == c.operation.Group && earlier.Sequence < c.operation.Sequence &&
+				earlier.Name == c.operation.Name && difference(&earlier, c.operation) == ""
+		})
+	}
+	unfamiliar := slices.DeleteFunc(slices.Clone(calls), isFamiliar)
+	if len(unfamiliar) > 0 && len(unfamiliar) < len(calls) {
+		return callers(unfamiliar)
+	}
+	return outOfRhythm(callers(calls))
 }
 
 func callers(calls []call) []*rank {

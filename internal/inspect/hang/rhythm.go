@@ -6,27 +6,27 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/activity"
 )
 
-// outOfRhythm chooses, among ranks that disagree with no majority, those that have departed from what they did in
-// their earlier steps. It gives them all if that does not tell them apart.
+// outOfRhythm chooses, among ranks that disagree with no majority, the one that has departed from what it did in its
+// earlier steps. It gives them all if no one rank stands out.
 func outOfRhythm(ranks []*rank) []*rank {
-	const leastRepeated = 1.0 / 3 // of a rank that keeps its rhythm, which may have had only a few steps
-
-	shares := map[*rank]float64{}
-	var best float64
-	for _, r := range ranks {
-		shares[r] = repeatedShare(r.record.Operations)
-		best = max(best, shares[r])
-	}
-	departed := slices.DeleteFunc(slices.Clone(ranks), func(r *rank) bool { return shares[r] >= best/2 })
-	if best < leastRepeated || len(departed) == 0 {
+	if len(ranks) < 2 {
 		return ranks
 	}
-	return departed
+	repeated := map[*rank]int{}
+	for _, r := range ranks {
+		operations := r.record.Operations
+		repeated[r] = repeatedRun(operations[:min(r.front+1, len(operations))])
+	}
+	sorted := slices.SortedFunc(slices.Values(ranks), func(a, b *rank) int { return repeated[a] - repeated[b] })
+	if second := repeated[sorted[1]]; second >= leastShared && 2*repeated[sorted[0]] < second {
+		return sorted[:1]
+	}
+	return ranks
 }
 
-// repeatedShare is the length of the longest run of last operations that also occurs earlier, as a share of all.
+// repeatedRun is the length of the longest run of last operations that also occurs earlier.
 // It is the largest value of the Z-function, taken from the end.
-func repeatedShare(operations []activity.Operation) float64 {
+func repeatedRun(operations []activity.Operation) int {
 	n := len(operations)
 	alike := func(i, k int) bool {
 		a, b := &operations[n-1-i], &operations[n-1-k]
@@ -47,5 +47,5 @@ func repeatedShare(operations []activity.Operation) float64 {
 		}
 		longest = max(longest, matched[i])
 	}
-	return float64(longest) / float64(max(n, 1))
+	return longest
 }

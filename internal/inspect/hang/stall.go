@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// leastStall is how long a rank must have stood still, if its job is no longer running.
+	// leastStall is how long ranks must have waited for one that left no record, if their job is no longer running.
+	// It is short, since they fail at once when their peer's connections close.
 	leastStall = time.Second
 	// maxAllowance is the most by which a rank may exceed its ordinary pause.
 	maxAllowance = time.Minute
@@ -38,7 +39,7 @@ func (r *rank) ordinaryPause() time.Duration {
 	return time.Duration(longest[0])
 }
 
-// floor is the least wait that counts for a rank, whatever its ordinary pauses.
+// floor gives a short limit only for a rank whose job ended by itself, and otherwise the stall limit.
 func (j *job) floor(r *rank, ifEnded time.Duration) time.Duration {
 	if r.record.Life == activity.Running || j.options.Cancelled {
 		return j.options.Stall
@@ -48,19 +49,28 @@ func (j *job) floor(r *rank, ifEnded time.Duration) time.Duration {
 
 // standsStill reports whether a rank has been quiet for much longer than it ordinarily is.
 // A record with no times is taken to, since dumps are written when a job has stopped.
-func (j *job) standsStill(r *rank) bool {
+func (j *job) standsStill(r *rank) bool { return r.standsStillFor(j.options.Stall) }
+
+func (r *rank) standsStillFor(least time.Duration) bool {
 	quiet, known := r.quiet()
 	if !known {
 		return true
 	}
 	ordinary := r.ordinaryPause()
-	return quiet >= max(j.floor(r, leastStall), ordinary+min(2*ordinary, maxAllowance))
+	return quiet >= max(least, ordinary+min(2*ordinary, maxAllowance))
 }
 
 // hasLasted reports whether a wait is a hang, and not an operation that was seen in flight.
 func (j *job) hasLasted(w *wait) bool {
-	return j.options.Stopped || w.hasFailed() ||
-		!slices.ContainsFunc(w.inside, func(l *line) bool { return !j.standsStill(l.rank) })
+	// A job that moved between its dumps had lost no rank.
+	mayHaveLostARank := w.unrecorded > 0 && len(w.absent) == 0 && len(j.outdated) == 0
+	wasAtWork := func(l *line) bool {
+		if mayHaveLostARank {
+			return !l.rank.standsStillFor(j.floor(l.rank, leastStall))
+		}
+		return !j.standsStill(l.rank)
+	}
+	return j.options.Stopped || w.hasFailed() || !slices.ContainsFunc(w.inside, wasAtWork)
 }
 
 func (w *wait) hasFailed() bool {

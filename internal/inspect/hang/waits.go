@@ -128,11 +128,14 @@ func (w *wait) dependsOn() []*line {
 }
 
 // hasArrived reports whether the rank's GPU has come to the line's unfinished operation, and not only queued it.
-// Sends and receives that follow each other are taken to be one batch, which starts and ends together.
+// A batch of sends and receives starts together. Where only launches are seen, any that follow each other may be one.
 func (l *line) hasArrived() bool {
 	r, index := l.rank, l.pendingIndex()
 	if l.pending() == nil || l.pending().State != activity.Launched || index == r.front {
 		return true
+	}
+	if !r.record.LaunchesOnly {
+		return l.channel.pair != nil && l.pending().Queued == r.record.Operations[r.front].Queued
 	}
 	isCollective := func(o activity.Operation) bool { return !o.IsPointToPoint() }
 	return !slices.ContainsFunc(r.record.Operations[r.front:index+1], isCollective)

@@ -67,6 +67,9 @@ func (w *wait) String() string {
 	case o.Name == activity.Receive:
 		return fmt.Sprintf("a receive by rank %d in %s", w.inside[0].rank.number, g)
 	}
+	if w.sequence == 0 {
+		return fmt.Sprintf("%s in %s", cmp.Or(o.Name, "a collective"), g)
+	}
 	return fmt.Sprintf("%s %d of %s", cmp.Or(o.Name, "collective"), w.sequence, g)
 }
 
