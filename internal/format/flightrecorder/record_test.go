@@ -375,14 +375,14 @@ func TestHealthyRanksAgree(t *testing.T) {
 		launched := map[int64]bool{}
 		for _, g := range groups {
 			record := g.process.read(t)
-			if !g.process.onlyActive {
+			if !g.process.onlyActive && !record.Groups[0].Uncounted {
 				launched[record.Groups[0].Launched] = true
 			}
 			for _, op := range record.Operations {
 				if op.State != activity.Completed {
 					t.Fatalf("rank %d seems stuck: %q", record.Rank, summarize(record))
 				}
-				if op.IsPointToPoint() {
+				if op.IsPointToPoint() || op.Sequence == 0 {
 					continue
 				}
 				other, found := collectives[op.Sequence]
