@@ -249,6 +249,8 @@ func TestBadFilesAreRefused(t *testing.T) {
 		{"another pickle", string(encodePickle(dict{"version", "2.10"})), "not a dump"},
 		{"deep JSON", `{"a":` + strings.Repeat("[", 100), "nested more than 16"},
 		{"many JSON lists", `{"a":[` + strings.Repeat("[],", maxContainers) + "[]]}", "2 million lists"},
+		{"many entries", start + "}(X\x07\x00\x00\x00entries](" + strings.Repeat("N", maxEntries+1) + "eu.", "entries;"},
+		{"many JSON entries", `{"entries":[` + strings.Repeat("{},", maxEntries) + "{}]}", "200000 entries"},
 		{"a wrong type", `{"version":"2.10","entries":[{"op_id":"x"}]}`, `"x" is not a whole number`},
 		{"an empty entry", `{"version":"2.10","entries":[{}]}`, "entry 0 lacks"},
 		{"an early version", `{"version":"1.5","entries":[{"seq_id":1}]}`, `version is "1.5"`},

@@ -2,8 +2,13 @@ package flightrecorder
 
 import (
 	"encoding/json"
+	"math"
+	"math/big"
+	"reflect"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 func pipelineDump() dict {
@@ -19,7 +24,33 @@ func FuzzPickle(f *testing.F) {
 	f.Add(contentOf(f, hangPickle))
 	f.Add(contentOf(f, "testdata/converted/rank_0.pkl"))
 	f.Add(encodePickle(pipelineDump()))
-	f.Fuzz(checkAnyInput)
+	f.Add([]byte("\x80\x02](](K\x01e](K\x01eK\x02ae."))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		checkAnyInput(t, data)
+		checkFolding(t, data)
+	})
+}
+
+// checkFolding checks that folding a pickle's repeats does not change what it holds.
+func checkFolding(t *testing.T, data []byte) {
+	if checkPickle(data) != nil {
+		return
+	}
+	want, wantErr := unpickle(data)
+	got, err := unpickle(foldRepeats(data))
+	sameFloats := cmp.Comparer(func(a, b float64) bool { return math.Float64bits(a) == math.Float64bits(b) })
+	sameLongs := cmp.Comparer(func(a, b *big.Int) bool { return a.Cmp(b) == 0 })
+	if (err == nil) != (wantErr == nil) || !reflect.DeepEqual(want, got) && !cmp.Equal(want, got, sameFloats, sameLongs) {
+		t.Fatalf("folded, it gives %v, %v; want %v, %v", got, err, want, wantErr)
+	}
+}
+
+func TestFoldingShrinksADump(t *testing.T) {
+	data := encodePickle(trainingDump(true))
+	if folded := foldRepeats(data); len(folded) > len(data)*2/3 {
+		t.Errorf("%d bytes folded to %d", len(data), len(folded))
+	}
+	checkFolding(t, data)
 }
 
 func FuzzJSON(f *testing.F) {

@@ -33,7 +33,6 @@ func (d *dump) histories(steps []step) []*history {
 			Name:        intern(name),
 			Description: describe(description),
 			Place:       -1,
-			Members:     sharedMembers(d.configs[name].ranks),
 		}}
 		return byName[name]
 	}
@@ -53,6 +52,10 @@ func (d *dump) histories(steps []step) []*history {
 		if s.groupID == h.id {
 			h.steps = append(h.steps, s)
 		}
+	}
+
+	for name, h := range byName {
+		h.group.Members = sharedMembers(d.configs[name].ranks)
 	}
 
 	// Gloo files every group's members under an empty name, so the list is surely the default group's only if that

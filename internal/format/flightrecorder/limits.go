@@ -6,9 +6,10 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/human"
 )
 
-// The limits on a dump. All are checked before anything is decoded. They let through about 100,000 entries.
+// The limits on a dump. The counts of values bound the decoders' memory, and let through about 100,000 entries.
 const (
 	maxBytes      = 128 << 20
+	maxEntries    = 200_000
 	maxDepth      = 16
 	maxValues     = 16_000_000
 	maxContainers = 2_000_000
@@ -28,6 +29,7 @@ var (
 	errTooDeep  = fmt.Errorf("it is nested more than %d deep, which no dump is", maxDepth)
 	errTooMany  = fmt.Errorf("it holds more than %d million values, or %d million lists and dicts; %s",
 		maxValues/1_000_000, maxContainers/1_000_000, smallerBuffer)
-	errExpands = fmt.Errorf("its references would expand it more than %d times, or beyond %s",
+	errTooManyEntries = fmt.Errorf("it has more than %d entries; %s", maxEntries, smallerBuffer)
+	errExpands        = fmt.Errorf("its references would expand it more than %d times, or beyond %s",
 		maxGrowth, human.Bytes(maxExpandedBytes))
 )

@@ -7,7 +7,14 @@ import (
 
 const (
 	opProtocol  = 0x80
+	opFrame     = 0x95
+	opStop      = '.'
 	opEmptyDict = '}'
+	opEmptyList = ']'
+	opAppends   = 'e'
+	opMemoize   = 0x94
+	opLongPut   = 'r'
+	opLongGet   = 'j'
 )
 
 // opcodeKind is what an opcode does to a pickle's stack.
@@ -41,8 +48,8 @@ type opcode struct {
 // opcodes are those with which PyTorch and Python write plain data. None of them names a class or makes a call.
 var opcodes = [256]opcode{
 	opProtocol: {kind: framing, width: 1},
-	0x95:       {kind: framing, width: 8}, // FRAME
-	'.':        {kind: stop},
+	opFrame:    {kind: framing, width: 8},
+	opStop:     {kind: stop},
 	'(':        {kind: mark},
 
 	'N':  {kind: scalar},                          // NONE
@@ -57,22 +64,22 @@ var opcodes = [256]opcode{
 	'X':  {kind: scalar, width: 4, counted: true}, // BINUNICODE
 
 	opEmptyDict: {kind: build},
-	']':         {kind: build},               // EMPTY_LIST
+	opEmptyList: {kind: build},
 	')':         {kind: build},               // EMPTY_TUPLE
 	0x85:        {kind: build, pops: 1},      // TUPLE1
 	0x86:        {kind: build, pops: 2},      // TUPLE2
 	0x87:        {kind: build, pops: 3},      // TUPLE3
 	't':         {kind: build, pops: toMark}, // TUPLE
 	'a':         {kind: fill, pops: 1},       // APPEND
-	'e':         {kind: fill, pops: toMark},  // APPENDS
-	's':         {kind: fill, pops: 2},       // SETITEM
-	'u':         {kind: fill, pops: toMark},  // SETITEMS
+	opAppends:   {kind: fill, pops: toMark},
+	's':         {kind: fill, pops: 2},      // SETITEM
+	'u':         {kind: fill, pops: toMark}, // SETITEMS
 
-	0x94: {kind: put},           // MEMOIZE
-	'q':  {kind: put, width: 1}, // BINPUT
-	'r':  {kind: put, width: 4}, // LONG_BINPUT
-	'h':  {kind: get, width: 1}, // BINGET
-	'j':  {kind: get, width: 4}, // LONG_BINGET
+	opMemoize: {kind: put},
+	'q':       {kind: put, width: 1}, // BINPUT
+	opLongPut: {kind: put, width: 4},
+	'h':       {kind: get, width: 1}, // BINGET
+	opLongGet: {kind: get, width: 4},
 }
 
 var errNotPlain = errors.New("it is damaged, or holds more than the plain data of a dump")

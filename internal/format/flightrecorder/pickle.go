@@ -15,7 +15,7 @@ func parsePickle(data []byte) (*dump, error) {
 	if err := checkPickle(data); err != nil {
 		return nil, err
 	}
-	root, err := unpickle(data)
+	root, err := unpickle(foldRepeats(data))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errDamagedPickle, err)
 	}
@@ -31,6 +31,9 @@ func parsePickle(data []byte) (*dump, error) {
 			d.statuses = pickledStatuses(field.Value)
 		case "entries":
 			list := asList(field.Value)
+			if len(list) > maxEntries {
+				return nil, errTooManyEntries
+			}
 			d.entries = make([]entry, 0, len(list))
 			for _, value := range list {
 				d.entries = append(d.entries, pickledEntry(value))

@@ -49,7 +49,6 @@ func isOneOf(text []byte, keys []string) bool { return slices.Contains(keys, str
 
 // recognizeJSON minds how deep a key stands, because the traces of PyTorch's profiler have a pg_config further in.
 func recognizeJSON(head []byte) bool {
-	const entryDepth = 3
 	decoder := json.NewDecoder(bytes.NewReader(head))
 	if token, err := decoder.Token(); err != nil || token != json.Delim('{') {
 		return false
