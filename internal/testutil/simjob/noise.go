@@ -21,6 +21,7 @@ const (
 	forGPUOffset
 	forGPUDrift
 	forPolling
+	forImbalance
 )
 
 // uniform gives a number from 0 up to 1 that depends only on the seed and the arguments. So a run's noise is the same

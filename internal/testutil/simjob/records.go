@@ -164,6 +164,9 @@ func (r *run) observe(record *activity.Record, seen int64) {
 				polls := (finished-firstPoll)/int64(pollInterval) + 1
 				op.State = activity.Completed
 				op.Finished = host.read(min(firstPoll+polls*int64(pollInterval), seen))
+				if r.Timing {
+					op.Duration = time.Duration(gpu.read(finished) - gpu.read(started))
+				}
 			}
 			if record.Dropped > 0 && op.IsPointToPoint() {
 				op.Sequence = 0

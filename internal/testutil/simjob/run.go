@@ -231,8 +231,12 @@ func (r *run) start(k *rank, which int) bool {
 }
 
 func (r *run) workTime(k *rank, position int, work int64) int64 {
+	step := position / len(k.program)
 	factor := r.workFactor(k.id, position)
-	if k.id == r.culprit && position/len(k.program) >= r.fault.fromStep {
+	if r.Imbalance > 0 {
+		factor *= r.around(r.Imbalance, forImbalance, r.Layout.place(k.id, data), step)
+	}
+	if k.id == r.culprit && step >= r.fault.fromStep {
 		factor += r.fault.extraWork
 	}
 	return int64(factor * float64(work))

@@ -73,6 +73,9 @@ type Config struct {
 	Steps int
 	// RunsAhead says that the host waits for its GPU only in every fourth step, and not in each.
 	RunsAhead bool
+	// Imbalance is the share by which a replica's work in one step may be more or less than usual, as with sequences
+	// of varied length.
+	Imbalance float64
 
 	Fault  Fault
 	Ending Ending
@@ -85,9 +88,10 @@ type Config struct {
 	// Midway says that a straggler or a slow transfer begins after half of the steps.
 	Midway bool
 
-	// Source is activity.Recorder, the default, or activity.FlightRecorder. LaunchesOnly is a mode of the former.
-	Source       activity.Source
-	LaunchesOnly bool
+	// Source is activity.Recorder, the default, or activity.FlightRecorder. LaunchesOnly is a mode of the former,
+	// and Timing one of the latter that gives each finished operation its Duration.
+	Source               activity.Source
+	LaunchesOnly, Timing bool
 	// Ring is how many operations a record holds, or 0 for all.
 	Ring int
 	// Missing is the chance that the file of a rank other than the culprit is lost.
