@@ -13,6 +13,7 @@ export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 COLLECTIVES := all_reduce all_gather broadcast reduce_scatter reduce alltoall alltoallv scatter gather sendrecv hypercube
 ALIASES := $(COLLECTIVES:%=%_perf) $(COLLECTIVES:%=%_perf_mpi)
 TUNER := libnccl-tuner-ncclrun.so
+RECORDER := libnccl-profiler-ncclrun.so
 ARCH = $(shell go env GOARCH)
 ARM64_CC ?= aarch64-linux-gnu-gcc
 
@@ -41,19 +42,25 @@ GPU_PACKAGES := ./collectives ./gpu ./internal/backend/nccl
 CONCURRENT_PACKAGES := ./bootstrap ./internal/job/... ./internal/transport/... ./internal/measure ./internal/nccltests \
 	./internal/command/check/judge ./internal/backend/stress
 
-.PHONY: build tuner kernels run test race race-build lint install dist dist-arm64 gpu-suite clean
+.PHONY: build tuner recorder kernels run test race race-build lint install dist dist-arm64 gpu-suite clean
 
 build:
 	@scripts/setup.sh $(MPI)
 	@echo "building $(BIN)/ncclrun $(VERSION) with MPI=$(MPI)"
 	@$(GO_BUILD) -ldflags "-X github.com/ncclrun/ncclrun/internal/cli.release=$(VERSION)" -o "$(BIN)/ncclrun" ./cmd/ncclrun
 	@cd "$(BIN)" && for name in $(ALIASES); do ln -f ncclrun $$name || exit; done
-	@$(MAKE) --no-print-directory tuner
+	@$(MAKE) --no-print-directory tuner recorder
 
-# NCCL unloads a plugin with its last communicator; nodelete keeps the table that was read.
+# NCCL unloads a plugin with its last communicator. nodelete keeps the tuner's table, and the recorder's file and thread.
+BUILD_PLUGIN = $(CC) -std=gnu11 -O2 -Wall -Wextra $(CFLAGS) -shared -fPIC -fvisibility=hidden -pthread -Wl,-z,nodelete $(LDFLAGS)
+
 tuner:
 	@mkdir -p "$(BIN)"
-	$(CC) -std=gnu11 -O2 -Wall -Wextra $(CFLAGS) -shared -fPIC -fvisibility=hidden -pthread -Wl,-z,nodelete $(LDFLAGS) -o "$(BIN)/$(TUNER)" plugins/tuner/*.c
+	$(BUILD_PLUGIN) -o "$(BIN)/$(TUNER)" plugins/tuner/*.c
+
+recorder:
+	@mkdir -p "$(BIN)"
+	$(BUILD_PLUGIN) -D_GNU_SOURCE -o "$(BIN)/$(RECORDER)" plugins/profiler/*.c -ldl
 
 # With NCCL_HOME set, this compiles the device kernels against that NCCL's headers.
 kernels: export NCCLRUN_TOOLS ?= $(CURDIR)/.tools

@@ -11,7 +11,7 @@ prefix=$(realpath "$2")
 cd "$(dirname "$0")/.."
 
 install -D "$bin/ncclrun" "$prefix/bin/ncclrun"
-install -D -t "$prefix/lib" "$bin"/libnccl-tuner-*.so
+install -D -t "$prefix/lib" "$bin"/libnccl-*-ncclrun.so
 install scripts/mpirun.sh "$prefix/bin/ncclrun-mpirun"
 # Hard links, because DCGM resolves a symbolic one, and the program would not learn the name it was called by.
 for alias in "$bin"/*_perf "$bin"/*_perf_mpi; do

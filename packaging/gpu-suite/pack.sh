@@ -14,7 +14,7 @@ git ls-files -z --cached --others --exclude-standard | tar --null --ignore-faile
 
 mkdir -p "$stage/bin/examples"
 strip -o "$stage/bin/ncclrun" "$bin/ncclrun"
-cp "$bin"/libnccl-tuner-*.so "$stage/bin/"
+cp "$bin"/libnccl-*-ncclrun.so "$stage/bin/"
 for alias in "$bin"/*_perf*; do
 	ln "$stage/bin/ncclrun" "$stage/bin/${alias##*/}"
 done
