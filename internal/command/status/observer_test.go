@@ -1,7 +1,6 @@
 package status
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,8 +17,13 @@ type outcome struct {
 	printed strings.Builder
 }
 
-// observe runs the command against a server. The recordings have the records of each look; the last are repeated.
-func observe(t *testing.T, server *rastest.Server, options Options, recorded ...[]*activity.Record) *outcome {
+// recordsAt gives the recordings that there are at a look. The first look is 1.
+type recordsAt func(look int) []*activity.Record
+
+func noRecords(int) []*activity.Record { return nil }
+
+// observe runs the command against a server.
+func observe(t *testing.T, server *rastest.Server, options Options, recorded recordsAt) *outcome {
 	t.Helper()
 	options.Client = ras.Client{Address: server.Start(t), Timeout: 20 * time.Second}
 	got := &outcome{}
@@ -28,12 +32,7 @@ func observe(t *testing.T, server *rastest.Server, options Options, recorded ...
 		got.RAS = &look
 		got.Findings = findings
 	}
-	o.recordings.read = func() []*activity.Record {
-		if len(recorded) == 0 {
-			return nil
-		}
-		return slices.Clone(recorded[min(o.looks, len(recorded))-1])
-	}
+	o.recordings.read = func() []*activity.Record { return recorded(o.looks) }
 
 	if _, err := o.run(t.Context()); err != nil {
 		t.Fatal(err)
@@ -62,7 +61,7 @@ func TestAWatchShowsDiagnosticsOnceAndKeepsThem(t *testing.T) {
 			t.Errorf("the diagnostics ran before look %d", number)
 		}
 	}
-	got := observe(t, server, Options{Watch: true})
+	got := observe(t, server, Options{Watch: true}, noRecords)
 
 	if shown := strings.Count(got.printed.String(), "ECC: uncorrected"); shown != 1 || server.Diagnosed() != 1 {
 		t.Errorf("asked %d times and shown %d times, want once each:\n%s", server.Diagnosed(), shown, &got.printed)
@@ -77,7 +76,7 @@ func TestAWatchShowsDiagnosticsOnceAndKeepsThem(t *testing.T) {
 
 func TestDiagnosticsCanBeLeftOut(t *testing.T) {
 	server := &rastest.Server{Replies: []string{counts(1, 1, 1)}, Diagnostics: withFault}
-	got := observe(t, server, Options{NoDiagnostics: true})
+	got := observe(t, server, Options{NoDiagnostics: true}, noRecords)
 
 	if server.Diagnosed() != 0 || got.RAS.Diagnostics != nil {
 		t.Errorf("asked %d times, and got %+v; want neither", server.Diagnosed(), got.RAS.Diagnostics)
@@ -85,7 +84,7 @@ func TestDiagnosticsCanBeLeftOut(t *testing.T) {
 }
 
 func TestAJobThatHasEndedIsNotAskedForDiagnostics(t *testing.T) {
-	got := observe(t, &rastest.Server{Replies: []string{counts(1, 1, 1)}, Exits: true}, Options{})
+	got := observe(t, &rastest.Server{Replies: []string{counts(1, 1, 1)}, Exits: true}, Options{}, noRecords)
 
 	if got.RAS.Diagnostics != nil {
 		t.Errorf("got the diagnostics %+v, want none", got.RAS.Diagnostics)

@@ -6,6 +6,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/inspect/hang"
 	"github.com/ncclrun/ncclrun/internal/inspect/ras"
 	"github.com/ncclrun/ncclrun/internal/model/activity"
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
@@ -32,7 +33,7 @@ func (r *recordings) settle(look *ras.Look, findings []result.Finding) []result.
 	case len(causes) > 0:
 		conclude(look, result.Stuck)
 		return append(others, stuckFindings(causes)...)
-	case !r.anyUnfinished():
+	case r.showAllFinished():
 		conclude(look, result.Idle)
 		return others
 	case len(hang.Judge(r.records, hang.Options{Stopped: true}).Causes) > 0:
@@ -51,13 +52,11 @@ func conclude(look *ras.Look, movement result.Movement) {
 	look.Basis = result.ByRecordings
 }
 
-func (r *recordings) anyUnfinished() bool {
-	for _, process := range r.later {
-		if process.unfinished > 0 {
-			return true
-		}
-	}
-	return false
+// showAllFinished reports whether every operation has finished. A recording with a gap may hide one that has not.
+func (r *recordings) showAllFinished() bool {
+	return !slices.ContainsFunc(r.records, func(record *activity.Record) bool {
+		return len(record.Gaps) > 0 || r.later[record.PID].unfinished > 0
+	})
 }
 
 // stuckFindings gives the judge's causes under the one kind that this command has for a hang.
@@ -71,16 +70,25 @@ func stuckFindings(causes []result.Cause) []result.Finding {
 	return findings
 }
 
-// number gives each record that has no rank its place in a communicator of all the processes, and reports whether all
-// then have ranks of their own.
+// number makes sure that each record has a rank of its own, and reports whether it could. If the launcher gave none,
+// it takes the places in a communicator of all the processes.
 func number(records []*activity.Record) bool {
-	taken := map[int]bool{}
+	if hasDistinctRanks(records) {
+		return true
+	}
 	for _, record := range records {
 		whole := slices.IndexFunc(record.Groups, func(group activity.Group) bool { return group.Size == len(records) })
-		if record.Rank == activity.UnknownRank && whole >= 0 {
-			record.Rank = record.Groups[whole].Place
+		if whole < 0 {
+			return false
 		}
-		taken[record.Rank] = true
+		record.Rank = record.Groups[whole].Place
+		record.WorldSize = len(records)
 	}
-	return len(taken) == len(records) && !taken[activity.UnknownRank]
+	return hasDistinctRanks(records)
+}
+
+func hasDistinctRanks(records []*activity.Record) bool {
+	byRank := grouping.By(records, func(record *activity.Record) int { return record.Rank })
+	isUnknown := func(record *activity.Record) bool { return record.Rank == activity.UnknownRank }
+	return len(byRank) == len(records) && !slices.ContainsFunc(records, isUnknown)
 }

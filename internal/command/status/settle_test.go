@@ -56,6 +56,7 @@ func changed(records []*activity.Record, change func(*activity.Record)) []*activ
 func TestRecordingsSettleWhatCountsCannot(t *testing.T) {
 	otherJob := func(record *activity.Record) { record.Groups[0].Name = rastest.Hash(9) }
 	otherPID := func(record *activity.Record) { record.PID += 50 }
+	withGap := func(record *activity.Record) { record.Gaps = []string{"Some ends are reported too early."} }
 	launchesOnly := func(record *activity.Record) { record.LaunchesOnly = true }
 	// quietFor makes a rank launch once a minute, and then nothing for some time.
 	quietFor := func(quiet time.Duration) func(*activity.Record) {
@@ -111,6 +112,10 @@ func TestRecordingsSettleWhatCountsCannot(t *testing.T) {
 			reply: counts(1, 1, 1), first: changed(ranksAt("A", "A", "A"), launchesOnly),
 			movement: result.Unknown, basis: result.ByCounts,
 		},
+		"the recordings may hide a wait": {
+			reply: counts(2, 1, 2), first: changed(ranksAt("aa", "a", "aa"), withGap),
+			movement: result.Stuck, basis: result.ByCounts, blamed: []int{1},
+		},
 		"another job moves": {
 			reply: counts(2, 1, 2), first: changed(ranksAt("a"), otherJob), second: changed(ranksAt("aa"), otherJob),
 			movement: result.Stuck, basis: result.ByCounts, blamed: []int{1},
@@ -126,10 +131,13 @@ func TestRecordingsSettleWhatCountsCannot(t *testing.T) {
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			if c.second == nil {
-				c.second = c.first
+			recorded := func(look int) []*activity.Record {
+				if look > 1 && c.second != nil {
+					return slices.Clone(c.second)
+				}
+				return slices.Clone(c.first)
 			}
-			got := observe(t, &rastest.Server{Replies: []string{c.reply}}, Options{}, c.first, c.second)
+			got := observe(t, &rastest.Server{Replies: []string{c.reply}}, Options{}, recorded)
 
 			if got.RAS.Movement != c.movement || got.RAS.Basis != c.basis {
 				t.Errorf("got %s by %s, want %s by %s:\n%s",
