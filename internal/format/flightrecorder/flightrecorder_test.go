@@ -58,6 +58,7 @@ func writeTemp(t testing.TB, name string, data []byte) string {
 
 func TestRealJobsEndWhereTheyStood(t *testing.T) {
 	const (
+		done2    = "0 all_reduce#2 4096 float32 done"
 		done3    = "0 all_reduce#3 4096 float32 done"
 		done4    = "0 all_reduce#4 4096 float32 done"
 		done9    = "0 all_reduce#9 4096 float32 done"
@@ -68,7 +69,7 @@ func TestRealJobsEndWhereTheyStood(t *testing.T) {
 		"healthy":      {done9, done9, done9},
 		"hang":         {waiting4, waiting4, done3, waiting4},
 		"mismatch":     {waiting4, "0 all_reduce#4 2048 float32 launched", waiting4},
-		"second_group": {waiting3, waiting3, "2 all_reduce#3 1024 float32 launched", "0 all_reduce#2 4096 float32 done"},
+		"second_group": {waiting3, waiting3, "2 all_reduce#3 1024 float32 launched", done2},
 		"timed_out":    {done4, done4, done3},
 	} {
 		for rank, want := range lastOperations {
@@ -183,7 +184,8 @@ func TestReadFromSeveralGoroutines(t *testing.T) {
 	var readers sync.WaitGroup
 	for rank := range 4 {
 		readers.Go(func() {
-			if record, err := Read(fmt.Sprintf("testdata/hang/pickle/rank_%d", rank)); err != nil || record.Rank != rank {
+			record, err := Read(fmt.Sprintf("testdata/hang/pickle/rank_%d", rank))
+			if err != nil || record.Rank != rank {
 				t.Errorf("rank %d gave %+v, %v", rank, record, err)
 			}
 		})
@@ -221,7 +223,7 @@ func TestRecognize(t *testing.T) {
 func TestEveryCutIsReportedAsOne(t *testing.T) {
 	for _, path := range []string{hangPickle, hangJSON, "testdata/converted/rank_0.pkl"} {
 		data := contentOf(t, path)
-		for length := range len(data) {
+		for length := range data {
 			if _, err := parse(data[:length]); !errors.Is(err, errCutShort) {
 				t.Fatalf("the first %d bytes of %s gave %v", length, path, err)
 			}
@@ -249,7 +251,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 		{"another pickle", string(encodePickle(dict{"version", "2.10"})), "not a dump"},
 		{"deep JSON", `{"a":` + strings.Repeat("[", 100), "nested more than 16"},
 		{"many JSON lists", `{"a":[` + strings.Repeat("[],", maxContainers) + "[]]}", "2 million lists"},
-		{"many entries", start + "}(X\x07\x00\x00\x00entries](" + strings.Repeat("N", maxEntries+1) + "eu.", "entries;"},
+		{"many entries", string(encodePickle(dict{"entries", make([]any, maxEntries+1)})), "200000 entries"},
 		{"many JSON entries", `{"entries":[` + strings.Repeat("{},", maxEntries) + "{}]}", "200000 entries"},
 		{"a wrong type", `{"version":"2.10","entries":[{"op_id":"x"}]}`, `"x" is not a whole number`},
 		{"an empty entry", `{"version":"2.10","entries":[{}]}`, "entry 0 lacks"},

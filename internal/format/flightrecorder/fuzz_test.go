@@ -40,7 +40,9 @@ func checkFolding(t *testing.T, data []byte) {
 	got, err := unpickle(foldRepeats(data))
 	sameFloats := cmp.Comparer(func(a, b float64) bool { return math.Float64bits(a) == math.Float64bits(b) })
 	sameLongs := cmp.Comparer(func(a, b *big.Int) bool { return a.Cmp(b) == 0 })
-	if (err == nil) != (wantErr == nil) || !reflect.DeepEqual(want, got) && !cmp.Equal(want, got, sameFloats, sameLongs) {
+	// DeepEqual is quick, but takes no NaN for equal to itself.
+	isSame := reflect.DeepEqual(want, got) || cmp.Equal(want, got, sameFloats, sameLongs)
+	if !isSame || (err == nil) != (wantErr == nil) {
 		t.Fatalf("folded, it gives %v, %v; want %v, %v", got, err, want, wantErr)
 	}
 }

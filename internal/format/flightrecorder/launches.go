@@ -118,7 +118,7 @@ func (s *step) keep(name string, buffer tensors, end *step) {
 		Name:     name,
 		Type:     buffer.elementType,
 		Bytes:    buffer.bytes,
-		Queued:   s.created,
+		Queued:   progress.created,
 		Finished: progress.completed,
 		Peer:     int32(s.title.peer),
 		State:    progress.ownState(),

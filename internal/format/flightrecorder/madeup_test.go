@@ -198,7 +198,8 @@ func (e *madeEntry) dict(id int) dict {
 		"process_group", tuple{e.group.name, e.group.description()}, "thread_name", "python", "thread_id", "1402844520",
 		"collective_seq_id", e.collectives, "p2p_seq_id", e.transfers, "op_id", e.operations,
 		"profiling_name", e.title, "time_created_ns", created, "duration_ms", e.took.Seconds() * 1000,
-		"input_sizes", inputSizes, "input_dtypes", inputTypes, "output_sizes", outputSizes, "output_dtypes", outputTypes,
+		"input_sizes", inputSizes, "input_dtypes", inputTypes,
+		"output_sizes", outputSizes, "output_dtypes", outputTypes,
 		"state", e.state, "time_discovered_started_ns", nil, "time_discovered_completed_ns", completed,
 		"retired", e.retired, "timeout_ms", int(timeout.Milliseconds()), "is_p2p", strings.Contains(e.title, " "),
 	}
@@ -258,7 +259,8 @@ func readBoth(t failer, content dict, rank int) *activity.Record {
 // summarize gives each operation as "group name#sequence[ peer] bytes[ type] state".
 func summarize(r *activity.Record) (lines []string) {
 	states := map[activity.State]string{
-		activity.Launched: "launched", activity.Started: "started", activity.Failed: "failed", activity.Completed: "done",
+		activity.Launched: "launched", activity.Started: "started",
+		activity.Failed: "failed", activity.Completed: "done",
 	}
 	for _, op := range r.Operations {
 		line := fmt.Sprintf("%s %s#%d", r.Groups[op.Group].Name, op.Name, op.Sequence)

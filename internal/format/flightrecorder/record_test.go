@@ -378,22 +378,27 @@ func TestHealthyRanksAgree(t *testing.T) {
 			if !g.process.onlyActive && !record.Groups[0].Uncounted {
 				launched[record.Groups[0].Launched] = true
 			}
-			for _, op := range record.Operations {
-				if op.State != activity.Completed {
-					t.Fatalf("rank %d seems stuck: %q", record.Rank, summarize(record))
-				}
-				if op.IsPointToPoint() || op.Sequence == 0 {
-					continue
-				}
-				other, found := collectives[op.Sequence]
-				if found && (other.Name != op.Name || other.Bytes != op.Bytes && min(other.Bytes, op.Bytes) >= 0) {
-					t.Fatalf("rank %d has %+v where another has %+v", record.Rank, op, other)
-				}
-				collectives[op.Sequence] = op
-			}
+			checkAgreement(t, record, collectives)
 		}
 		if len(launched) > 1 {
 			t.Fatalf("the ranks' counts differ: %v", launched)
 		}
 	})
+}
+
+// checkAgreement holds a record against the other ranks' collectives, and adds its own to them.
+func checkAgreement(t *rapid.T, record *activity.Record, collectives map[int64]activity.Operation) {
+	for _, op := range record.Operations {
+		if op.State != activity.Completed {
+			t.Fatalf("rank %d seems stuck: %q", record.Rank, summarize(record))
+		}
+		if op.IsPointToPoint() || op.Sequence == 0 {
+			continue
+		}
+		other, found := collectives[op.Sequence]
+		if found && (other.Name != op.Name || other.Bytes != op.Bytes && min(other.Bytes, op.Bytes) >= 0) {
+			t.Fatalf("rank %d has %+v where another has %+v", record.Rank, op, other)
+		}
+		collectives[op.Sequence] = op
+	}
 }
