@@ -1,0 +1,129 @@
+package joblog
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ncclrun/ncclrun/internal/inspect/nccllog/hint"
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
+	"github.com/ncclrun/ncclrun/internal/model/human"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+)
+
+const dumpAdvice = "To name the rank, give PyTorch's dumps too: set TORCH_NCCL_TRACE_BUFFER_SIZE=2000 and " +
+	"TORCH_NCCL_DUMP_ON_TIMEOUT=1 (docs/flight-recorder.md). Or run the job with the recorder (docs/recorder.md)."
+
+// firstTimeouts gives the timeouts, unless in each file a connection was lost before them. They then waited for a peer
+// that had ended.
+func (f *failure) firstTimeouts() []*event {
+	isVictims := func(e *event) bool {
+		return e.failed() && (e.kind == timedOut || e.kind == peerLost && e.subject != "")
+	}
+	for _, file := range f.files {
+		if at := slices.IndexFunc(file, isVictims); at >= 0 && file[at].kind == timedOut {
+			return ofKind(where(f.events, isVictims), timedOut)
+		}
+	}
+	return nil
+}
+
+func (f *failure) timeoutCause(timeouts []*event, groups []*group) result.Cause {
+	reporters := ranksOf(timeouts)
+	name := "a rank"
+	if len(reporters) > 0 {
+		name = human.Ranks(reporters)
+	}
+	wait := ""
+	if w := timeouts[0].work; w != nil && w.milliseconds > 0 {
+		wait = fmt.Sprintf(" after %s", time.Duration(w.milliseconds)*time.Millisecond)
+	}
+
+	cause := symptom(timeouts, Timeout, fmt.Sprintf("%s timed out%s, and the log does not show who held them up", name, wait))
+	cause.Waiting = reporters
+	cause.Fix = dumpAdvice
+	if containsAny(timeouts[0].text, "clients joined", "client socket", "Rendezvous", "store based barrier") {
+		cause.Summary = name + " timed out while the job was starting"
+		cause.Fix = "See that every host started its ranks, and that all can reach MASTER_ADDR at MASTER_PORT."
+	}
+
+	const maxGroups = 3
+	for _, g := range groups[:min(len(groups), maxGroups)] {
+		cause.Evidence = append(cause.Evidence, g.describe()...)
+	}
+	if quiet := f.ranksOtherThan(reporters); len(quiet) > 0 && len(quiet) <= len(reporters) {
+		cause.Evidence = append(cause.Evidence, sentence(human.Ranks(quiet)+" reported no timeout"))
+	}
+	if clue := f.clue(timeouts[0]); clue != nil {
+		cause.Evidence = append(cause.Evidence, "This may be related: "+clue.quote())
+		if advice := hint.For(clue.text); advice != "" && clue.isWarning() {
+			cause.Fix = advice + ". " + cause.Fix
+		}
+	}
+	return cause
+}
+
+// ranksOtherThan gives the job's ranks but for some, which are sorted.
+func (f *failure) ranksOtherThan(ranks []int) []int {
+	all := make([]int, f.worldSize)
+	for rank := range all {
+		all[rank] = rank
+	}
+	return without(all, ranks)
+}
+
+// clue gives an event that may have made the job stand still, but that is not known to have.
+func (f *failure) clue(timeout *event) *event {
+	// A rank that raises may hang in its own clean-up, and print the exception only when the others give up.
+	late := where(f.late, func(e *event) bool { return e.kind == raised || e.kind == gpuMemoryFull })
+	nearby := where(f.events, func(e *event) bool {
+		near := e.log == timeout.log && e.line < timeout.line && timeout.line-e.line <= nearLines
+		return near && e.tentative && e.kind.isFailure() && (e.kind != ncclFailed || hint.For(e.text) != "")
+	})
+	if clues := slices.Concat(f.portsDown(timeout), late, nearby); len(clues) > 0 {
+		return clues[0]
+	}
+	return nil
+}
+
+// mismatchCause finds ranks that timed out in the same step of a group, but in different collectives or sizes.
+func (f *failure) mismatchCause(groups []*group) (result.Cause, bool) {
+	for _, g := range groups {
+		collectives := where(g.timeouts, func(e *event) bool { return isCollective(e.work.operation) })
+		for _, step := range grouping.By(collectives, func(e *event) int { return e.work.sequence }) {
+			calls := grouping.By(step, func(e *event) string { return e.work.call() })
+			if len(calls) > 1 && g.named {
+				return f.describeMismatch(g, step, calls), true
+			}
+		}
+	}
+	return result.Cause{}, false
+}
+
+func (f *failure) describeMismatch(g *group, step []*event, calls [][]*event) result.Cause {
+	usual := grouping.Largest(calls)
+	odd := where(step, func(e *event) bool { return e.work.call() != usual[0].work.call() })
+	at := fmt.Sprintf("operation %d of %s", step[0].work.sequence, g.title())
+
+	cause := causeBy(odd, Mismatch, fmt.Sprintf("%s called %s where %s called %s, as %s",
+		who(odd), odd[0].work.call(), human.Ranks(ranksOf(usual)), usual[0].work.call(), at))
+	if len(odd) >= len(usual) {
+		cause = symptom(odd, Mismatch, "the ranks called different collectives as "+at+", and no call has a majority")
+	}
+	cause.Evidence = append(cause.Evidence, usual[0].quote())
+	cause.Waiting = f.sufferers(cause.Ranks)
+	cause.Fix = "Make every rank call the same collectives in the same order, with the same sizes. " +
+		"PyTorch's dumps show the code that made each call (docs/flight-recorder.md)."
+	return cause
+}
+
+// call describes an operation by what must be the same on all its ranks.
+func (w *work) call() string {
+	sameOnAll := strings.HasSuffix(w.operation, "_BASE") && !strings.HasPrefix(w.operation, "ALLTOALL") ||
+		w.operation == "ALLREDUCE" || w.operation == "BROADCAST" || w.operation == "REDUCE"
+	if sameOnAll && w.elements != unknown {
+		return fmt.Sprintf("%s of %s", operationName(w.operation), human.Count(w.elements, "element"))
+	}
+	return operationName(w.operation)
+}
