@@ -60,7 +60,8 @@ func wantGaps(t testing.TB, r *activity.Record, phrases ...string) {
 // progress gives each operation as its sequence and state, with its duration if it has one.
 func progress(r *activity.Record) string {
 	states := map[activity.State]string{
-		activity.Launched: "launched", activity.Started: "started", activity.Failed: "failed", activity.Completed: "done",
+		activity.Launched: "launched", activity.Started: "started",
+		activity.Failed: "failed", activity.Completed: "done",
 	}
 	var all []string
 	for _, o := range r.Operations {

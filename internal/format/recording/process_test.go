@@ -37,8 +37,8 @@ func TestTheLauncherNamesTheProcess(t *testing.T) {
 		"NODE_NAME=a\x1bb NCCLRUN_JOB_ID=pod": "-1 of 0 on \"a\ufffdb\" in \"job pod\"",
 		"RANK=0 WORLD_SIZE=1":                 `-1 of 0 on "" in ""`, // The communicator has two.
 	} {
-		rank := rt.Start(t, rt.Rank{Folder: t.TempDir(), Host: "gpu/1", Env: strings.Fields(env)}).Play(rt.Open(0, 2, 0))
-		r := read(t, rank.Path())
+		rank := rt.Start(t, rt.Rank{Folder: t.TempDir(), Host: "gpu/1", Env: strings.Fields(env)})
+		r := read(t, rank.Play(rt.Open(0, 2, 0)).Path())
 		want(t, env, fmt.Sprintf("%d of %d on %q in %q", r.Rank, r.WorldSize, r.Node, r.Job), wanted)
 		want(t, "host", r.Host, "gpu/1")
 		want(t, "pid", r.PID, rank.PID())
@@ -136,7 +136,7 @@ func TestTheHeartbeatStopsWithTheProcess(t *testing.T) {
 	await(t, "both threads to stop", func() bool { return strings.Count(statuses(), "(stopped)") == 2 })
 	stopped := read(t, rank.Path())
 	if after := time.Now().UnixNano(); stopped.Began < before || stopped.Seen < stopped.Began || stopped.Seen > after {
-		t.Errorf("a process that ran from %d to %d has a record from %d to %d", before, after, stopped.Began, stopped.Seen)
+		t.Errorf("it ran from %d to %d, and its record from %d to %d", before, after, stopped.Began, stopped.Seen)
 	}
 	time.Sleep(120 * ms)
 	want(t, "life", read(t, rank.Path()).Life, activity.Running)

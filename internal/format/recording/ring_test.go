@@ -1,6 +1,7 @@
 package recording_test
 
 import (
+	"flag"
 	"slices"
 	"strings"
 	"sync"
@@ -110,7 +111,7 @@ func TestAnyScriptLeavesItsOldestUnfinishedOperations(t *testing.T) {
 				}
 			}
 			if r.Groups[group].Launched != q.launched || oldest != q.finished+1 {
-				check.Fatalf("%+v: %d are launched, and the oldest unfinished is %d", q, r.Groups[group].Launched, oldest)
+				check.Fatalf("%+v: launched %d, oldest unfinished %d", q, r.Groups[group].Launched, oldest)
 			}
 		}
 	})
@@ -163,24 +164,29 @@ func checkWhole(t *testing.T, r *activity.Record) {
 	}
 }
 
+var sanitizers = flag.String("sanitizers", "address,undefined", `what to build the recorder with, such as "thread"`)
+
 func TestTheSanitizersFindNoFault(t *testing.T) {
 	t.Parallel()
-	for _, sanitizers := range []string{"address,undefined", "thread"} {
-		// The thread sanitizer cannot work with every layout of memory that the kernel may choose.
-		rank := rt.Start(t, rt.Rank{
-			Folder: t.TempDir(), Env: []string{smallRing, "TSAN_OPTIONS=atexit_sleep_ms=0"}, Sanitizers: sanitizers,
-			Wrapper: []string{"setarch", "--addr-no-randomize"},
-		})
-		rank.Play(rt.Open(0, 4, 1)).Play(everyKind...)
-		for id := 1; id <= 2; id++ {
-			rank.Play(rt.Open(id, 2, 0), rt.InThread(rt.Repeat(2000, rt.Launch(rt.Operation{Communicator: id}))),
-				rt.InThread(rt.Repeat(2000, rt.Finish(id, ms))))
-		}
-		rank.Play(rt.Repeat(1100, rt.Open(3, 2, 0), rt.Stall(rt.Operation{Communicator: 3}), rt.Close(3)), rt.Join)
-		rank.Exit()
+	rank := rt.Start(t, rt.Rank{Folder: t.TempDir(), Env: []string{smallRing}, Sanitizers: *sanitizers})
+	rank.Play(rt.Open(0, 4, 1)).Play(everyKind...)
+	for id := 1; id <= 2; id++ {
+		rank.Play(rt.Open(id, 2, 0), rt.InThread(rt.Repeat(2000, rt.Launch(rt.Operation{Communicator: id}))),
+			rt.InThread(rt.Repeat(2000, rt.Finish(id, ms))))
+	}
+	rank.Play(rt.Repeat(1100, rt.Open(3, 2, 0), rt.Stall(rt.Operation{Communicator: 3}), rt.Close(3)), rt.Join)
+	rank.Exit()
 
-		r := read(t, rank.Path())
-		want(t, sanitizers+": standard error", rank.Stderr(), "")
-		want(t, sanitizers+": operations", r.Dropped+int64(len(r.Operations)), 10+4000+1100)
+	r := read(t, rank.Path())
+	want(t, "standard error", rank.Stderr(), "")
+	want(t, "operations", r.Dropped+int64(len(r.Operations)), 10+4000+1100)
+}
+
+func BenchmarkReadAFullRing(b *testing.B) {
+	rank := rt.Start(b, rt.Rank{Folder: b.TempDir()})
+	path := rank.Play(rt.Open(0, 4, 1), rt.Repeat(10_000, rt.Complete(allReduce, ms))).Path()
+	b.ReportAllocs()
+	for b.Loop() {
+		read(b, path)
 	}
 }

@@ -15,7 +15,7 @@ import (
 // It reads, and does not map, since a mapped file that someone cuts short would raise SIGBUS. A read may see a write
 // in part. But no field of a slot returns to an earlier value, so a slot that reads the same twice was so in between.
 
-// slotTries is how often a slot that keeps changing is read again. NCCL changes one twice for each of up to 64 channels.
+// slotTries is how often a slot that keeps changing is read again. Each of up to 64 channels changes it twice.
 const slotTries = 160
 
 // snapshot is a recording at about one moment.
