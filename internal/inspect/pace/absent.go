@@ -22,29 +22,35 @@ type load struct {
 type delayedGroup struct {
 	*group
 	excess, length float64
+	// isClear says that the excess alone would make a straggler.
+	isClear bool
 	// stride is the distance between the ranks of its members, or 0 if that is unknown.
 	stride int
 }
 
-// absentStraggler names the one rank without a record that is in all the delayed groups. It takes two of those, since
-// one alone may as well have a slow link.
+// absentStraggler names the one rank without a record that is in all the groups that are clearly delayed. It must
+// delay two groups, since one alone may as well have a slow link.
 func (j *job) absentStraggler(sets [][]*process) []result.Cause {
 	var delayed []delayedGroup
 	for _, set := range sets {
 		delayed = append(delayed, j.delayedGroups(set)...)
 	}
-	if len(delayed) < 2 {
+	clearly := slices.DeleteFunc(slices.Clone(delayed), func(d delayedGroup) bool { return !d.isClear })
+	if len(clearly) == 0 {
 		return nil
 	}
-	fullest := slices.MinFunc(delayed, func(a, b delayedGroup) int { return a.absent() - b.absent() })
-	suspects := without(fullest.ranks(), ranksOf(j.processes))
-	suspects = slices.DeleteFunc(suspects, func(rank int) bool {
-		return slices.ContainsFunc(delayed, func(d delayedGroup) bool { return !d.holds(rank) })
+	holding := func(groups []delayedGroup, rank int) []delayedGroup {
+		return slices.DeleteFunc(slices.Clone(groups), func(d delayedGroup) bool { return !d.holds(rank) })
+	}
+	fullest := slices.MinFunc(clearly, func(a, b delayedGroup) int { return a.absent() - b.absent() })
+	suspects := slices.DeleteFunc(without(fullest.ranks(), ranksOf(j.processes)), func(rank int) bool {
+		return len(holding(clearly, rank)) < len(clearly) || len(holding(delayed, rank)) < 2
 	})
 	if len(suspects) != 1 {
 		return nil
 	}
 
+	delayed = holding(delayed, suspects[0])
 	lost := quantile(figuresOf(delayed, func(d delayedGroup) float64 { return d.excess }), 0)
 	cause := j.blameLateness(suspects, []string{}, fullest.length, lost)
 	cause.Inferred = true
@@ -69,8 +75,9 @@ func (j *job) delayedGroups(set []*process) (delayed []delayedGroup) {
 	for _, p := range set {
 		loads = append(loads, j.loads(p, seen)...)
 	}
-	length := medianOf(set, func(p *process) float64 { return habitOf(p, 1).length })
-	least := leastExcess(length, j.noise(set), len(set[0].steps))
+	habits := wholeRecord.habits(set)
+	length := usualHabit(habits).length
+	least := leastExcess(length, j.noise(habits), len(set[0].steps))
 
 	for _, like := range grouping.By(loads, func(l load) likeness { return likeness{l.group.size, l.bytes} }) {
 		usual := medianOf(like, func(l load) float64 { return l.seconds })
@@ -79,10 +86,11 @@ func (j *job) delayedGroups(set []*process) (delayed []delayedGroup) {
 			usualStride = max(usualStride, l.group.stride())
 		}
 		for _, l := range like {
-			if l.group.isComplete() || l.seconds-usual < least {
+			excess := l.seconds - usual
+			if l.group.isComplete() || excess < leastCost*length {
 				continue
 			}
-			d := delayedGroup{group: l.group, excess: l.seconds - usual, length: length, stride: l.group.stride()}
+			d := delayedGroup{l.group, excess, length, excess >= least, l.group.stride()}
 			if len(l.group.members) == 1 {
 				d.stride = usualStride
 			}
@@ -149,7 +157,7 @@ func (d delayedGroup) firstRank() int { return d.members[0].Rank - d.members[0].
 func (d delayedGroup) ranks() (ranks []int) {
 	switch listed := d.listed(); {
 	case d.absent() > mostAbsent:
-	case listed != nil:
+	case listed != nil && len(listed) == d.size:
 		ranks = slices.Clone(listed)
 	case d.stride > 0 && d.firstRank() >= 0:
 		for place := range d.size {

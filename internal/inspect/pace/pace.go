@@ -32,10 +32,13 @@ func Judge(records []*activity.Record) (causes []result.Cause, notes []string) {
 	j.timeSteps()
 	sets := j.replicaSets()
 
-	causes = j.stragglers(sets)
 	slow := j.slowChannels()
-	if len(causes) == 0 && !slices.ContainsFunc(slow, slowChannel.isComplete) {
+	// A straggler with no record goes first, since those that wait for it unseen can seem late themselves.
+	if !slices.ContainsFunc(slow, slowChannel.isComplete) {
 		causes = j.absentStraggler(sets)
+	}
+	if len(causes) == 0 {
+		causes = j.stragglers(sets)
 	}
 	if len(causes) > 0 {
 		// A member with no record may have been held up by the straggler, and have made its group look slow.

@@ -16,9 +16,21 @@ type step struct {
 	length float64
 	// collectives and transfers are the time in the kernels of collectives, and of sends and receives.
 	collectives, transfers float64
-	// waits is the time by which the last ranks of its collectives held the process up.
-	waits float64
+	// waits is the time by which the last ranks of its collectives held the process up, and shortest is the time of
+	// those ranks' kernels.
+	waits, shortest float64
 }
+
+// own is what is left of the step for the process's own work. Waiting for another rank does not add to it, so it is
+// high only where the waits end.
+func (s step) own() float64 { return s.length - s.waits - s.shortest - s.transfers }
+
+// awaited is higher than that of the process's replicas by as much as they wait for it, whatever made it late.
+func (s step) awaited() float64 { return s.length - s.waits }
+
+// outside is the time in no kernel of NCCL. It orders the ranks that are late without any guess at which collectives
+// block, but does not measure them, since it counts a delay again in each collective that shows it.
+func (s step) outside() float64 { return s.length - s.collectives - s.transfers }
 
 // timeSteps gives each process its steps.
 func (j *job) timeSteps() {
@@ -58,7 +70,8 @@ func (p *process) timedSteps() (steps []step) {
 func (p *process) isTimedThrough(s span, hasStarts bool) bool {
 	for i := s.from; i <= s.to; i++ {
 		op := &p.Operations[i]
-		if p.groups[op.Group].size > 1 && (!isTimed(op) || hasStarts && op.GPUStart == 0) {
+		isMatched := op.IsPointToPoint() || p.meetingOf[i] >= 0
+		if p.groups[op.Group].size > 1 && (!isTimed(op) || !isMatched || hasStarts && op.GPUStart == 0) {
 			return false
 		}
 	}

@@ -3,7 +3,6 @@ package pace
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/model/human"
@@ -21,77 +20,20 @@ const (
 	sameLateness = 0.03
 )
 
-// falseAlarms is the share of healthy jobs in which noise alone may make some rank seem late.
-const falseAlarms = 0.001
-
-// outside is the time that a process spends in no operation. Waiting for any other rank does not add to it, so it is
-// high only where the waits end. It overstates a delay that collectives beside the computation show several times.
-func (s step) outside() float64 { return s.length - s.collectives - s.transfers }
-
-// unheld counts such a delay once, but is also raised by slow collectives.
-func (s step) unheld() float64 { return s.length - s.waits - s.transfers }
-
-// awaited is higher than that of its replicas by as much as they wait for the process, whatever made it late.
-func (s step) awaited() float64 { return s.length - s.waits }
-
-// habit is the usual figures of a process's latest steps, or of a set of replicas.
-type habit struct {
-	*process
-	latest                           []step
-	length, outside, unheld, awaited float64
-}
-
-// habitOf takes one part in so many of the steps.
-func habitOf(p *process, parts int) habit {
-	latest := p.steps[len(p.steps)-max(len(p.steps)/parts, leastSteps):]
-	return habit{
-		process: p,
-		latest:  latest,
-		length:  middleMean(latest, func(s step) float64 { return s.length }),
-		outside: middleMean(latest, step.outside),
-		unheld:  middleMean(latest, step.unheld),
-		awaited: middleMean(latest, step.awaited),
-	}
-}
-
-func usualHabit(habits []habit) habit {
-	return habit{
-		length:  medianOf(habits, func(h habit) float64 { return h.length }),
-		outside: medianOf(habits, func(h habit) float64 { return h.outside }),
-		unheld:  medianOf(habits, func(h habit) float64 { return h.unheld }),
-		awaited: medianOf(habits, func(h habit) float64 { return h.awaited }),
-	}
-}
-
-func (h habit) lateness(usual habit) float64 {
-	return min(h.outside-usual.outside, h.unheld-usual.unheld)
-}
-
-func (h habit) cost(usual habit) float64 { return min(h.lateness(usual), h.awaited-usual.awaited) }
-
-// lateSteps counts those in which the process was late by at least half of what makes a straggler.
-func (h habit) lateSteps(usual habit) (count int) {
-	for _, s := range h.latest {
-		if s.unheld()-usual.unheld >= leastLateness/2*usual.length {
-			count++
-		}
-	}
-	return count
-}
+// wideGroup is a number of members of which one host's ranks cannot be the greater part.
+const wideGroup = 16
 
 // stragglers gives a cause for each set of replicas that has any, the costliest first.
 func (j *job) stragglers(sets [][]*process) (causes []result.Cause) {
 	for _, set := range sets {
-		noise := j.noise(set)
-		// A rank may have turned slow part of the way through its record.
-		for _, parts := range []int{1, 2, 4} {
-			habits := make([]habit, len(set))
-			for i, p := range set {
-				habits[i] = habitOf(p, parts)
+		for _, w := range windows {
+			habits := w.habits(set)
+			if len(habits) < 2 {
+				continue
 			}
 			usual := usualHabit(habits)
-			if late := latestOf(habits, usual, noise); len(late) > 0 {
-				causes = append(causes, j.stragglerCause(late, usual, len(set)))
+			if late := latestOf(habits, usual, j.noise(habits)); len(late) > 0 {
+				causes = append(causes, j.stragglerCause(late, usual, len(habits), w))
 				break
 			}
 		}
@@ -100,37 +42,21 @@ func (j *job) stragglers(sets [][]*process) (causes []result.Cause) {
 	return causes
 }
 
-// noise is a lateness that chance gives none of the job's ranks in one step. It shrinks with the root of the steps.
-func (j *job) noise(set []*process) float64 {
-	const (
-		// changeToDeviation relates the median change between two samples of normal noise to their standard deviation.
-		changeToDeviation = 1.05
-		// middleError is how much more the mean of the middle half errs than that of all, for evenly spread noise.
-		middleError = 1.4
-	)
-	var changes []float64
-	for _, p := range set {
-		for i := 1; i < len(p.steps); i++ {
-			changes = append(changes, math.Abs(p.steps[i].unheld()-p.steps[i-1].unheld()))
+// latestOf gives the stragglers of a set, the latest first. A rank that is late by less waits for them too.
+func latestOf(habits []habit, usual habit, noise float64) (late []habit) {
+	ownInGroup := ownInWideGroups(habits)
+	for _, h := range habits {
+		least := leastExcess(usual.length, noise, len(h.latest))
+		isLate := h.lateness(usual) >= least && h.cost(usual) >= leastCost*usual.length
+		// The groups of a set may differ as wholes, as by the speed of their links, with none of their members late.
+		isLikeGroup := slices.ContainsFunc(h.groups, func(g *group) bool {
+			own, isWide := ownInGroup[g]
+			return isWide && h.own-own < least
+		})
+		if isLate && !isLikeGroup && 4*h.lateSteps(usual) >= 3*len(h.latest) {
+			late = append(late, h)
 		}
 	}
-	deviations := math.Sqrt(2 * math.Log(float64(len(j.processes))/falseAlarms))
-	withStandard := math.Sqrt(1 + 1/float64(max(len(set)-1, 1)))
-	return deviations * withStandard * middleError * changeToDeviation * quantile(changes, 0.5)
-}
-
-// leastExcess is the lateness that makes a straggler, over so many steps of this length.
-func leastExcess(length, noise float64, steps int) float64 {
-	return max(leastLateness*length, noise/math.Sqrt(float64(steps)))
-}
-
-// latestOf gives the stragglers of a set, the latest first. A rank that is late by less waits for them too.
-func latestOf(habits []habit, usual habit, noise float64) []habit {
-	late := slices.DeleteFunc(habits, func(h habit) bool {
-		return h.lateness(usual) < leastExcess(usual.length, noise, len(h.latest)) ||
-			h.cost(usual) < leastCost*usual.length ||
-			4*h.lateSteps(usual) < 3*len(h.latest)
-	})
 	if len(late) == 0 {
 		return nil
 	}
@@ -139,7 +65,26 @@ func latestOf(habits []habit, usual habit, noise float64) []habit {
 	return slices.DeleteFunc(late, func(h habit) bool { return h.outside < least })
 }
 
-func (j *job) stragglerCause(late []habit, usual habit, replicas int) result.Cause {
+// ownInWideGroups gives the usual time of their own work for the members of each wide group.
+func ownInWideGroups(habits []habit) map[*group]float64 {
+	times := map[*group][]float64{}
+	for _, h := range habits {
+		for _, g := range h.groups {
+			if len(g.members) >= wideGroup {
+				times[g] = append(times[g], h.own)
+			}
+		}
+	}
+	usual := map[*group]float64{}
+	for g, own := range times {
+		if len(own) >= wideGroup {
+			usual[g] = quantile(own, 0.5)
+		}
+	}
+	return usual
+}
+
+func (j *job) stragglerCause(late []habit, usual habit, replicas int, w window) result.Cause {
 	var culprits []*process
 	for _, h := range late {
 		culprits = append(culprits, h.process)
@@ -147,11 +92,13 @@ func (j *job) stragglerCause(late []habit, usual habit, replicas int) result.Cau
 	worst := late[0]
 	cause := j.blameLateness(ranksOf(culprits), hostsOf(culprits), usual.length, worst.cost(usual))
 	cause.Evidence = []string{
-		fmt.Sprintf("Rank %d's own work takes %s longer in a step than is usual for the %d ranks that do the same work.",
+		fmt.Sprintf("Apart from its waits, rank %d takes %s longer over a step than is usual among %d like ranks.",
 			worst.Rank, formatSeconds(worst.lateness(usual)), replicas),
-		fmt.Sprintf("It spends %s of a step in NCCL's kernels, where they spend %s, so it is not waiting for another rank.",
-			formatSeconds(max(0, usual.length-worst.outside)), formatSeconds(max(0, usual.length-usual.outside))),
-		fmt.Sprintf("It was late in %d of its last %d steps.", worst.lateSteps(usual), len(worst.latest)),
+		fmt.Sprintf("It was late in %d of its last %d %s.", worst.lateSteps(usual), len(worst.latest), w.unit()),
+	}
+	if worst.outside > usual.outside {
+		cause.Evidence = append(cause.Evidence, fmt.Sprintf("Its NCCL kernels take %s of a step, and theirs %s.",
+			formatSeconds(max(0, usual.length-worst.outside)), formatSeconds(usual.length-usual.outside)))
 	}
 	return cause
 }
@@ -165,14 +112,14 @@ func (j *job) blameLateness(ranks []int, hosts []string, length, lost float64) r
 	return result.Cause{
 		Severity: result.Error,
 		Kind:     Straggler,
-		Summary: fmt.Sprintf("the job keeps waiting for %s, which costs about %s of each %s step (%s)",
+		Summary: fmt.Sprintf("the job keeps waiting for %s, which costs up to %s of each %s step (%s)",
 			who, formatSeconds(lost), formatSeconds(length), human.Percent(lost/length)),
 		Ranks:       ranks,
 		RanOn:       hosts,
 		Waiting:     without(ranksOf(j.processes), ranks),
 		StepSeconds: length,
 		LostSeconds: lost,
-		Fix: "look there for slow data loading, extra work or a busy CPU; " +
-			"if the lateness stays with the host when the ranks move, run ncclrun check on it",
+		Fix: "Look there for slow data loading, extra work or a busy CPU. " +
+			"If the lateness stays with the host when the ranks move, run ncclrun check on it.",
 	}
 }

@@ -49,6 +49,10 @@ type timing struct {
 	like []*timing
 }
 
+func channelOf(t *timing) *channel { return t.channel }
+
+func (t *timing) bandwidth() float64 { return float64(t.bytes) / t.lately }
+
 func (t *timing) usual() float64 {
 	if t.earlier == 0 || t.elsewhere == 0 {
 		return max(t.earlier, t.elsewhere)
@@ -73,7 +77,7 @@ func (s slowChannel) isComplete() bool { return s.channel.isComplete() }
 func (j *job) slowChannels() (slow []slowChannel) {
 	timings := j.timings()
 	compareAlike(timings)
-	for _, own := range grouping.By(timings, func(t *timing) *channel { return t.channel }) {
+	for _, own := range grouping.By(timings, channelOf) {
 		// A member with no record can delay some operations of a step, but a slow link delays them all.
 		isUsual := func(t *timing) bool { return t.usual() > 0 && !t.isSlow() }
 		if !own[0].channel.isComplete() && slices.ContainsFunc(own, isUsual) {
@@ -130,7 +134,7 @@ func (j *job) timings() (timings []*timing) {
 			part := max(len(times)/4, leastSamples)
 			t := &timing{series: s, reach: reach, lately: quantile(times[len(times)-part:], 0.25)}
 			if len(times) >= 2*part {
-				t.earlier = quantile(times[:part], 0.5)
+				t.earlier = quantile(times[:part], 0.75)
 			}
 			timings = append(timings, t)
 		}
@@ -149,16 +153,27 @@ func compareAlike(timings []*timing) {
 		return likeness{t.name, t.channel.size(), bits.Len64(uint64(t.bytes)), t.reach}
 	}
 	for _, like := range grouping.By(timings, likenessOf) {
-		if like[0].reach == unknownReach || len(like) < 2 {
+		channels := grouping.By(like, channelOf)
+		if like[0].reach == unknownReach || len(channels) < 2 {
 			continue
 		}
-		passedOver := standard.FastestFew(len(like))
-		bandwidth := standard.Of(figuresOf(like, func(t *timing) float64 { return float64(t.bytes) / t.lately }), passedOver)
-		frequency := standard.Of(figuresOf(like, func(t *timing) float64 { return 1 / t.lately }), passedOver)
-		for _, t := range like {
+		// A channel is as fast as its fastest series. The others may share the GPU with computation.
+		var fastest []*timing
+		for _, own := range channels {
+			fastest = append(fastest, slices.MaxFunc(own, func(a, b *timing) int {
+				return cmp.Compare(a.bandwidth(), b.bandwidth())
+			}))
+		}
+		passedOver := standard.FastestFew(len(fastest))
+		bandwidth := standard.Of(figuresOf(fastest, (*timing).bandwidth), passedOver)
+		frequency := standard.Of(figuresOf(fastest, func(t *timing) float64 { return 1 / t.lately }), passedOver)
+		for i, own := range channels {
 			// A smaller operation may take as long as a larger one, if latency sets its time.
-			t.elsewhere = max(float64(t.bytes)/bandwidth, 1/frequency)
-			t.like = like
+			slowdown := min(bandwidth/fastest[i].bandwidth(), frequency*fastest[i].lately)
+			for _, t := range own {
+				t.elsewhere = t.lately / slowdown
+				t.like = like
+			}
 		}
 	}
 }

@@ -28,13 +28,14 @@ func (j *job) slowTransfer(slow []slowChannel) result.Cause {
 		Summary:  fmt.Sprintf("transfers take %.1f times as long as they should %s", worst.lately/worst.usual(), where),
 		Ranks:    []int{},
 		RanOn:    []string{},
-		Fix:      "run ncclrun check on the job's hosts, and look for other traffic on their network",
+		Fix:      "Run ncclrun check on the job's hosts, and look for other traffic on their network.",
 	}
 	for _, s := range slow[:min(len(slow), shownChannels)] {
 		cause.Evidence = append(cause.Evidence, s.worst.describe())
 	}
 	if !slices.ContainsFunc(slow, slowChannel.isComplete) {
-		cause.Evidence = append(cause.Evidence, "Some members left no record, and waiting for them would look the same.")
+		cause.Evidence = append(cause.Evidence,
+			"Some members left no record, and waiting for them would look the same.")
 	}
 
 	if host := j.commonHost(slow); host != "" {
@@ -45,7 +46,7 @@ func (j *job) slowTransfer(slow []slowChannel) result.Cause {
 		cause.Parts = []result.Part{{Kind: result.PartHost, Name: host, Hosts: []string{host}}}
 		cause.Evidence = append(cause.Evidence,
 			fmt.Sprintf("Of all the hosts, only %s explains every slow transfer.", human.Line(host)))
-		cause.Fix = "run ncclrun check on that host with a few good ones"
+		cause.Fix = "Run ncclrun check on that host, with a few good ones."
 		cause.Action = result.Inspect
 	}
 	cause.Waiting = without(ranksOf(ends), cause.Ranks)

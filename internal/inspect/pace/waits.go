@@ -100,7 +100,9 @@ func (j *job) addWaits(p *process) {
 
 	longest := make([]time.Duration, len(slots))
 	p.eachCollective(func(s *step, i int, group int32, nth int) {
-		longest[group] = max(longest[group], p.Operations[i].Duration-j.shortest(p, i))
+		shortest := j.shortest(p, i)
+		s.shortest += shortest.Seconds()
+		longest[group] = max(longest[group], p.Operations[i].Duration-shortest)
 		if slots[group][nth].blocks() || nth == presumed[group] {
 			s.waits += longest[group].Seconds()
 			longest[group] = 0

@@ -49,7 +49,8 @@ func (r *run) join(k *rank, which int, at int64) {
 	m.arrived = 0
 	for place := range size {
 		member := &r.ranks[first+place*stride]
-		r.finish(member, which, endsAt+r.upTo(5*time.Microsecond, forLeaving, member.id, member.streams[which].position))
+		leaving := r.upTo(5*time.Microsecond, forLeaving, member.id, member.streams[which].position)
+		r.finish(member, which, endsAt+leaving)
 	}
 }
 

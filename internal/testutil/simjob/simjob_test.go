@@ -134,7 +134,8 @@ func TestACancelledJobDiesAtWork(t *testing.T) {
 		t.Error("every operation has finished")
 	}
 	for _, record := range records {
-		if apart := time.Duration(record.Seen - records[0].Seen).Abs(); record.Life != activity.Died || apart > time.Second/5 {
+		apart := time.Duration(record.Seen - records[0].Seen).Abs()
+		if record.Life != activity.Died || apart > time.Second/5 {
 			t.Errorf("rank %d has life %d, and was seen %v apart from the first", record.Rank, record.Life, apart)
 		}
 	}
