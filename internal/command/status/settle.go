@@ -6,7 +6,6 @@ import (
 	"github.com/ncclrun/ncclrun/internal/inspect/hang"
 	"github.com/ncclrun/ncclrun/internal/inspect/ras"
 	"github.com/ncclrun/ncclrun/internal/model/activity"
-	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
@@ -73,7 +72,7 @@ func stuckFindings(causes []result.Cause) []result.Finding {
 // number makes sure that each record has a rank of its own, and reports whether it could. If the launcher gave none,
 // it takes the places in a communicator of all the processes.
 func number(records []*activity.Record) bool {
-	if hasDistinctRanks(records) {
+	if activity.HaveDistinctRanks(records) {
 		return true
 	}
 	for _, record := range records {
@@ -84,11 +83,5 @@ func number(records []*activity.Record) bool {
 		record.Rank = record.Groups[whole].Place
 		record.WorldSize = len(records)
 	}
-	return hasDistinctRanks(records)
-}
-
-func hasDistinctRanks(records []*activity.Record) bool {
-	byRank := grouping.By(records, func(record *activity.Record) int { return record.Rank })
-	isUnknown := func(record *activity.Record) bool { return record.Rank == activity.UnknownRank }
-	return len(byRank) == len(records) && !slices.ContainsFunc(records, isUnknown)
+	return activity.HaveDistinctRanks(records)
 }

@@ -324,7 +324,7 @@ func TestTimesComeFromTheEndOfABatch(t *testing.T) {
 	var p process
 	p.group("0", 0, 1).batch(to(1)).took = 1500 * time.Microsecond
 	op := p.read(t).Operations[0]
-	if op.Queued != jobStart || op.Finished != jobStart+2_500_000 || op.Duration != 1500*time.Microsecond {
+	if op.Queued != jobStart+1_000_000 || op.Finished != jobStart+2_500_000 || op.Duration != 1500*time.Microsecond {
 		t.Errorf("Queued is %d, Finished %d and Duration %v", op.Queued, op.Finished, op.Duration)
 	}
 }

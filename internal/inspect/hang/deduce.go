@@ -2,6 +2,7 @@ package hang
 
 import (
 	"math"
+	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/model/activity"
 )
@@ -15,14 +16,22 @@ func (c *channel) launchedByAll() int64 {
 	return least
 }
 
-// reopenAborted takes back the ends of collectives that some member never launched. An abort ends their kernels, which
-// a recorder cannot tell from success.
-func (j *job) reopenAborted() {
-	for _, g := range j.groups {
-		first := g.collectives.launchedByAll() + 1
-		for _, l := range g.collectives.lines {
-			mayHaveAborted := l.closed || l.rank.record.Life != activity.Running
-			if o := l.numbered(first); o != nil && o.NeedsAll() && mayHaveAborted && !g.collectives.uncounted {
+// reopenImpossibleEnds takes back the end of an operation that needs a rank which never launched it. A timeout or an
+// abort ends its kernel, which can look like success, and a recorder must at times assume an end.
+func (j *job) reopenImpossibleEnds() {
+	for _, c := range j.channels {
+		// A peer's last send may have left its ring, but a count of collectives is always kept.
+		isCountKnown := c.pair == nil || !slices.ContainsFunc(c.lines, func(l *line) bool { return l.launched == 0 })
+		if !c.isNumbered() || !isCountKnown {
+			continue
+		}
+		first := c.launchedByAll() + 1
+		for _, l := range c.lines {
+			o, record := l.numbered(first), l.rank.record
+			if o == nil || !o.NeedsAll() && (o.Name != activity.Receive || record.Source != activity.Recorder) {
+				continue
+			}
+			if l.closed || record.Life != activity.Running || o.Finished == 0 {
 				l.finished = min(l.finished, l.search(first))
 			}
 		}

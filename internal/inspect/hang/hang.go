@@ -7,6 +7,7 @@
 package hang
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -55,6 +56,28 @@ type Verdict struct {
 
 // Judge takes the records of one job from one source, with at most one for each process. Each has its Rank.
 func Judge(records []*activity.Record, options Options) Verdict {
+	j := judge(records, options)
+	isRunning := func(r *activity.Record) bool { return r.Life == activity.Running }
+	if len(j.causes) == 0 && len(j.waits) > 0 && !options.Cancelled && !slices.ContainsFunc(records, isRunning) {
+		j.warnOfShortWait(records)
+	}
+	j.warnOfFinishedMismatch()
+	return Verdict{Causes: j.causes, Notes: j.notes()}
+}
+
+// warnOfShortWait is for records that end in a wait that was long for the job, though under the stall limit.
+func (j *job) warnOfShortWait(records []*activity.Record) {
+	options := j.options
+	options.Stall = leastStall
+	for _, cause := range judge(records, options).causes {
+		cause.Severity = result.Warning
+		cause.Evidence = append(cause.Evidence, fmt.Sprintf(
+			"That is under the stall limit of %v, so it may have been only a pause.", j.options.Stall))
+		j.causes = append(j.causes, cause)
+	}
+}
+
+func judge(records []*activity.Record, options Options) *job {
 	j := newJob(records, options)
 	j.findWaits()
 
@@ -65,8 +88,7 @@ func Judge(records []*activity.Record, options Options) Verdict {
 	j.blameUnfinished()
 	j.blameCycles()
 	j.blameMissingRanks()
+	j.reportTheRest()
 	slices.SortStableFunc(j.causes, func(a, b result.Cause) int { return len(b.Waiting) - len(a.Waiting) })
-
-	j.warnOfFinishedMismatch()
-	return Verdict{Causes: j.causes, Notes: j.notes()}
+	return j
 }

@@ -129,7 +129,7 @@ func (j *job) findOutdated() map[int]bool {
 		var proven int64
 		for _, l := range g.collectives.lines {
 			for position := range l.operations {
-				if o := l.operation(position); o.State == activity.Completed && o.NeedsAll() {
+				if o := l.operation(position); o.NeedsAll() && l.surelySucceeded(position) {
 					proven = max(proven, o.Sequence)
 				}
 			}
@@ -141,6 +141,15 @@ func (j *job) findOutdated() map[int]bool {
 		}
 	}
 	return outdated
+}
+
+// surelySucceeded tells an operation's success from its end at a timeout or an abort, which a dump may show alike.
+func (l *line) surelySucceeded(position int) bool {
+	o := l.operation(position)
+	if o.Finished == 0 {
+		return o.State == activity.Completed && int(l.operations[position]) < len(l.rank.record.Operations)-1
+	}
+	return o.State == activity.Completed && o.Finished-o.Queued < int64(leastStall)
 }
 
 type pairKey struct {

@@ -37,8 +37,34 @@ func difference(a, b *activity.Operation) string {
 	return ""
 }
 
+// kindsOf puts alike calls together, with the most common first.
+func kindsOf(calls []call) [][]call {
+	type kind struct {
+		name, elements string
+		bytes          int64
+		peer           int32
+	}
+	kinds := grouping.By(calls, func(c call) kind {
+		return kind{name: c.operation.Name, elements: c.operation.Type, bytes: c.operation.Bytes, peer: c.operation.Peer}
+	})
+	slices.SortStableFunc(kinds, func(a, b []call) int { return len(b) - len(a) })
+	return kinds
+}
+
+// split gives the most common kind of call from which some differ, and those that do. Both are nil if all agree.
+func split(calls []call) (usual, odd []call) {
+	for _, kind := range kindsOf(calls) {
+		agrees := func(c call) bool { return difference(kind[0].operation, c.operation) == "" }
+		if odd = slices.DeleteFunc(slices.Clone(calls), agrees); len(odd) > 0 {
+			return kind, odd
+		}
+	}
+	return nil, nil
+}
+
 func disagree(calls []call) bool {
-	return slices.ContainsFunc(calls, func(c call) bool { return difference(calls[0].operation, c.operation) != "" })
+	_, odd := split(calls)
+	return odd != nil
 }
 
 // callsAt gives the operations with a sequence number, of the ranks whose records hold one.
@@ -69,7 +95,10 @@ func (c *channel) firstDisagreement() []call {
 			}
 		}
 	}
-	return c.callsAt(first)
+	if calls := c.callsAt(first); disagree(calls) {
+		return calls
+	}
+	return nil
 }
 
 // blameMismatches blames the ranks whose part in a wait differs from the others'.
@@ -130,18 +159,11 @@ func (j *job) warnOfFinishedMismatch() {
 
 // mismatch describes calls that disagree, and gives the ranks that are the odd ones out.
 func (c *channel) mismatch(calls []call) (result.Cause, []*rank) {
-	kinds := grouping.By(calls, func(c call) string { return describe(c.operation) })
-	slices.SortStableFunc(kinds, func(a, b []call) int { return len(b) - len(a) })
-
-	usual := kinds[0][0].operation
-	odd := slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return difference(usual, c.operation) == "" })
-	if len(odd) == 0 { // The most common call is the one that leaves the difference unknown.
-		usual = calls[0].operation
-		odd = slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return difference(usual, c.operation) == "" })
-	}
+	majority, odd := split(calls)
+	usual := majority[0].operation
 	what := difference(usual, odd[0].operation)
 	culprits := callers(odd)
-	if len(kinds[0]) == len(kinds[1]) {
+	if len(kindsOf(odd)[0]) == len(majority) {
 		culprits = breakTie(calls)
 	}
 
@@ -157,6 +179,7 @@ func (c *channel) mismatch(calls []call) (result.Cause, []*rank) {
 	if len(culprits) == len(calls) {
 		cause.Summary = fmt.Sprintf("%s disagree on the %s in %s", nameRanks(culprits), what, where)
 	}
+	kinds := kindsOf(calls)
 	for _, kind := range kinds[:min(len(kinds), maxEvidence)] {
 		cause.Evidence = append(cause.Evidence, fmt.Sprintf("%s launched %s.",
 			capitalise(human.Ranks(numbersOf(callers(kind)))), describe(kind[0].operation)))

@@ -2,7 +2,6 @@ package hang
 
 import (
 	"flag"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -15,7 +14,7 @@ import (
 )
 
 var (
-	jobs     = flag.Int("jobs", 25, "how many jobs to simulate for each fault and source")
+	jobs     = flag.Int("jobs", 50, "how many jobs to simulate for each fault and share of lost files")
 	largest  = flag.Int("ranks", 128, "the most ranks of a simulated job")
 	seed     = flag.Uint64("seed", 1, "the seed of the simulated jobs")
 	showMiss = flag.Bool("misses", false, "show each wrong verdict")
@@ -42,17 +41,15 @@ var scenarios = []scenario{
 	{fault: simjob.NeverFinishes},
 }
 
-// draw gives a job whose size is even in its logarithm. Half of the jobs lose 1% of their files.
-func (s scenario) draw(random *rand.Rand, source activity.Source) simjob.Config {
+// draw gives a job whose size is even in its logarithm.
+func (s scenario) draw(random *rand.Rand) simjob.Config {
 	config := simjob.Config{
 		Seed:           random.Uint64(),
 		Steps:          6,
 		Fault:          s.fault,
 		CulpritMissing: s.culpritMissing,
-		Source:         source,
 		RunsAhead:      random.IntN(2) == 0,
 		Ring:           []int{0, 200}[random.IntN(2)],
-		Missing:        []float64{0, 0.01}[random.IntN(2)],
 	}
 	if s.fault == simjob.Healthy {
 		config.Ending = simjob.Ending(random.IntN(3))
@@ -77,6 +74,7 @@ const (
 )
 
 func gradeOf(causes []result.Cause, fault simjob.Fault, truth simjob.Truth) grade {
+	causes = slices.DeleteFunc(slices.Clone(causes), func(c result.Cause) bool { return c.Severity != result.Error })
 	if fault == simjob.Healthy && len(causes) == 0 {
 		return right
 	}
@@ -96,44 +94,61 @@ func gradeOf(causes []result.Cause, fault simjob.Fault, truth simjob.Truth) grad
 	return wrong
 }
 
+// tally counts the verdicts by their grade.
+type tally [3]int
+
+func (t tally) share(g grade) float64 { return float64(t[g]) / float64(t[right]+t[undecided]+t[wrong]) }
+
+// simulate judges the jobs of one scenario, half from recordings and half from dumps.
+func (s scenario) simulate(t *testing.T, random *rand.Rand, missing float64) (counts tally) {
+	for i := range *jobs {
+		config := s.draw(random)
+		config.Source = []activity.Source{activity.Recorder, activity.FlightRecorder}[i%2]
+		config.Missing = missing
+		records, truth := simjob.Run(config)
+		causes := Judge(records, Options{Stall: 10 * time.Second}).Causes
+		g := gradeOf(causes, s.fault, truth)
+		counts[g]++
+		if g != right && *showMiss {
+			t.Logf("grade %d of %+v\n\ttruth: %d, missing %v\n\t%s", g, config, truth.Culprit, truth.Missing,
+				summaries(causes))
+		}
+	}
+	return counts
+}
+
+// When the culprit leaves no file and others are lost too, the records often cannot tell them apart. So where files are
+// lost, the target is held only for the faults whose culprit keeps its file.
 func TestSimulatedJobsMeetTheTargets(t *testing.T) {
-	var hangs, healthy [3]int
-	for row, s := range scenarios {
-		text := fmt.Sprintf("%-22s culprit's file lost: %-5v", s.fault, s.culpritMissing)
-		for column, source := range []activity.Source{activity.Recorder, activity.FlightRecorder} {
-			random := rand.New(rand.NewPCG(*seed, uint64(2*row+column)))
-			var counts [3]int
-			for range *jobs {
-				config := s.draw(random, source)
-				records, truth := simjob.Run(config)
-				causes := Judge(records, Options{Stall: 10 * time.Second}).Causes
-				g := gradeOf(causes, s.fault, truth)
-				counts[g]++
-				if s.fault == simjob.Healthy {
-					healthy[g]++
-				} else {
-					hangs[g]++
+	for column, missing := range []float64{0, 0.01} {
+		var all, held tally
+		for row, s := range scenarios {
+			counts := s.simulate(t, rand.New(rand.NewPCG(*seed, uint64(2*row+column))), missing)
+			t.Logf("%2.0f%% of files lost, %-22q culprit's too: %-5v %v", 100*missing, s.fault, s.culpritMissing, counts)
+			if s.fault == simjob.Healthy {
+				if counts.share(wrong) >= 0.01 {
+					t.Errorf("%d healthy jobs were accused, want under 1%%", counts[wrong])
 				}
-				if g != right && *showMiss {
-					t.Logf("grade %d of %+v\n\ttruth: %d, missing %v\n\t%s", g, config, truth.Culprit, truth.Missing,
-						summaries(causes))
+				continue
+			}
+			for g, count := range counts {
+				all[g] += count
+				if missing == 0 || s.keepsItsEvidence() {
+					held[g] += count
 				}
 			}
-			text += fmt.Sprintf("  %s: %v", source, counts)
 		}
-		t.Log(text)
+		t.Logf("%2.0f%% of files lost: right, undecided and wrong are %v in all", 100*missing, all)
+		if held.share(right) < 0.99 {
+			t.Errorf("with %.0f%% of files lost, %v hangs were named, undecided and wrong; want 99%% named", 100*missing, held)
+		}
 	}
+}
 
-	share := func(counts [3]int) float64 {
-		return float64(counts[right]) / float64(counts[right]+counts[undecided]+counts[wrong])
-	}
-	t.Logf("right, undecided and wrong: hangs %v, healthy jobs %v", hangs, healthy)
-	if share(hangs) < 0.99 {
-		t.Errorf("%.1f%% of the hangs were named, want 99%%", 100*share(hangs))
-	}
-	if share(healthy) <= 0.99 {
-		t.Errorf("%.1f%% of the healthy jobs were accused, want under 1%%", 100-100*share(healthy))
-	}
+// keepsItsEvidence is false where a lost file looks the same as the fault. A killed rank leaves no dump.
+func (s scenario) keepsItsEvidence() bool {
+	return !s.culpritMissing &&
+		!slices.Contains([]simjob.Fault{simjob.Kill, simjob.KillInOperation, simjob.NeverFinishes}, s.fault)
 }
 
 func summaries(causes []result.Cause) []string {

@@ -36,7 +36,9 @@ func (r *rank) shapeAt(number int64) (s shape, held bool) {
 	return s, true
 }
 
-func operationCount(record *activity.Record) int64 { return record.Dropped + int64(len(record.Operations)) }
+func operationCount(record *activity.Record) int64 {
+	return record.Dropped + int64(len(record.Operations))
+}
 
 // partsFrom gives the number of the first operation in which two ranks differ, if they were twins for most of
 // their records.

@@ -26,7 +26,7 @@ type wait struct {
 func (w *wait) operation() *activity.Operation { return w.inside[0].pending() }
 
 func (j *job) findWaits() {
-	j.reopenAborted()
+	j.reopenImpossibleEnds()
 	j.deduceUnfinished()
 
 	for _, r := range j.ranks {

@@ -86,13 +86,13 @@ func (w *wait) describeWaiters() string {
 	return text + "."
 }
 
-// describe gives an operation as in "all_reduce of 4 MiB (4194304 bytes) of float32".
+// describe gives an operation as in "all_reduce of 4 MiB of float32".
 func describe(o *activity.Operation) string {
 	text := cmp.Or(o.Name, "a collective")
 	if o.Bytes >= 0 {
 		text += " of " + human.Bytes(o.Bytes)
 	}
-	if o.Bytes > 0 && o.Bytes%(1<<20) != 0 && o.Bytes > 1<<10 { // Sizes that differ must not read alike.
+	if o.Bytes > 0 && !isWholeInItsUnit(o.Bytes) { // Sizes that differ must not read alike.
 		text += fmt.Sprintf(" (%d bytes)", o.Bytes)
 	}
 	if o.Type != "" {
@@ -102,6 +102,13 @@ func describe(o *activity.Operation) string {
 		text += fmt.Sprintf(" with root %d", o.Peer)
 	}
 	return text
+}
+
+func isWholeInItsUnit(bytes int64) bool {
+	for bytes >= 1024 && bytes%1024 == 0 {
+		bytes /= 1024
+	}
+	return bytes < 1024
 }
 
 func (r *rank) describeLastOperation() string {

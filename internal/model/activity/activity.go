@@ -68,6 +68,18 @@ type Record struct {
 	Gaps []string
 }
 
+// HaveDistinctRanks reports whether each record has a known rank that no other has.
+func HaveDistinctRanks(records []*Record) bool {
+	taken := map[int]bool{UnknownRank: true}
+	for _, r := range records {
+		if taken[r.Rank] {
+			return false
+		}
+		taken[r.Rank] = true
+	}
+	return true
+}
+
 // Group is a process's place in a communicator, or in a process group of PyTorch.
 // A process that drives several GPUs has one for each of its places.
 type Group struct {
@@ -129,6 +141,7 @@ type Operation struct {
 	Sequence int64
 
 	// Queued is when the host launched the operation, and Finished is when it saw the end, by the record's clock.
+	// In a dump, the sends and receives of one batch have the same Queued.
 	// GPUStart is when the kernel began, in nanoseconds by the GPU's own clock. Each is 0 if it is unknown.
 	Queued, Finished, GPUStart int64
 	// Duration is how long the kernel ran, its wait for the other ranks included. It is 0 if unknown.
