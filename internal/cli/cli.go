@@ -55,6 +55,7 @@ func namedSubcommands() []subcommand {
 		doctorCommand(),
 		soakCommand(),
 		statusCommand(),
+		explainCommand(),
 		tuneCommand(),
 		loopCommand(),
 		compareCommand(),

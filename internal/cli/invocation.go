@@ -45,6 +45,11 @@ type invocation struct {
 	tracing             command.Tracing
 	traceFile           *output // nil for a subcommand that has no flags
 
+	// joinsOnlyIf is a flag without which the subcommand runs alone, or nil.
+	joinsOnlyIf *bool
+	// usesNoGPU says that a subcommand that joins others has no back end, and needs one process on each host.
+	usesNoGPU bool
+
 	// dropIn says that the flags are read, and the results printed, as nccl-tests does.
 	dropIn bool
 	// warnings are about the arguments that a drop-in run accepted only because nccl-tests does.
@@ -124,6 +129,9 @@ func (in *invocation) parse(args []string) error {
 	} else {
 		err = in.flags.Parse(args)
 	}
+	if in.joinsOnlyIf != nil {
+		in.config.Alone = !*in.joinsOnlyIf
+	}
 	if err != nil {
 		in.findHostFiles(args)
 		return fmt.Errorf("%w (see %s --help)", err, in.flags.Name())
@@ -153,7 +161,7 @@ func (in *invocation) acceptEitherSeparator() {
 func (in *invocation) jobConfig(refusal error) job.Config {
 	config := in.config
 	config.Log = in.logger()
-	if !config.Alone {
+	if !config.Alone && !in.usesNoGPU {
 		config.Backend = in.plan.Devices.Backend
 		maps.Copy(config.Environment, measure.Environment(in.plan))
 	}

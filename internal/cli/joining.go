@@ -79,7 +79,7 @@ func (in *invocation) processesPerHost() int {
 	switch {
 	case in.joining.PerHost > 0:
 		return in.joining.PerHost
-	case devices.Backend == plan.Host:
+	case devices.Backend == plan.Host, in.usesNoGPU:
 		return 1
 	}
 	return max(1, in.countGPUs(in.config.Timeout, false).Count/max(1, devices.PerProcess()))

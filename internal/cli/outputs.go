@@ -43,8 +43,8 @@ func (in *invocation) addOutput(o *output, shorthand, usage string) *output {
 	return o
 }
 
-func (in *invocation) prometheusFlag() {
-	in.outputFlag("prometheus", "", "write a `file` for node-exporter's textfile collector", prometheus.Write)
+func (in *invocation) prometheusFlag() *output {
+	return in.outputFlag("prometheus", "", "write a `file` for node-exporter's textfile collector", prometheus.Write)
 }
 
 // jobOutputs lists the files to write. It leaves out those whose paths it refuses, and gives the first refusal.

@@ -40,6 +40,7 @@ func TestTheTarballRunsAnywhere(t *testing.T) {
 		"share/man/man1/ncclrun.1",
 		"share/bash-completion/completions/ncclrun",
 		"lib/libnccl-tuner-ncclrun.so",
+		"lib/libnccl-profiler-ncclrun.so",
 	} {
 		wantNonZero(o, "the size of "+name, len(o.file(name)))
 		wantNonZero(o, "the size of arm64's "+name, len(o.file("arm64/"+name)))

@@ -30,6 +30,9 @@ func Write(out io.Writer, run *result.Report) error {
 	if run.Soak != nil {
 		g.addSoak(run.Soak)
 	}
+	if run.Explain != nil {
+		g.addExplanation(run.Explain)
+	}
 	return g.write(out)
 }
 

@@ -1,0 +1,167 @@
+package explain
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ncclrun/ncclrun/internal/inspect/hang"
+	"github.com/ncclrun/ncclrun/internal/inspect/joblog"
+	"github.com/ncclrun/ncclrun/internal/inspect/pace"
+	"github.com/ncclrun/ncclrun/internal/model/activity"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+)
+
+// outcome is all that is to be said of a job.
+type outcome struct {
+	explanation result.Explanation
+	notes       []string
+	// hosts has the host of each rank for which it is known, and nodes the scheduler's name for each host that has one.
+	hosts map[int]string
+	nodes map[string]string
+}
+
+// judge chooses the files of one job, and has each judge look at them.
+func judge(in *inputs, options Options) (*outcome, error) {
+	recordings, recordingNotes, err := chooseRecordings(in.recordings, options.Job)
+	if err != nil {
+		return nil, err
+	}
+	dumps, dumpNotes := chooseDumps(in.dumps)
+	if len(recordings)+len(dumps)+len(in.logs) == 0 {
+		return nil, errors.New("no file can be used. " + strings.Join(slices.Concat(dumpNotes, in.notes), " "))
+	}
+	recordings, dumps, sourceNotes := keepOneJob(recordings, dumps, options.Job != "")
+	account := joblog.Judge(in.logs)
+
+	o := &outcome{hosts: map[int]string{}, nodes: map[string]string{}}
+	o.explanation.Files = map[string]int{
+		string(activity.Recorder):       len(recordings),
+		string(activity.FlightRecorder): len(dumps),
+		string(activity.Log):            len(in.logs),
+	}
+	o.placeRanks(account, recordings, dumps)
+	o.notes = slices.Concat(in.notes, recordingNotes, dumpNotes, sourceNotes, account.Notes)
+
+	verdict := judgeWaits(account, options, recordings, dumps)
+	causes := weigh(verdict.Causes, account)
+	o.notes = append(o.notes, verdict.Notes...)
+
+	if timed := firstNonEmpty(recordings, dumps); timed != nil {
+		slow, notes := pace.Judge(timed)
+		causes = append(causes, slow...)
+		o.notes = append(o.notes, notes...)
+		o.explanation.Traffic = pace.Traffic(timed)
+	}
+	// This puts the errors before the warnings.
+	slices.SortStableFunc(causes, func(a, b result.Cause) int { return cmp.Compare(a.Severity, b.Severity) })
+	o.explanation.Causes = causes
+	o.complete(recordings, dumps)
+	return o, nil
+}
+
+// keepOneJob drops the recordings or the dumps, if they were made at different times.
+func keepOneJob(
+	recordings, dumps []*activity.Record, jobIsGiven bool,
+) (keptRecordings, keptDumps []*activity.Record, notes []string) {
+	if len(recordings) == 0 || len(dumps) == 0 {
+		return recordings, dumps, nil
+	}
+	dumped := lastLaunch(dumps[0]) // chooseDumps puts the latest first.
+	isLater := dumped > lastSeen(recordings)+clockSlack
+	isEarlier := dumped != 0 && dumped < recordings[0].Began-clockSlack
+	switch {
+	case isEarlier, isLater && jobIsGiven:
+		return recordings, nil, []string{"The dumps were left out, since they are of another job than the recordings."}
+	case isLater:
+		return nil, dumps, []string{"The recordings were left out, since they are of an earlier job than the dumps."}
+	}
+	return recordings, dumps, nil
+}
+
+func firstNonEmpty(sources ...[]*activity.Record) []*activity.Record {
+	for _, records := range sources {
+		if len(records) > 0 {
+			return records
+		}
+	}
+	return nil
+}
+
+// placeRanks finds the job's size and each rank's host, and gives the dumps their hosts.
+func (o *outcome) placeRanks(account joblog.Account, recordings, dumps []*activity.Record) {
+	maps.Copy(o.hosts, account.Hosts)
+	for _, r := range recordings {
+		o.hosts[r.Rank] = r.Host
+		if r.Node != "" {
+			o.nodes[r.Host] = r.Node
+		}
+	}
+
+	recorded := map[int]bool{}
+	for _, r := range slices.Concat(recordings, dumps) {
+		r.Host = o.hosts[r.Rank]
+		recorded[r.Rank] = true
+		o.explanation.Ranks = max(o.explanation.Ranks, r.WorldSize, r.Rank+1)
+	}
+	o.explanation.Recorded = len(recorded)
+	if len(recorded) == 0 {
+		o.explanation.Ranks = account.WorldSize
+	}
+}
+
+// judgeWaits follows the waits in each source, and gives the firmest verdict.
+func judgeWaits(account joblog.Account, options Options, recordings, dumps []*activity.Record) hang.Verdict {
+	limits := hang.Options{Stall: options.Stall, Cancelled: account.Cancelled}
+	// After an error of its own, a job is ended in flight. Only victims' reports prove that it stood still first.
+	if account.Failed && !account.Conclusive && !account.Restarted && len(account.Causes) > 0 {
+		limits.Stopped = account.Causes[0].Kind == joblog.Timeout
+		limits.Victims = account.Causes[0].Waiting
+	}
+
+	var verdicts []hang.Verdict
+	for _, records := range [][]*activity.Record{recordings, dumps, account.Records} {
+		if len(records) > 0 {
+			verdicts = append(verdicts, hang.Judge(records, limits))
+		}
+	}
+	if len(verdicts) == 0 {
+		return hang.Verdict{}
+	}
+	best := slices.MaxFunc(verdicts, func(a, b hang.Verdict) int { return firmness(a.Causes) - firmness(b.Causes) })
+
+	// Only dumps have frames.
+	for _, other := range verdicts {
+		if len(other.Causes) > 0 && len(best.Causes[0].Frames) == 0 && sameCulprits(other.Causes[0], best.Causes[0]) {
+			best.Causes[0].Frames = other.Causes[0].Frames
+		}
+	}
+	return best
+}
+
+// The degrees to which the first of some causes says who is at fault.
+const (
+	noCause = iota
+	onlyWarns
+	namesNoOne
+	infers
+	names
+)
+
+func firmness(causes []result.Cause) int {
+	switch {
+	case len(causes) == 0:
+		return noCause
+	case causes[0].Severity != result.Error:
+		return onlyWarns
+	case len(causes[0].Ranks) == 0:
+		return namesNoOne
+	case causes[0].Inferred:
+		return infers
+	}
+	return names
+}
+
+func sameCulprits(a, b result.Cause) bool { return len(a.Ranks) > 0 && slices.Equal(a.Ranks, b.Ranks) }

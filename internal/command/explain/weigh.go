@@ -1,0 +1,52 @@
+package explain
+
+import (
+	"slices"
+
+	"github.com/ncclrun/ncclrun/internal/inspect/hang"
+	"github.com/ncclrun/ncclrun/internal/inspect/joblog"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+)
+
+// weigh joins what the waits show with what the log does, so that one fault is reported once.
+func weigh(waits []result.Cause, account joblog.Account) []result.Cause {
+	logged := slices.Clone(account.Causes)
+	if len(logged) == 0 || firmness(waits) < namesNoOne {
+		return slices.Concat(logged, waits)
+	}
+
+	fromWaits, fromLog := waits[0], logged[0]
+	isProgramFault := fromWaits.Kind == hang.Mismatch || fromWaits.Kind == hang.Cycle
+	sharesACulprit := slices.ContainsFunc(fromWaits.Ranks, func(rank int) bool {
+		return slices.Contains(fromLog.Ranks, rank)
+	})
+	switch {
+	case isProgramFault && len(fromLog.Parts) == 0:
+		// Calls that disagree can crash any of their ranks, so the log's error is an effect.
+		return slices.Concat([]result.Cause{supported(fromWaits, fromLog)}, waits[1:])
+	case !account.Conclusive && firmness(waits) >= firmness(logged):
+		return slices.Concat([]result.Cause{supported(fromWaits, fromLog)}, waits[1:])
+	case sharesACulprit || firmness(waits) < names || !account.Conclusive:
+		// The log says why the rank was lost, and the waits only that it was.
+		logged[0] = supported(fromLog, fromWaits)
+		return slices.Concat(logged, waits[1:])
+	}
+	return slices.Concat(logged, waits)
+}
+
+// supported adds to a cause what another account of the same fault has.
+func supported(cause, other result.Cause) result.Cause {
+	const mostAdded = 2
+	cause.Evidence = slices.Concat(cause.Evidence, other.Evidence[:min(len(other.Evidence), mostAdded)])
+	if len(cause.Frames) == 0 && sameCulprits(cause, other) {
+		cause.Frames = other.Frames
+	}
+
+	waiting := slices.Concat(cause.Waiting, other.Waiting)
+	slices.Sort(waiting)
+	cause.Waiting = slices.DeleteFunc(slices.Compact(waiting), func(rank int) bool {
+		_, isCulprit := slices.BinarySearch(cause.Ranks, rank)
+		return isCulprit
+	})
+	return cause
+}
