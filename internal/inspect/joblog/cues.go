@@ -93,15 +93,16 @@ func (x *cueIndex) find(text []byte) (bits uint32) {
 var (
 	jobCues = sync.OnceValue(func() *cueIndex {
 		index := &cueIndex{}
-		index.add(1, "NCCL INFO", "NCCL WARN", "NCCL version", "[rank", "[c10d]", "[Gloo]", "ProcessGroupNCCL.cpp:",
-			"torch/distributed/", "torch.distributed.", "srun: ", "slurmstepd", "CANCELLED AT", "<stdout>:",
-			"<stderr>:", "[default", "noticed that process", "Process name: ")
+		index.add(1, "NCCL INFO", "NCCL WARN", "NCCL version", "NCCL error", "[rank", "[c10d]", "[Gloo]",
+			"ProcessGroupNCCL.cpp:", "torch/distributed/", "torch.distributed.", "srun: ", "slurmstepd", "CANCELLED AT",
+			"<stdout>:", "<stderr>:", "[default", "noticed that process", "Process name: ")
 		return index
 	})
 	// jobLine matches what only a running job writes, and not the prose or the script that speaks of one.
-	jobLine = lazily(`:\d+:\d+ \[-?\d+\] .*NCCL (?:INFO|WARN)|NCCL version [\d.]+\+cuda|` +
+	jobLine = lazily(`:\d+:\d+ \[-?\d+\] .*NCCL (?:INFO|WARN)|NCCL version [\d.]+\+cuda|Error: NCCL error|` +
 		`(?:^|[\s:])\[(?:rank|default)\d+\]:|\.cpp:\d+\] \[(?:c10d\]|Rank \d|PG )|\[Gloo\] Rank \d|` +
-		`torch/distributed/[\w/]+\.py(?::\d+\]|", line \d)|(?:^|: |\] )torch\.distributed\.[\w.]+(?:Error:|: \[)|` +
+		`torch/distributed/[\w/]+\.py(?::\d+\]|", line \d)|` +
+		`(?:^|: |\] )torch\.distributed\.[\w.]+(?:Error:|: \[)|` +
 		`^(?:\S+ |[ \d]+: )?(?:srun|slurmstepd\S*): (?:error|job|Job)|\*\*\* \w+ \S+ ON \S+ CANCELLED AT \d|` +
 		`\d\]<std(?:out|err)>:|noticed that process rank \d+ with|^ +Process name: \[\S+,\d+\]`)
 )

@@ -123,7 +123,9 @@ func (r *reader) readLastError(m message) bool {
 			return false, false
 		}
 		e.text = clip(e.text, maxQuoteBytes/2) + ": " + clip(next.text, maxQuoteBytes)
-		if k, peer := classify("NCCL error: " + next.text); k != ncclFailed {
+		// The last warning may be an old and harmless one, so it does not make a remote error the rank's own.
+		k, peer := classify("NCCL error: " + next.text)
+		if k == peerLost || k == transferFailed || e.kind == ncclFailed {
 			e.kind = k
 			e.subject = peer
 		}
@@ -141,4 +143,16 @@ func (r *reader) readDriverMessage(m message) bool {
 	}
 	r.keep(r.newEvent(m, gpuLost))
 	return true
+}
+
+// gistOf gives what the texts of one error on different ranks share: their start, without the numbers.
+func gistOf(text string) string {
+	const gistBytes = 48
+	var gist []byte
+	for word := range strings.FieldsSeq(text) {
+		if len(gist) < gistBytes && !strings.ContainsAny(word, "0123456789/") {
+			gist = append(gist, word...)
+		}
+	}
+	return string(gist[:min(len(gist), gistBytes)])
 }

@@ -24,6 +24,7 @@ const (
 	restarting               // torchrun said that it starts its workers again.
 	closing                  // torchrun signalled a worker.
 	stepEnding               // srun began to end its tasks, because one had failed.
+	warned                   // NCCL warned of something that is not known to stop a job.
 	portUp                   // The port in subject came back.
 	portDown                 // The port in subject went down, or its NIC failed.
 	progress                 // PyTorch's watchdog said how far a rank had come.

@@ -106,9 +106,9 @@ func (f *failure) blame(cause *result.Cause, parts []result.Part) {
 	switch {
 	case len(hosts) == 0:
 		f.note("The log does not show the host of that fault. With NCCL_DEBUG=INFO it would.")
-	case len(hosts) > 1 && 2*len(hosts) > f.hostCount:
+	case len(hosts) > 1 && 2*len(hosts) > len(f.named):
 		cause.Evidence = append(cause.Evidence,
-			fmt.Sprintf("%d of the %d hosts in the log have this, so none is blamed.", len(hosts), f.hostCount))
+			fmt.Sprintf("%d of the %d hosts in the log have this, so none is blamed.", len(hosts), len(f.named)))
 		cause.Fix = "Look for what those hosts share, such as a switch, power or a driver. Then run ncclrun check."
 		cause.Action = result.Inspect
 	default:

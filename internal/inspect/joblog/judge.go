@@ -152,9 +152,7 @@ func (f *failure) noteRestart() {
 
 // noteSurvived tells of the errors in a log that shows no failure, without accusing anyone.
 func (f *failure) noteSurvived() {
-	errors := where(f.events, func(e *event) bool {
-		return e.kind == portDown || e.kind.isFailure() && (e.kind != ncclFailed || !e.isWarning())
-	})
+	errors := where(f.events, func(e *event) bool { return e.kind == portDown || e.kind.isFailure() })
 	if len(errors) > 0 {
 		f.note("The log shows no failure, but has %s that the job may have outlived. The last is %s.",
 			human.Count(len(errors), "error"), errors[len(errors)-1].position())

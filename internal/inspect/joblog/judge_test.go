@@ -15,6 +15,8 @@ const (
 
 func TestAHealthyJobAccusesNoOne(t *testing.T) {
 	checkScenarios(t, map[string]scenario{
+		"no logs":       {},
+		"an empty file": {files: one("")},
 		"harmless warnings": {files: one(starts(4),
 			warn(0, "Failed to open libibverbs.so[.1]"),
 			warn(1, "NET/IB : mlx5_0:1 Got async event : client reregistration"),
@@ -25,7 +27,7 @@ func TestAHealthyJobAccusesNoOne(t *testing.T) {
 			words: []string{"may have outlived"},
 		},
 		"caught exceptions": {files: one(starts(2), bareTraceback(gpuFull), training,
-			prefixed("[rank1]:W0314 09:00:00.000000 4001 torch/_dynamo/convert_frame.py:12] ", bareTraceback("KeyError: 1")),
+			prefixed("[rank1]:W0314 09:00:00.0 4001 torch/_dynamo/utils.py:12] ", bareTraceback("KeyError: 1")),
 			"Exception ignored in: <function Loader.__del__ at 0x7f>\n",
 			"Traceback (most recent call last):\n  File \"a.py\", line 1, in <module>\nOSError: closed\n")},
 		"words of errors": {files: one(starts(2),
@@ -98,7 +100,8 @@ func TestARanksOwnErrorIsToldFromItsEchoes(t *testing.T) {
 			words: []string{"ImportError"},
 		},
 		"an exception with no prefix on every rank": {
-			files: one(strings.Repeat(bareTraceback("ImportError: no module"), 2), exits(0, 1), summarised(1, 1, "<N/A>")),
+			files: one(strings.Repeat(bareTraceback("ImportError: no module"), 2),
+				exits(0, 1), summarised(1, 1, "<N/A>")),
 			want:  outcome{Kind: Exception, Conclusive: true},
 			words: []string{"several processes raised ImportError"},
 		},
@@ -148,7 +151,8 @@ func TestARanksOwnErrorIsToldFromItsEchoes(t *testing.T) {
 		},
 		"a signal under mpirun": {
 			files: one(prefixed("[prterun-gpu0-12@1,0]<stderr>: ", losesPeer(0, "gpu1")),
-				"prterun noticed that process rank 2 with PID 4002 on node gpu1 exited on\nsignal 11 (Segmentation fault).\n"),
+				"prterun noticed that process rank 2 with PID 4002 on node gpu1 exited on\n",
+				"signal 11 (Segmentation fault).\n"),
 			want: origin(Killed, 2, 0),
 		},
 	})
@@ -215,7 +219,7 @@ func TestComplaintsAreFollowedToAPeer(t *testing.T) {
 		"retries with one end in common": {
 			files: one(starts(8), retries(0, 4), retries(4, 2), retries(6, 4)),
 			want:  outcome{Kind: Network, Conclusive: true, RanOn: []string{"gpu2"}, Waiting: []int{0, 4, 6}},
-			words: []string{"between gpu2 and 3 other hosts", "10.0.0.102 is an address of gpu2.", "ran out of retries"},
+			words: []string{"between gpu2 and 3 other hosts", "10.0.0.102 is an address of gpu2", "out of retries"},
 		},
 		"retries that only the watchdog reports": {
 			files: one(starts(6), each(0, 4, func(rank int) string {
@@ -236,6 +240,14 @@ func TestComplaintsAreFollowedToAPeer(t *testing.T) {
 		"a chain of closed connections": {
 			files: one(starts(8), losesPeer(0, "gpu1.example.org"), losesPeer(2, "10.0.0.103"), timesOut(4)),
 			want:  outcome{Kind: PeerLost, RanOn: []string{"gpu3"}, Waiting: []int{0, 2, 4}},
+		},
+		"a peer by its interface's name": {
+			files: one(starts(4), losesPeer(0, "gpu1-ib0.example.org")),
+			want:  outcome{Kind: PeerLost, RanOn: []string{"gpu1"}, Waiting: []int{0}},
+		},
+		"a remote error with an old warning": {
+			files: one(raises(0, ncclError("remote process exited", "Cuda failure 1 'invalid argument'"))),
+			want:  outcome{Kind: PeerLost, Waiting: []int{0}},
 		},
 		"an address that no host claims": {
 			files: one(losesPeer(0, "10.9.9.9")),
@@ -343,8 +355,9 @@ func TestOnlyTheJobsRanksAreTakenForRanks(t *testing.T) {
 			want:  origin(Exception, 6),
 		},
 		"a task that is a torchrun": {
-			files: one(prefixed("1: ", banner+raises(3, gpuFull)), "srun: error: gpu1: task 1: Exited with exit code 1\n"),
-			want:  origin(OutOfMemory, 3),
+			files: one(prefixed("1: ", banner+raises(3, gpuFull)),
+				"srun: error: gpu1: task 1: Exited with exit code 1\n"),
+			want: origin(OutOfMemory, 3),
 		},
 		"a pod": {
 			files: one(prefixed("[pod/gpu1/main] 2026-03-14T09:26:53.5Z ", raises(3, gpuFull))),

@@ -23,8 +23,8 @@ func warnPrefix(rank int) string {
 func warn(rank int, text string) string { return warnPrefix(rank) + text + "\n" }
 
 func joins(rank, place, size int) string {
-	return nccl(rank, fmt.Sprintf("NCCL INFO ncclCommInitRankConfig comm 0x55d0 rank %d nranks %d cudaDev %d nvmlDev %[3]d "+
-		"busId %x commId 0x1f2e - Init COMPLETE", place, size, rank%2, 0x1b000+rank%2*0x10000))
+	return nccl(rank, fmt.Sprintf("NCCL INFO ncclCommInitRankConfig comm 0x55d0 rank %d nranks %d cudaDev %d "+
+		"nvmlDev %[3]d busId %x commId 0x1f2e - Init COMPLETE", place, size, rank%2, 0x1b000+rank%2*0x10000))
 }
 
 func bootstraps(rank int) string {
@@ -61,7 +61,7 @@ func raises(rank int, exception string) string {
 }
 
 func ncclError(code, last string) string {
-	return "torch.distributed.DistBackendError: NCCL error in: /pytorch/torch/csrc/distributed/c10d/NCCLUtils.cpp:77, " +
+	return "torch.distributed.DistBackendError: NCCL error in: /pytorch/c10d/NCCLUtils.cpp:77, " +
 		code + ", NCCL version 2.27.3\nncclSomeError: It failed.\nLast error:\n" + last
 }
 

@@ -1,6 +1,11 @@
 package joblog
 
-import "strings"
+import (
+	"bytes"
+	"strings"
+
+	"github.com/ncclrun/ncclrun/internal/inspect/nccllog/hint"
+)
 
 var (
 	ncclHeader = lazily(`([\w.-]+):(\d+):\d+ \[-?\d+\] (?:\S+:\d+ (?:\(\S*\) )?)?(NCCL (?:INFO|WARN) .*)`)
@@ -65,34 +70,44 @@ func (r *reader) readNCCLWarning(m message) bool {
 	e.tentative = !e.kind.isHardware() && e.kind != transferFailed
 
 	if match := portEvent().FindStringSubmatch(m.text); match != nil {
-		switch {
-		case containsAny(match[2], "port error", "catastrophic error") && !strings.Contains(match[2], "work queue"):
-			e.kind = portDown
-		case strings.Contains(match[2], "port active"):
-			e.kind = portUp
-		default:
-			return true
-		}
+		e.kind = portChange(match[2])
 		e.subject = clip(match[1], maxNameBytes)
 		// Every process of the host reports the same event.
 		e.speaker = speaker{stream: noStream, host: who.host}
-	}
-	// Of a process's different warnings the first is nearest to the cause, so each is kept.
-	if e.kind == ncclFailed {
-		e.subject = gistOf(e.text)
+		e.label = who.label
+	} else if e.kind == ncclFailed && hint.For(e.text) == "" {
+		e.kind = warned
 	}
 	r.keep(e)
 	return true
 }
 
-// gistOf gives what the texts of one error on different ranks share: their start, without the numbers.
-func gistOf(text string) string {
-	const gistBytes = 48
-	var gist []byte
-	for word := range strings.FieldsSeq(text) {
-		if len(gist) < gistBytes && !strings.ContainsAny(word, "0123456789/") {
-			gist = append(gist, word...)
-		}
+// portChange takes the words that libibverbs has for an event.
+func portChange(words string) kind {
+	switch {
+	case containsAny(words, "port error", "local catastrophic error"):
+		return portDown
+	case strings.Contains(words, "port active"):
+		return portUp
 	}
-	return string(gist[:min(len(gist), gistBytes)])
+	return warned
+}
+
+// isRecentWarning reports whether a thread has just written the same warning. One that has lost its peer can fill a log
+// with it, and the patterns are too slow for that.
+func (r *reader) isRecentWarning(line []byte) bool {
+	const recentLines, maxRecent = nearLines / 2, 1000
+	// A port may go down again at once, so its events are always read.
+	if len(line) > maxMessageBytes || !bytes.Contains(line, []byte("NCCL WARN")) ||
+		bytes.Contains(line, []byte("event")) {
+		return false
+	}
+	if at, found := r.warnedAt[string(line)]; found && r.line-at <= recentLines {
+		return true
+	}
+	if len(r.warnedAt) >= maxRecent {
+		clear(r.warnedAt)
+	}
+	r.warnedAt[string(line)] = r.line
+	return false
 }

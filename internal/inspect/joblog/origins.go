@@ -1,10 +1,6 @@
 package joblog
 
-import (
-	"slices"
-
-	"github.com/ncclrun/ncclrun/internal/inspect/nccllog/hint"
-)
+import "slices"
 
 // firstFromOutside gives the event by which a file's job was ended from outside, or nil if it had failed by then.
 func firstFromOutside(events []*event) *event {
@@ -83,7 +79,7 @@ func confirm(exit *event, messages []*event) {
 			if own == nil || own.tentative {
 				own = m
 			}
-		case warning == nil && (m.kind != ncclFailed || hint.For(m.text) != ""):
+		case warning == nil:
 			warning = m
 		}
 	}

@@ -191,10 +191,12 @@ func (f *failure) peerCause() result.Cause {
 	if silent := silentPeers(f.linksOf(losses)); len(silent) == 1 {
 		peer := silent[0]
 		cause.Summary = fmt.Sprintf("ranks lost their connections to %s, and the log does not show why", peer)
-		cause.Fix = fmt.Sprintf("Look at the job's output on %s, and at its dmesg for a kill, an Xid or a reboot.", peer)
+		cause.Fix = "Look at the job's output on " + peer + ", and at its dmesg for a kill, an Xid or a reboot."
 		f.pointAt(&cause, peer, losses)
 	}
-	unreachable := where(losses, func(e *event) bool { return containsAny(e.text, "No route", "unreachable", "timed out") })
+	unreachable := where(losses, func(e *event) bool {
+		return containsAny(e.text, "No route", "unreachable", "timed out")
+	})
 	if len(unreachable) > 0 {
 		if advice := hint.For(unreachable[0].text); advice != "" {
 			cause.Fix = advice + "."

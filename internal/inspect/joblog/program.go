@@ -57,8 +57,7 @@ func (f *failure) warningBefore(first *event) *event {
 	}
 	for _, e := range f.events {
 		near := e.log != first.log || e.line < first.line && first.line-e.line <= nearLines
-		if e.isWarning() && near && !e.kind.isVictims() && e.mayBe(first.speaker) &&
-			(e.kind != ncclFailed || hint.For(e.text) != "") {
+		if e.isWarning() && e.kind.isFailure() && !e.kind.isVictims() && near && e.mayBe(first.speaker) {
 			return e
 		}
 	}

@@ -16,7 +16,7 @@ var (
 	frameLine = lazily(`^ +File "([^"]+)", line (\d+), in (\S+)`)
 	// exceptionLine matches the usual names. anyException serves where no other process can have written the line.
 	exceptionLine = lazily(`^(?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception|Interrupt|StopIteration)(?::|$)`)
-	anyException  = lazily(`^(?:[\w<>]+\.)*_?[A-Z]\w*(?::|$)`)
+	anyException  = lazily(`^(?:[\w<>]+\.)*(?:_?[A-Z]\w*|\w*error|timeout)(?::|$)`)
 	spawnedExit   = lazily(`ProcessExitedException: process (\d+) terminated with (?:signal (SIG\w+)|exit code (\d+))`)
 	spawnedError  = lazily(`-- Process (\d+) terminated with the following error`)
 )
@@ -63,12 +63,14 @@ func (r *reader) readTracebackTitle(m message) bool {
 
 func (t *traceback) next(m message) (used, more bool) {
 	m.text = strings.TrimPrefix(m.text, t.indent)
-	if strings.HasPrefix(m.text, " ") && !strings.Contains(m.text, "what():") {
-		t.readFrame(m.text)
-		// torchrun's summary is indented too, and must not be lost to a traceback that was cut short.
-		return !strings.Contains(m.text, "host      : "), true
+	if strings.HasPrefix(m.text, " ") {
+		return t.readFrame(m.text), true
 	}
-	if !exceptionLine().MatchString(m.text) && !(t.fatal && anyException().MatchString(m.text)) {
+	pattern := exceptionLine
+	if t.fatal {
+		pattern = anyException
+	}
+	if !pattern().MatchString(m.text) {
 		return false, !strings.Contains(m.text, tracebackHeader)
 	}
 	if !t.ignored {
@@ -78,10 +80,10 @@ func (t *traceback) next(m message) (used, more bool) {
 	return true, false
 }
 
-func (t *traceback) readFrame(text string) {
+func (t *traceback) readFrame(text string) bool {
 	match := frameLine().FindStringSubmatch(text)
 	if match == nil {
-		return
+		return false
 	}
 	if t.frames == nil {
 		t.topLevel = match[3] == "<module>" || match[3] == "_run_module_as_main"
@@ -94,6 +96,7 @@ func (t *traceback) readFrame(text string) {
 		File:     clip(match[1], maxQuoteBytes),
 		Line:     number(match[2]),
 	})
+	return true
 }
 
 // readBareException reads an exception whose traceback was torn or cut off.

@@ -3,6 +3,7 @@ package joblog
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -89,7 +90,7 @@ func read(path string, in io.Reader) (*Log, error) {
 			return nil, errTooMany
 		case limited.N == 0:
 			return nil, errTooLarge
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return r.finish(), nil
 		case err != nil:
 			return nil, err

@@ -133,7 +133,8 @@ func TestFilesPastTheLimitsAreRefused(t *testing.T) {
 	}
 
 	line := fmt.Sprintf("srun: error: gpu0: tasks 1-%d: Killed\n", maxPerLine)
-	if _, err := read("log", strings.NewReader(strings.Repeat(line, MaxEvents/maxPerLine+1))); !errors.Is(err, errTooMany) {
+	text := strings.Repeat(line, MaxEvents/maxPerLine+1)
+	if _, err := read("log", strings.NewReader(text)); !errors.Is(err, errTooMany) {
 		t.Errorf("a file of too many events gave %v", err)
 	}
 }
@@ -179,7 +180,9 @@ func BenchmarkRead(b *testing.B) {
 		"training": starts(8) + strings.Repeat(training, 500),
 		"collectives": strings.Repeat(nccl(0, "NCCL INFO AllReduce: opCount 2f sendbuff 0x7f10 recvbuff 0x7f10 "+
 			"count 1024 datatype 7 op 0 root 0 comm 0x55d0 [nranks=8] stream 0x55e0"), 100_000),
-		"errors": starts(4096) + each(0, 4096, func(rank int) string { return timesOut(rank) + exits(rank, -6) }),
+		"warnings":     strings.Repeat(each(0, 8, func(rank int) string { return retries(rank, 8) }), 10_000),
+		"progress bar": starts(8) + strings.Repeat("\r 45%|████▌     | 450/1000 [01:02<01:15, 7.2it/s]", 200_000),
+		"errors":       starts(4096) + each(0, 4096, func(rank int) string { return timesOut(rank) + exits(rank, -6) }),
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(len(text)))

@@ -32,6 +32,8 @@ type reader struct {
 	// These index the log's events. kept finds the one that a line repeats.
 	kept          map[repeat]int
 	lastNCCLError map[stream]int
+	// warnedAt has the line at which each of some warnings was last read.
+	warnedAt map[string]int
 }
 
 // openMessage takes the next lines of a stream.
@@ -59,6 +61,7 @@ func newReader(path string) *reader {
 		open:          map[stream]openMessage{},
 		kept:          map[repeat]int{},
 		lastNCCLError: map[stream]int{},
+		warnedAt:      map[string]int{},
 	}
 }
 
@@ -68,10 +71,12 @@ func (r *reader) readPart(part []byte) {
 		r.log.ofAJob = showsAJob(part)
 	}
 	ended := bytes.HasSuffix(part, []byte("\n"))
-	if !ended || len(r.open) > 0 || cues().find(part) != 0 {
+	if len(r.open) > 0 || cues().find(part) != 0 && !r.isRecentWarning(part) {
 		for _, m := range r.split(string(part)) {
 			r.readMessage(m)
 		}
+	} else if !ended && !r.midLine {
+		r.label, _ = cutLabel(string(part))
 	}
 
 	r.midLine = !ended
@@ -88,8 +93,10 @@ func (r *reader) readMessage(m message) {
 		delete(r.open, m.stream)
 		if r.line <= open.until {
 			used, more := open.next(m)
-			if more {
+			if more && used {
 				r.expect(m.stream, open.next)
+			} else if more {
+				r.open[m.stream] = open
 			}
 			if used {
 				return

@@ -86,5 +86,5 @@ func (f *failure) isCovered(g *group) bool {
 	}
 	// One host that is silent among several is lost or hung. Another group may rightly leave a host out.
 	onHost := f.ranksOn(f.hosts[silent[0]])
-	return g.name == defaultGroup && f.hostCount > 2 && slices.Equal(silent, onHost)
+	return g.name == defaultGroup && len(f.named) > 2 && slices.Equal(silent, onHost)
 }

@@ -3,6 +3,7 @@ package joblog
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // process is how NCCL's lines name their writer.
@@ -38,8 +39,8 @@ type roster struct {
 	// sizeStated says that worldSize is more than a lower bound.
 	sizeStated bool
 	hosts      map[int]string
-	// hostCount is how many hosts the logs name.
-	hostCount int
+	// named has the hosts that the logs show to be the job's.
+	named map[string]bool
 	// owners gives the host of an address, and buses the bus id of a process's GPU.
 	owners agreed[string, string]
 	buses  agreed[process, string]
@@ -253,10 +254,10 @@ func (r *roster) placeRanks(events []*event) {
 }
 
 func (r *roster) count(events []*event) {
-	hosts := map[string]bool{}
+	r.named = map[string]bool{}
 	for _, e := range events {
 		if e.host != "" {
-			hosts[e.host] = true
+			r.named[e.host] = true
 		}
 		r.worldSize = max(r.worldSize, e.rank+1)
 		if e.kind == sized {
@@ -264,11 +265,16 @@ func (r *roster) count(events []*event) {
 			r.sizeStated = r.sizeStated || !e.tentative
 		}
 	}
-	r.hostCount = len(hosts)
 }
 
 // hostOf names the host of a peer, which is an address or a name. An address that no host claims stays as it is.
-func (r *roster) hostOf(peer string) string { return cmp.Or(r.owners.values[peer], peer) }
+func (r *roster) hostOf(peer string) string {
+	// A site may name each of a host's interfaces after it, as in node2-ib0.
+	if at := strings.LastIndexByte(peer, '-'); at > 0 && !r.named[peer] && r.named[peer[:at]] {
+		return peer[:at]
+	}
+	return cmp.Or(r.owners.values[peer], peer)
+}
 
 // ranksOn gives the ranks that are known to be on a host, sorted.
 func (r *roster) ranksOn(host string) []int {

@@ -21,7 +21,8 @@ const maxPerLine = 256
 
 func (r *reader) readSrun(m message) bool {
 	m.stream = noStream
-	m.text = m.text[strings.Index(m.text, "srun: "):]
+	_, words, _ := strings.Cut(m.text, "srun: ")
+	m.text = "srun: " + words
 	if match := taskExit().FindStringSubmatch(m.text); match != nil {
 		e := r.newEvent(m, exited)
 		e.reporter = byTasks

@@ -40,7 +40,7 @@ func (f *failure) timeoutCause(timeouts []*event, groups []*group) result.Cause 
 		wait = fmt.Sprintf(" after %s", time.Duration(w.milliseconds)*time.Millisecond)
 	}
 
-	cause := symptom(timeouts, Timeout, fmt.Sprintf("%s timed out%s, and the log does not show who held them up", name, wait))
+	cause := symptom(timeouts, Timeout, name+" timed out"+wait+", and the log does not show what held the job up")
 	cause.Waiting = reporters
 	cause.Fix = dumpAdvice
 	if containsAny(timeouts[0].text, "clients joined", "client socket", "Rendezvous", "store based barrier") {
@@ -79,7 +79,7 @@ func (f *failure) clue(timeout *event) *event {
 	late := where(f.late, func(e *event) bool { return e.kind == raised || e.kind == gpuMemoryFull })
 	nearby := where(f.events, func(e *event) bool {
 		near := e.log == timeout.log && e.line < timeout.line && timeout.line-e.line <= nearLines
-		return near && e.tentative && e.kind.isFailure() && (e.kind != ncclFailed || hint.For(e.text) != "")
+		return near && e.tentative && e.kind.isFailure()
 	})
 	if clues := slices.Concat(f.portsDown(timeout), late, nearby); len(clues) > 0 {
 		return clues[0]

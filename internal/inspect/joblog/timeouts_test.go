@@ -55,7 +55,9 @@ func TestRecordsSayHowFarEachRankCame(t *testing.T) {
 	record := func(rank int, launched int64, operations ...activity.Operation) *activity.Record {
 		return &activity.Record{
 			Source: activity.Log, Path: "0.log", Rank: rank, WorldSize: 3, Host: hostOf(rank), Dropped: 40,
-			Groups:     []activity.Group{{Name: "0", Size: 3, Place: rank, Members: []int{0, 1, 2}, Launched: launched}},
+			Groups: []activity.Group{
+				{Name: "0", Size: 3, Place: rank, Members: []int{0, 1, 2}, Launched: launched},
+			},
 			Operations: operations,
 		}
 	}
@@ -70,6 +72,7 @@ func TestRecordsSayHowFarEachRankCame(t *testing.T) {
 
 func TestRecordsAreGivenOnlyWhereTheyAreSound(t *testing.T) {
 	inSubgroup := timesOutIn(3, 1, "[PG ID 1 PG GUID 2 Rank 1] ", "ALLREDUCE", 8)
+	inReceive := timesOutIn(2, 2, worldPrefix(2), "RECV", 8)
 	cases := map[string]struct {
 		text  string
 		ranks []int
@@ -80,7 +83,7 @@ func TestRecordsAreGivenOnlyWhereTheyAreSound(t *testing.T) {
 		"all of a job of no size":    {text: each(0, 2, timesOut)},
 		"scattered silent ranks":     {text: starts(6) + timesOut(0) + timesOut(2) + timesOut(4)},
 		"a wait in a group of a few": {text: starts(4) + each(0, 3, timesOut) + inSubgroup},
-		"a receive":                  {text: starts(3) + each(0, 2, timesOut) + timesOutIn(2, 2, worldPrefix(2), "RECV", 8)},
+		"a receive":                  {text: starts(3) + each(0, 2, timesOut) + inReceive},
 	}
 	for name, c := range cases {
 		var ranks []int

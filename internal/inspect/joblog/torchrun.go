@@ -3,11 +3,13 @@ package joblog
 import "strings"
 
 var (
-	workerExit  = lazily(`(?:^[EW]\d{4} [\d:.]+ (\d+) .*)?(failed \(exitcode: (-?\d+)\) local_rank: (\d+) \(pid: (\d+)\))`)
+	workerExit = lazily(`(?:^[EW]\d{4} [\d:.]+ (\d+) .*)?` +
+		`(failed \(exitcode: (-?\d+)\) local_rank: (\d+) \(pid: (\d+)\))`)
 	closingLine = lazily(`Sending process (\d+) closing signal`)
 	deathSignal = lazily(`Received \S+ death signal, shutting down workers`)
-	summaryLine = lazily(`^ *(time|host|rank|exitcode|error_file|traceback) *: (\S+)(?: \((?:local_rank|pid): (\d+)\))?`)
-	worldSize   = lazily(`^ *global_world_sizes=\[(\d+)|\[Gloo\] Rank \d+ is connected to (\d+) peer ranks\. Expected`)
+	summaryLine = lazily(`^ *(time|host|rank|exitcode|error_file|traceback) *: (\S+)` +
+		`(?: \((?:local_rank|pid): (\d+)\))?`)
+	worldSize = lazily(`^ *global_world_sizes=\[(\d+)|\[Gloo\] Rank \d+ is connected to (\d+) peer ranks\. Expected`)
 )
 
 func (r *reader) readWorkerExit(m message) bool {

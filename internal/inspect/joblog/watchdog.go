@@ -61,7 +61,7 @@ func (r *reader) readTimeout(m message) bool {
 		elements:     number(match[4]),
 		milliseconds: number(match[5]),
 	}
-	m.text = m.text[strings.Index(m.text, match[0]):]
+	m.text = match[0]
 	e := r.newEvent(m, timedOut)
 	e.work = w
 	e.number = w.sequence
