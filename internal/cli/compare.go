@@ -13,7 +13,8 @@ func compareCommand() subcommand {
 		operands: "BEFORE AFTER",
 		summary:  "show how two saved runs differ, and fail on a regression",
 		about: "Each file is ncclrun's JSON, or the text or JSON of nccl-tests. " +
-			"With repeats (-N or -I 1) on both sides, noise is told from change by a test.",
+			"With repeats (-N or -I 1) on both sides, noise is told from change by a test. " +
+			"A run that failed, was cut short or measured nothing does not pass, on either side.",
 		examples: []string{
 			"ncclrun compare last-week.json today.json",
 			"ncclrun compare all_reduce_perf.log run.json --tolerance 3%",
@@ -28,6 +29,7 @@ func defineCompare(in *invocation) prepareFunc {
 	in.config.Conclude = in.table.Remarks
 
 	in.flags.Var((*percent)(&options.Tolerance), "tolerance", "how much slower still passes (10%, or 5% with repeats)")
+	in.allowDifferentFlag(&options.AllowDifferent)
 	in.commonFlags()
 
 	return func(paths []string) (runFunc, error) {

@@ -8,6 +8,11 @@ func (in *invocation) gateFlags(gate *command.Gate, minBusBWUsage, toleranceUsag
 	in.flags.StringVar(&gate.BaselinePath, "baseline", "",
 		"fail if slower than the run in this `file`, of ncclrun or nccl-tests")
 	in.flags.Var((*percent)(&gate.Tolerance), "tolerance", toleranceUsage)
+	in.allowDifferentFlag(&gate.AllowDifferent)
+}
+
+func (in *invocation) allowDifferentFlag(allow *bool) {
+	in.flags.BoolVar(allow, "allow-different", false, "compare runs that differ in their number of ranks or back end")
 }
 
 // readBaseline reads the file that --baseline names. Only rank 0 does, so other hosts need not have it.

@@ -13,8 +13,7 @@ import (
 // Options name the two files, and say how strictly they are compared.
 type Options struct {
 	Before, After string
-	// Tolerance is the fraction by which After may be slower. Zero takes the comparison's default.
-	Tolerance float64
+	comparison.Rules
 }
 
 // Run compares the files, records what it found, and prints the comparison.
@@ -27,7 +26,7 @@ func Run(j *job.Job, options Options, stdout io.Writer) error {
 	if err != nil {
 		return err
 	}
-	compared, err := comparison.Files(before, after, options.Tolerance)
+	compared, err := options.Compare(before, after)
 	if err != nil {
 		return err
 	}

@@ -45,37 +45,71 @@ type Side struct {
 	Spread  float64 `json:"spread"` // half of the samples' interquartile range, as a fraction of their median
 }
 
+// Coverage counts the cases that were compared, and those that each file has.
+type Coverage struct {
+	Compared int `json:"compared"`
+	Before   int `json:"before"`
+	After    int `json:"after"`
+}
+
 // Comparison is how a later file differs from an earlier one.
 type Comparison struct {
-	Before      string           `json:"before"`
-	After       string           `json:"after"`
+	Before string `json:"before"`
+	After  string `json:"after"`
+	// Lines is empty only if an error among the findings says why nothing was compared.
 	Lines       []Line           `json:"lines"`
+	Coverage    Coverage         `json:"coverage"`
 	Differences []Difference     `json:"differences"`
 	Findings    []result.Finding `json:"-"`
 	Notes       []string         `json:"-"`
 }
 
-// Files compares the cases that two files share. A tolerance of 0 stands for SingleTolerance and TestedTolerance.
+// Rules say how strictly two files are compared.
+type Rules struct {
+	// Tolerance is the fraction by which a case may be slower. Zero stands for SingleTolerance and TestedTolerance.
+	Tolerance float64
+	// AllowDifferent compares runs that differ in their number of ranks or their back end.
+	AllowDifferent bool
+}
+
+// Files compares two files by the default rules, with the given tolerance.
 func Files(before, after runfile.File, tolerance float64) (*Comparison, error) {
+	return Rules{Tolerance: tolerance}.Compare(before, after)
+}
+
+// Compare compares the cases that two files share. The findings have an error if a case is slower, if a run of either
+// file is unsound, or if the files are not comparable. It fails if they share no case, and none of that explains why.
+func (r Rules) Compare(before, after runfile.File) (*Comparison, error) {
+	return r.compare(before, after, flawFindings(after))
+}
+
+// compare takes the findings about the later file's own flaws, which a run that is still going on reports by itself.
+func (r Rules) compare(before, after runfile.File, flaws []result.Finding) (*Comparison, error) {
 	earlier := casesOf(before, after)
 	later := casesOf(after, before)
+	c := &Comparison{
+		Before:      before.Name,
+		After:       after.Name,
+		Lines:       []Line{},
+		Coverage:    Coverage{Before: len(earlier), After: len(later)},
+		Differences: Differences(before, after),
+		Findings:    slices.Concat(flaws, BaselineFindings(before)),
+		Notes:       slices.Concat(readerNotes(before), readerNotes(after)),
+	}
+	if unlike := mismatches(before, after); len(unlike) > 0 && !r.AllowDifferent {
+		c.Findings = append(c.Findings, c.notComparable(unlike))
+		return c, nil
+	}
+
 	pairs := pairCases(earlier, later)
-	if len(pairs) == 0 {
+	if len(pairs) == 0 && len(c.Findings) == 0 {
 		return nil, fmt.Errorf("nothing can be compared: %s has %s, and %s has %s; "+
 			"run both with the same collective, type and sizes",
 			before.Name, describeCases(earlier), after.Name, describeCases(later))
 	}
-
-	c := &Comparison{
-		Before:      before.Name,
-		After:       after.Name,
-		Lines:       judge(pairs, tolerance),
-		Differences: Differences(before, after),
-	}
-	lacksCases := len(pairs) < len(earlier)
-	c.Findings = slices.Concat(c.speedFindings(), baselineFailures(before), judgedFailures(after, lacksCases))
-
-	c.Notes = slices.Concat(readerNotes(before), readerNotes(after))
+	c.Lines = judge(pairs, r.Tolerance)
+	c.Coverage.Compared = len(pairs)
+	c.Findings = append(c.speedFindings(), c.Findings...)
 	c.noteUnpaired(before.Name, len(earlier)-len(pairs))
 	c.noteUnpaired(after.Name, len(later)-len(pairs))
 	return c, nil

@@ -60,9 +60,9 @@ func TestRunsThatDidNotEndWell(t *testing.T) {
 		want          string
 	}{
 		{before: whole, after: cut, want: "error cut_short"},
-		{before: cut, after: whole, want: "warning cut_short"},
+		{before: cut, after: whole, want: "error unsound_baseline"},
 		{before: whole, after: wrong, want: "error wrong_data"},
-		{before: wrong, after: whole, want: "warning wrong_data"},
+		{before: wrong, after: whole, want: "error unsound_baseline"},
 		{before: whole, after: file("fewer", row(2, 100)), want: ""},
 	} {
 		if got := kinds(mustCompare(t, c.before, c.after, 0).Findings); got != c.want {

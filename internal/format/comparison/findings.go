@@ -58,54 +58,32 @@ func (c *Comparison) advice(worst Line) string {
 	return checkAdvice
 }
 
-// baselineFailures returns a warning for each run of the earlier file that did not end well.
-func baselineFailures(file runfile.File) []result.Finding {
+// flawFindings returns an error for each run of a file that is unsound.
+func flawFindings(file runfile.File) []result.Finding {
 	var findings []result.Finding
 	for i, run := range file.Runs {
-		if f, failed := failureOf(run, file.RunName(i)); failed {
-			findings = append(findings, f)
+		if flaw, unsound := Unsound(run); unsound {
+			findings = append(findings, newFinding(result.Error, flaw.Kind, "%s %s", file.RunName(i), flaw.Reason))
 		}
 	}
 	return findings
 }
 
-// judgedFailures returns a finding for each run of the later file that did not end well.
-// It is an error if the run had wrong data or blames a host, or if the file lacks cases that the earlier one has:
-// the rows that a hang or a crash left out must not pass unseen.
-func judgedFailures(file runfile.File, lacksCases bool) []result.Finding {
-	var findings []result.Finding
-	for i, run := range file.Runs {
-		f, failed := failureOf(run, file.RunName(i))
-		if !failed {
-			continue
-		}
-		if lacksCases || hasWrongData(run) || len(run.Culprits()) > 0 {
-			f.Severity = result.Error
-		}
-		findings = append(findings, f)
+// UnsoundBaseline is the kind of the finding which says that a baseline cannot pass a run.
+const UnsoundBaseline = "unsound_baseline"
+
+// BaselineFindings returns an error for each run of a baseline that is unsound. It blames no host.
+func BaselineFindings(baseline runfile.File) []result.Finding {
+	findings := flawFindings(baseline)
+	for i := range findings {
+		f := &findings[i]
+		f.Kind = UnsoundBaseline
+		f.Message = "the baseline cannot pass a run, since " + f.Message
+		f.Fix = "take a baseline from a run that passed; " +
+			"the figures that this one has can show what is slower, but not that the rest is good"
+		f.Action = result.Configure
 	}
 	return findings
-}
-
-// failureOf returns a warning that says what went wrong in a run, if anything did.
-func failureOf(run *result.Report, name string) (warning result.Finding, failed bool) {
-	firstError := slices.IndexFunc(run.Findings, func(f result.Finding) bool { return f.Severity == result.Error })
-	switch {
-	case hasWrongData(run):
-		return newFinding(result.Warning, "wrong_data", "%s had wrong data", name), true
-	case run.Status == result.Interrupted:
-		return newFinding(result.Warning, "cut_short", "%s was cut short", name), true
-	case firstError >= 0:
-		return newFinding(result.Warning, "failed_run", "%s failed: %s", name, run.Findings[firstError].Message), true
-	case run.Status == result.Failed:
-		return newFinding(result.Warning, "failed_run", "%s failed", name), true
-	}
-	return result.Finding{}, false
-}
-
-func hasWrongData(run *result.Report) bool {
-	return slices.ContainsFunc(run.Results, result.Row.IsWrong) ||
-		slices.ContainsFunc(run.Findings, func(f result.Finding) bool { return f.Kind == "wrong_data" })
 }
 
 // readerNotes returns the notes of a file's runs of nccl-tests, which say what could not be read from it.

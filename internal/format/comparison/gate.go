@@ -12,8 +12,10 @@ import (
 // Gate is what a run must reach to pass. Its zero value passes any run.
 type Gate struct {
 	Baseline  *runfile.File
-	Tolerance float64 // as for Files
+	Tolerance float64 // as in Rules
 	MinBusBW  float64 // GB/s
+	// AllowDifferent holds a run to a baseline of another number of ranks or back end.
+	AllowDifferent bool
 }
 
 // Apply judges a run that has ended, and adds its findings and notes to the run.
@@ -28,16 +30,15 @@ func (g Gate) Apply(run *result.Report) {
 }
 
 func (g Gate) applyBaseline(run *result.Report) {
-	c, err := Files(*g.Baseline, runfile.File{Name: "this run", Runs: []*result.Report{run}}, g.Tolerance)
+	rules := Rules{Tolerance: g.Tolerance, AllowDifferent: g.AllowDifferent}
+	c, err := rules.compare(*g.Baseline, runfile.File{Name: "this run", Runs: []*result.Report{run}}, nil)
 	if err != nil {
 		run.Findings = append(run.Findings, newFinding(result.Error, "no_baseline", "%v", err))
 		return
 	}
 
-	// c.Findings would also repeat the run's own failures, which it has already reported.
-	run.Findings = append(run.Findings, c.speedFindings()...)
-	run.Findings = append(run.Findings, baselineFailures(*g.Baseline)...)
-
+	run.Comparison = c
+	run.Findings = append(run.Findings, c.Findings...)
 	for _, note := range c.Notes {
 		run.Note(note)
 	}

@@ -10,8 +10,18 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/human"
 )
 
-// Summary counts the verdicts, and states the rules that gave them.
+// String says how much was compared, as in "compared 2 of the baseline's 6 cases, and 2 of the run's 2".
+func (c Coverage) String() string {
+	return fmt.Sprintf("compared %d of the baseline's %s, and %d of the run's %d",
+		c.Compared, human.Count(c.Before, "case"), c.Compared, c.After)
+}
+
+// Summary counts the verdicts, states the rules that gave them, and says how much they cover.
 func (c *Comparison) Summary() string {
+	if len(c.Lines) == 0 {
+		return fmt.Sprintf("no case was held to %s: %s", c.Before, c.Coverage)
+	}
+
 	var counts []string
 	for _, verdict := range []Verdict{Slower, Faster, Noisy, Same} {
 		if n := len(c.With(verdict)); n > 0 {
@@ -25,8 +35,8 @@ func (c *Comparison) Summary() string {
 			rules = append(rules, rule)
 		}
 	}
-	return fmt.Sprintf("%s against %s: %s (%s)",
-		human.Count(len(c.Lines), "case"), c.Before, strings.Join(counts, ", "), strings.Join(rules, "; others "))
+	return fmt.Sprintf("%s against %s: %s (%s); %s", human.Count(len(c.Lines), "case"), c.Before,
+		strings.Join(counts, ", "), strings.Join(rules, "; others "), c.Coverage)
 }
 
 // rule says how a line got its verdict.
