@@ -50,6 +50,7 @@ var forbidden = []struct{ from, to, because string }{
 var withoutCgo = []string{
 	"internal/model", "internal/format", "internal/nccltests", "internal/command/check/judge",
 	"internal/transport/hostlist", "internal/inspect/topology",
+	"internal/inspect/hang", "internal/inspect/pace", "internal/inspect/joblog",
 }
 
 type goPackage struct {

@@ -58,7 +58,7 @@ func chooseDumps(dumps []*activity.Record) (chosen []*activity.Record, notes []s
 			"and were left out.", human.Ranks(old)))
 	}
 	if repeats := len(dumps) - len(chosen) - len(old); repeats > 0 {
-		notes = append(notes, fmt.Sprintf("Some ranks have several dumps. The latest of each was used, and %s left out.",
+		notes = append(notes, fmt.Sprintf("Some ranks have several dumps. Each one's latest was used, and %s not.",
 			human.Count(repeats, "other")))
 	}
 	if settleGroups(chosen) {
@@ -95,7 +95,8 @@ func isOfAnEarlierJob(r, latest *activity.Record) bool {
 		first -= clockSlack
 	}
 	wasWrittenWithIt := r.Seen != 0 && max(r.Seen-latest.Seen, latest.Seen-r.Seen) < int64(5*time.Second)
-	return lastLaunch(r) < first && !(wasWrittenWithIt && hasSameCounts(r, latest))
+	hasAWrongClock := wasWrittenWithIt && hasSameCounts(r, latest)
+	return lastLaunch(r) < first && !hasAWrongClock
 }
 
 // hasSameCounts keeps the dump of a host whose clock is wrong.

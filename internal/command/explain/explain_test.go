@@ -132,8 +132,9 @@ func logOf(t *testing.T, lines ...string) string {
 	t.Helper()
 	var start []string
 	for rank := range 4 {
-		start = append(start, fmt.Sprintf("gpu%d:%d:%[2]d [%d] NCCL INFO ncclCommInitRankConfig comm 0x1 rank %d nranks 4 "+
-			"cudaDev %[3]d nvmlDev %[3]d busId 1000 commId 0xabc - Init COMPLETE", rank/2, 100+rank, rank%2, rank))
+		const line = "gpu%d:%d:%[2]d [%d] NCCL INFO ncclCommInitRankConfig comm 0x1 rank %d nranks 4 " +
+			"cudaDev %[3]d nvmlDev %[3]d busId 1000 commId 0xabc - Init COMPLETE"
+		start = append(start, fmt.Sprintf(line, rank/2, 100+rank, rank%2, rank))
 	}
 	path := filepath.Join(t.TempDir(), "job.log")
 	testenv.Must(t, os.WriteFile(path, []byte(strings.Join(slices.Concat(start, lines), "\n")+"\n"), 0o600))

@@ -30,7 +30,9 @@ func lastSeen(records []*activity.Record) (seen int64) {
 }
 
 // chooseRecordings gives those of the job whose id begins with wanted: one that still runs, or else the latest.
-func chooseRecordings(records []*activity.Record, wanted string) (chosen []*activity.Record, notes []string, err error) {
+func chooseRecordings(
+	records []*activity.Record, wanted string,
+) (chosen []*activity.Record, notes []string, err error) {
 	jobs := splitIntoJobs(records)
 	slices.SortStableFunc(jobs, func(a, b []*activity.Record) int {
 		runs := func(job []*activity.Record) int { return min(slices.IndexFunc(job, isRunning), 0) }
@@ -43,7 +45,8 @@ func chooseRecordings(records []*activity.Record, wanted string) (chosen []*acti
 
 	index := slices.IndexFunc(jobs, func(job []*activity.Record) bool { return job[0].Job == wanted && wanted != "" })
 	if index < 0 {
-		index = slices.IndexFunc(jobs, func(job []*activity.Record) bool { return strings.HasPrefix(job[0].Job, wanted) })
+		beginsSo := func(job []*activity.Record) bool { return strings.HasPrefix(job[0].Job, wanted) }
+		index = slices.IndexFunc(jobs, beginsSo)
 	}
 	switch {
 	case index < 0 && wanted != "":

@@ -61,7 +61,7 @@ func (o *outcome) noteMissing(records []*activity.Record) {
 		}
 	}
 	if len(missing) > 0 {
-		o.notes = append(o.notes, fmt.Sprintf("There is no record of %s, which alone blames no one.", human.Ranks(missing)))
+		o.notes = append(o.notes, "There is no record of "+human.Ranks(missing)+", which alone blames no one.")
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -38,11 +37,12 @@ func (t *Table) Explanation(report *result.Report) error {
 	t.writeLines(&text, foldNotes(report.Notes, max(2, screenRows-1-rowsOf(text.String()))))
 
 	verdict := t.paint(green, "NO FAULT FOUND")
-	if exit.Code(report.ExitCode) == exit.BadVerdict || len(e.Causes) > 0 && e.Causes[0].Severity == result.Error {
+	switch {
+	case len(e.Causes) > 0 && e.Causes[0].Severity == result.Error:
 		verdict = t.paint(red, "FAULT FOUND")
-	} else if report.Status != result.OK {
+	case report.Status != result.OK:
 		verdict = t.paint(yellow, "NOT FINISHED") + ", with no fault so far"
-	} else if len(e.Causes) > 0 {
+	case len(e.Causes) > 0:
 		verdict = t.paint(yellow, "NO CERTAIN FAULT") + ", but " + human.Count(len(e.Causes), "warning") + ","
 	}
 	fmt.Fprintf(&text, "%s in %s\n", verdict, describeInputs(e))

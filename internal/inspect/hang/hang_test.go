@@ -34,7 +34,8 @@ func dumps(scripts ...string) (records []*activity.Record) {
 			members := testGroups[name]
 			if place := slices.Index(members, rank); place >= 0 {
 				indexOf[name] = int32(len(r.Groups))
-				r.Groups = append(r.Groups, activity.Group{Name: name, Size: len(members), Place: place, Members: members})
+				g := activity.Group{Name: name, Size: len(members), Place: place, Members: members}
+				r.Groups = append(r.Groups, g)
 			}
 		}
 
@@ -49,7 +50,7 @@ func dumps(scripts ...string) (records []*activity.Record) {
 			if !strings.HasSuffix(word, "?") {
 				o.State, o.Finished = activity.Completed, o.Queued+1
 			}
-			if direction, isTransfer := map[byte]string{'>': activity.Send, '<': activity.Receive}[name[0]]; isTransfer {
+			if direction := map[byte]string{'>': activity.Send, '<': activity.Receive}[name[0]]; direction != "" {
 				o.Name, o.Peer = direction, int32(name[1]-'0')
 			} else {
 				r.Groups[o.Group].Launched++
@@ -141,7 +142,9 @@ func TestVerdicts(t *testing.T) {
 			options: Options{Victims: []int{0}},
 			want:    "inferred never_joined [2], waiting [1 3]",
 		},
-		"one file of four": {records: dumps(waits, "-", "-", "-"), want: "unfinished [], waiting [0], suspects [1 2 3]"},
+		"one file of four": {
+			records: dumps(waits, "-", "-", "-"), want: "unfinished [], waiting [0], suspects [1 2 3]",
+		},
 		"an earlier dump": {
 			records: dumps("all", "all all all?", "all all", "all all all?"), want: "never_joined [2], waiting [1 3]",
 		},
@@ -201,7 +204,8 @@ func TestVerdicts(t *testing.T) {
 			records: died("ends?", "", "", "-"), want: "inferred never_joined [3], waiting [0]",
 		},
 		"only launches": {
-			records: with(dumps("low all", "low all", "high", ""), launchesOnly), want: "never_joined [3], waiting [0 1 2]",
+			records: with(dumps("low all", "low all", "high", ""), launchesOnly),
+			want:    "never_joined [3], waiting [0 1 2]",
 		},
 		"only launches, healthy": {records: with(dumps("all >1", "all <0", "all", "all"), launchesOnly)},
 		"only launches, a size": {

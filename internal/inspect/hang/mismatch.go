@@ -45,7 +45,8 @@ func kindsOf(calls []call) [][]call {
 		peer           int32
 	}
 	kinds := grouping.By(calls, func(c call) kind {
-		return kind{name: c.operation.Name, elements: c.operation.Type, bytes: c.operation.Bytes, peer: c.operation.Peer}
+		o := c.operation
+		return kind{name: o.Name, elements: o.Type, bytes: o.Bytes, peer: o.Peer}
 	})
 	slices.SortStableFunc(kinds, func(a, b []call) int { return len(b) - len(a) })
 	return kinds

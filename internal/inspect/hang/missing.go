@@ -69,7 +69,7 @@ func (j *job) describeMissing(suspects []int, w *wait) result.Cause {
 	case n == 1 || areNeighbours:
 		cause.Kind = NeverJoined
 		cause.Summary = fmt.Sprintf("%s left no record, and the waits end there, in %s", human.Ranks(suspects), w)
-		cause.Evidence = append(cause.Evidence, "This is inferred: every recorded rank of that operation had entered it.")
+		cause.Evidence = append(cause.Evidence, "This is inferred: every recorded rank had entered that operation.")
 		cause.Ranks = suspects
 		cause.Inferred = true
 		cause.Fix = inferredFix

@@ -124,7 +124,8 @@ func TestSimulatedJobsMeetTheTargets(t *testing.T) {
 		var all, held tally
 		for row, s := range scenarios {
 			counts := s.simulate(t, rand.New(rand.NewPCG(*seed, uint64(2*row+column))), missing)
-			t.Logf("%2.0f%% of files lost, %-22q culprit's too: %-5v %v", 100*missing, s.fault, s.culpritMissing, counts)
+			t.Logf("%2.0f%% of files lost, %-22q culprit's too: %-5v %v",
+				100*missing, s.fault, s.culpritMissing, counts)
 			if s.fault == simjob.Healthy {
 				if counts.share(wrong) >= 0.01 {
 					t.Errorf("%d healthy jobs were accused, want under 1%%", counts[wrong])
@@ -140,7 +141,8 @@ func TestSimulatedJobsMeetTheTargets(t *testing.T) {
 		}
 		t.Logf("%2.0f%% of files lost: right, undecided and wrong are %v in all", 100*missing, all)
 		if held.share(right) < 0.99 {
-			t.Errorf("with %.0f%% of files lost, %v hangs were named, undecided and wrong; want 99%% named", 100*missing, held)
+			t.Errorf("with %.0f%% of files lost, %v hangs were named, undecided and wrong; want 99%% named",
+				100*missing, held)
 		}
 	}
 }

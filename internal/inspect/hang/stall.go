@@ -13,7 +13,7 @@ const (
 	leastStall = time.Second
 	// maxAllowance is the most by which a rank may exceed its ordinary pause.
 	maxAllowance = time.Minute
-	// rarePauses is how many of a rank's longest pauses are not taken as ordinary, since every job has some as it starts.
+	// rarePauses is how many of a rank's longest pauses are not ordinary, since every job has some as it starts.
 	rarePauses = 2
 )
 
