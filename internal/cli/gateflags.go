@@ -17,6 +17,8 @@ func (in *invocation) allowDifferentFlag(allow *bool) {
 
 // readBaseline reads the file that --baseline names. Only rank 0 does, so other hosts need not have it.
 func (in *invocation) readBaseline(gate *command.Gate) error {
+	gate.WantsBaseline = gate.BaselinePath != ""
+	gate.BlankBaseline = gate.BaselinePath == "" && in.flags.Changed("baseline")
 	if gate.BaselinePath == "" || in.config.Start.Launch().Rank != 0 {
 		return nil
 	}

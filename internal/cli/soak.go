@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/ncclrun/ncclrun/internal/command"
 	"github.com/ncclrun/ncclrun/internal/command/soak"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
@@ -14,8 +15,8 @@ func soakCommand() subcommand {
 		name:     "soak",
 		operands: "[COLLECTIVE,...|all]",
 		summary:  "run mixed collectives for a long time, and verify every one",
-		about: "It reports percentiles, stalls, drift, temperatures, throttling and error counts. " +
-			"Start one process for each GPU.",
+		about: "It reports percentiles, stalls, drift, temperatures, throttling and error counts, " +
+			"and fails if the bandwidth falls or stalls take much of the time. Start one process for each GPU.",
 		examples: []string{
 			"mpirun -np 8 ncclrun soak --duration 1h",
 			"srun --mpi=pmix ncclrun soak --duration 8h --on-fault shrink --json soak.json",
@@ -26,6 +27,7 @@ func soakCommand() subcommand {
 
 func defineSoak(in *invocation) prepareFunc {
 	options := soak.Options{Duration: 10 * time.Minute, OnFault: soak.Abort}
+	var gate command.Gate
 	in.plan.Sweep = plan.Sweep{Min: 16 << 10, Max: 64 << 20, Factor: 64}
 	in.plan.Timing.Iters = 1
 	in.plan.Timing.Warmup = 0
@@ -42,6 +44,8 @@ func defineSoak(in *invocation) prepareFunc {
 	in.factorFlag()
 	in.dataFlags()
 	in.shareFlag()
+	in.gateFlags(&gate, "the least bus bandwidth of the whole mix that passes, for half of the time",
+		"how much slower than the baseline (10%), or than earlier in the soak (15%), still passes")
 	in.prometheusFlag()
 	in.hostFileFlags()
 	in.commonFlags()
@@ -57,6 +61,14 @@ func defineSoak(in *invocation) prepareFunc {
 			return nil, errors.New("--load needs GPUs, which --backend host does not use")
 		}
 		if err := in.completeFactorPlan(operands, plan.Standard()); err != nil {
+			return nil, err
+		}
+		if err := in.readBaseline(&gate); err != nil {
+			return nil, err
+		}
+
+		options.Gate = gate.Gate
+		if err := soak.Configure(&in.config, options); err != nil {
 			return nil, err
 		}
 		return func(j *job.Job) error { return soak.Run(j, in.plan, options, in.table) }, nil

@@ -1,11 +1,13 @@
 package check
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/format/comparison"
 	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -29,7 +31,10 @@ func (o *Options) loadBaseline(p plan.Plan) error {
 // checkBaseline refuses a baseline whose figures would not be comparable.
 func (o *Options) checkBaseline(p plan.Plan) error {
 	earlier := o.earlierCheck()
-	if earlier != nil && (earlier.Check.Bytes != p.Sweep.Max || earlier.Backend != p.Devices.Backend) {
+	if earlier == nil {
+		return nil
+	}
+	if earlier.Check.Bytes != p.Sweep.Max || earlier.Backend != p.Devices.Backend && !o.Gate.AllowDifferent {
 		return exit.Errorf(exit.Usage, "the baseline was checked with -e %d --backend %s: give the same",
 			earlier.Check.Bytes, earlier.Backend)
 	}
@@ -84,36 +89,79 @@ const regressionFix = "see the notes for how the set-ups differ, and check again
 // applyGate compares the all-reduce of the whole job with the baseline's. The other stages were judged as they ran.
 // It also fails a gate that had nothing to judge.
 func (o *Options) applyGate(report *result.Report) {
-	if o.Gate.MinBusBW > 0 && len(report.Ranks) == 1 {
-		nothingJudged(report, "--min-busbw had nothing to judge: one rank has no link")
+	if o.Gate.MinBusBW > 0 {
+		o.requireJudgedFloor(report)
 	}
-	baseline := o.Gate.Baseline
-	if baseline == nil {
+	gate := o.Gate
+	gate.MinBusBW = 0 // That floor is for each rail, not for the whole job.
+	if gate.Baseline == nil {
+		gate.WantsBaseline = false // The coordinator has reported a baseline that it could not read.
+		gate.Apply(report)
 		return
 	}
 
-	stages := o.baselineStages()
-	isBenchmark := stages == nil
-	hasSameRanks := len(baseline.Rows()) > 0 && len(baseline.Runs[0].Ranks) == len(report.Ranks)
-	switch {
-	case isBenchmark || hasSameRanks:
-		gate := o.Gate
-		gate.MinBusBW = 0 // That floor is for each rail, not for the whole job.
-		gate.Baseline = withoutPlacedStages(*baseline, report.Check)
-		before := len(report.Findings)
-		gate.Apply(report)
-		for i := before; i < len(report.Findings); i++ {
-			if finding := &report.Findings[i]; finding.Kind == comparison.Regression {
-				finding.Fix = regressionFix
-				finding.Action = result.Retry
-			}
+	earlier := o.earlierCheck()
+	ranEveryone := len(gate.Baseline.Rows()) > 0
+	if earlier != nil && (!ranEveryone || len(earlier.Ranks) != len(report.Ranks) && !gate.AllowDifferent) {
+		o.coverByStages(report)
+		return
+	}
+	gate.Baseline = withoutPlacedStages(*gate.Baseline, report.Check)
+	before := len(report.Findings)
+	gate.Apply(report)
+	for i := before; i < len(report.Findings); i++ {
+		if finding := &report.Findings[i]; finding.Kind == comparison.Regression {
+			finding.Fix = regressionFix
+			finding.Action = result.Retry
 		}
-	case shareAStage(stages, report.Check.Stages):
-		report.Note("The baseline is of another number of ranks, so everyone together was not compared with it.")
-	default:
+	}
+}
+
+// requireJudgedFloor fails a check that would pass though it ran no stage that --min-busbw holds.
+func (o *Options) requireJudgedFloor(report *result.Report) {
+	isHeld := func(stage result.Stage) bool {
+		return stage.Name == result.StageRail || stage.Name == result.StageHost && len(report.Hosts()) == 1 ||
+			stage.Name == result.StageDomainPairs && stage.Median >= o.Gate.MinBusBW
+	}
+	switch {
+	case len(report.Ranks) == 1:
+		nothingJudged(report, "--min-busbw had nothing to judge: one rank has no link")
+	case !report.HasErrors() && !slices.ContainsFunc(stagesOf(report), isHeld):
+		nothingJudged(report, "--min-busbw had nothing to judge: no rail was measured")
+	}
+}
+
+// coverByStages accounts for an earlier check that has no figure for a whole job of this size. It has held only the
+// stages of one GPU, one host or two, which are the same in a fleet of any size.
+func (o *Options) coverByStages(report *result.Report) {
+	report.Findings = append(report.Findings, comparison.BaselineFindings(*o.Gate.Baseline)...)
+	o.Gate.NoteDifferences(report)
+
+	stages := o.baselineStages()
+	held := countHeldStages(stages, stagesOf(report))
+	if report.Check != nil {
+		section := *report.Check
+		section.BaselineStages = &result.Tested{Tested: held, Present: len(stages)}
+		report.Check = &section
+	}
+	if held == 0 {
 		nothingJudged(report,
 			"the baseline has no stage in common with this check: take one from a job of the same shape")
+		return
 	}
+	reason := "is of another number of ranks"
+	if len(o.earlierCheck().Ranks) == len(report.Ranks) {
+		reason = "has no figure for the whole job"
+	}
+	report.Note(fmt.Sprintf("The baseline %s, so everyone together was not compared with it. "+
+		"This check was held to %d of its %s.", reason, held, human.Count(len(stages), "stage")))
+}
+
+func stagesOf(report *result.Report) []result.Stage {
+	if report.Check == nil {
+		return nil
+	}
+	return report.Check.Stages
 }
 
 // withoutPlacedStages gives a baseline that lacks the stages whose figures depend on where a job's hosts stand. So do
@@ -145,20 +193,19 @@ var heldToBaseline = []string{
 	result.StageDomainPairs, result.StageNIC, result.StageRail,
 }
 
-// shareAStage reports whether two checks have one of those stages in common.
-func shareAStage(earlier, now []result.Stage) bool {
+// countHeldStages counts those of them that set a floor for a stage of this check. One of a larger size sets none.
+func countHeldStages(earlier, now []result.Stage) (held int) {
 	for _, stage := range earlier {
-		if !slices.Contains(heldToBaseline, stage.Name) {
-			continue
+		isHeld := func(other result.Stage) bool {
+			return other.Name == stage.Name && other.Rail == stage.Rail && other.Bytes >= stage.Bytes
 		}
-		isSame := func(other result.Stage) bool { return other.Name == stage.Name && other.Rail == stage.Rail }
-		if slices.ContainsFunc(now, isSame) {
-			return true
+		if stage.Median > 0 && slices.Contains(heldToBaseline, stage.Name) && slices.ContainsFunc(now, isHeld) {
+			held++
 		}
 	}
-	return false
+	return held
 }
 
 func nothingJudged(report *result.Report, message string) {
-	report.Findings = append(report.Findings, result.Blame(nil, "nothing_judged", message))
+	report.Findings = append(report.Findings, result.Blame(nil, comparison.NothingJudged, message))
 }

@@ -1,14 +1,10 @@
 package soak
 
 import (
-	"fmt"
 	"slices"
 
-	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
-
-const stallsKind = "stalls"
 
 // gpuRule is a kind of finding that a GPU's sensors can give.
 type gpuRule struct {
@@ -44,7 +40,7 @@ var gpuRules = []gpuRule{
 	},
 }
 
-// judge draws findings from the sensors' summaries and the count of stalls.
+// judge draws findings from the sensors' summaries.
 func judge(soak *result.Soak, ranks []result.Rank) []result.Finding {
 	var findings []result.Finding
 	for _, rule := range gpuRules {
@@ -62,20 +58,11 @@ func judge(soak *result.Soak, ranks []result.Rank) []result.Finding {
 			findings = append(findings, finding)
 		}
 	}
-
-	if soak.Stalls > 0 {
-		operations := human.Count(int(soak.Stalls), "operation")
-		findings = append(findings, result.Finding{
-			Severity: result.Warning,
-			Kind:     stallsKind,
-			Message:  fmt.Sprintf("%s took over %d times as long as usual", operations, stallFactor),
-		})
-	}
 	return findings
 }
 
-// isFromJudge reports whether a finding is of a kind that judge gives.
+// isFromJudge reports whether a finding is of a kind that is drawn afresh from the figures so far.
 func isFromJudge(finding result.Finding) bool {
 	isOfRule := slices.ContainsFunc(gpuRules, func(rule gpuRule) bool { return rule.kind == finding.Kind })
-	return isOfRule || finding.Kind == stallsKind
+	return isOfRule || finding.Kind == stallsKind || finding.Kind == driftKind
 }

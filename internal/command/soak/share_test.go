@@ -52,7 +52,7 @@ func TestOnlyARankWithoutTheSummariesSaysThatTheyAreLost(t *testing.T) {
 	job.Run(config, func(j *job.Job) error {
 		r := &runner{
 			Session: &measure.Session{Job: j},
-			stats:   newStatistics(Options{}),
+			stats:   newStatistics(Options{}, nil),
 			sensors: &sensors{uuid: "GPU-1"},
 		}
 		read := account{GPU: &result.SoakGPU{}}

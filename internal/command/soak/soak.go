@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/backend"
+	"github.com/ncclrun/ncclrun/internal/format/comparison"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
@@ -32,6 +33,8 @@ type Options struct {
 	MaxRecoveries int
 	// Load keeps each GPU full of matrix products.
 	Load bool
+	// Gate is what the soak must reach. Its tolerance also limits the drift. Only rank 0 needs the baseline.
+	Gate comparison.Gate
 }
 
 func (o Options) recovers() bool { return o.OnFault != Abort }
@@ -44,6 +47,8 @@ type runner struct {
 	stats    *statistics
 	sensors  *sensors
 	hardware hardware
+	pauses   *pauseWatch
+	hosts    placement
 	// accounts has the last of each rank, and hardwareFindings what they showed. Only a keeper has them.
 	accounts         map[int]hardwareAccount
 	hardwareFindings []result.Finding
@@ -67,7 +72,8 @@ func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) erro
 	r := &runner{
 		Session: session,
 		Options: options,
-		stats:   newStatistics(options),
+		stats:   newStatistics(options, session.Ranks),
+		hosts:   placementOf(session.Ranks),
 		sensors: openSensors(session.Ranks[j.World.Rank()]),
 	}
 	defer r.sensors.close()
@@ -102,6 +108,7 @@ func (r *runner) setUp(printer measure.Printer, inUse []string) error {
 		return err
 	}
 	r.Begin(printer)
+	r.warnOfBaseline()
 
 	if r.recovers() {
 		// The exchanges of the job's first team cannot be cancelled. Those of any later one can.
@@ -113,6 +120,11 @@ func (r *runner) setUp(printer measure.Printer, inUse []string) error {
 // runWithRecovery runs until the time is up, or until a fault that the soak does not recover from.
 func (r *runner) runWithRecovery() error {
 	r.started = time.Now()
+	r.pauses = newPauseWatch(r.started)
+	stop := make(chan struct{})
+	defer close(stop)
+	go r.pauses.run(stop)
+
 	for {
 		fault := r.runUntilFault()
 		r.publish()
@@ -212,6 +224,7 @@ func (r *runner) runOperation(ctx context.Context, meter *measure.Meter, c mixed
 		temperature
 		throttles
 		newSensorEvents
+		firstPauseFigure
 	)
 	worst := []float64{
 		timeUS:          us,
@@ -221,6 +234,8 @@ func (r *runner) runOperation(ctx context.Context, meter *measure.Meter, c mixed
 		throttles:       float64(len(r.sensors.last.Throttles)),
 		newSensorEvents: float64(r.sensors.unshared + max(0, r.hardware.faults()-r.hardware.shared)),
 	}
+	ownPause := r.hosts.figures(r.Job.World.Rank(), r.pauses.take(time.Now()))
+	worst = append(worst, ownPause[:]...)
 	meter.Watcher.Enter(job.Exchanging, c.Case)
 	if err := r.Job.Team().Max(ctx, worst); err != nil {
 		return operation{}, err
@@ -228,6 +243,7 @@ func (r *runner) runOperation(ctx context.Context, meter *measure.Meter, c mixed
 	op := operation{
 		mixedCase:     c,
 		timeUS:        worst[timeUS],
+		pause:         r.hosts.pauseOf(pauseFigures(worst[firstPauseFigure:])),
 		endedAt:       time.Duration(worst[elapsed]),
 		wrong:         worst[wrongDevices] > 0,
 		temperatureC:  int(worst[temperature]),
@@ -261,9 +277,15 @@ func (r *runner) publish() {
 			findings[i].Parts = append(findings[i].Parts, r.accounts[rank].Part)
 		}
 	}
+	findings = append(findings, judgeStalls(section, r.Ranks)...)
 	r.Job.Record(func(report *result.Report) {
+		rules := driftRules{
+			tolerance:     r.Gate.Tolerance,
+			sharesDevices: r.Plan.Devices.Backend == plan.Host || report.SharedGPU,
+			hasNetwork:    slices.Max(r.hosts) > 0,
+		}
 		report.Soak = section
 		report.Findings = slices.DeleteFunc(report.Findings, isFromJudge)
-		report.Findings = append(report.Findings, findings...)
+		report.Findings = slices.Concat(report.Findings, findings, rules.judge(section))
 	})
 }

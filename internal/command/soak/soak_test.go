@@ -23,7 +23,7 @@ var threeRanks = []result.Rank{{Rank: 0}, {Rank: 1}, {Rank: 2}}
 // take 60 ms.
 func longSoak() *statistics {
 	const seconds = 100_000
-	stats := newStatistics(Options{Duration: seconds * time.Second})
+	stats := newStatistics(Options{Duration: seconds * time.Second}, threeRanks)
 	c := mixedCase{Case: plan.Series{Ranks: 2}.At(1 << 20)}
 	for second := range seconds {
 		op := operation{mixedCase: c, timeUS: 1000, endedAt: time.Duration(second) * time.Second}
@@ -77,7 +77,7 @@ func TestALongSoakSeesStallsAndDrift(t *testing.T) {
 }
 
 func TestASoakLastsAtLeastUntilItsLastOperation(t *testing.T) {
-	stats := newStatistics(Options{Duration: 12 * time.Second})
+	stats := newStatistics(Options{Duration: 12 * time.Second}, threeRanks)
 	stats.add(operation{endedAt: 12 * time.Second, includesSetUp: true})
 
 	for ownClock, want := range map[time.Duration]float64{11 * time.Second: 12, 13 * time.Second: 13} {

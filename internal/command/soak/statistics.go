@@ -12,8 +12,8 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// An operation has stalled if it took more than stallFactor times the median of its case, and more than minStallUS.
-// The median counts once it rests on minSamples times.
+// An operation has stalled if it took more than stallFactor times the median of its case, and more than minStallUS,
+// or if a process stood still for that long around it. The median counts once it rests on minSamples times.
 const (
 	stallFactor = 10
 	minStallUS  = 50_000
@@ -26,6 +26,7 @@ const stallEvent = "stall"
 type operation struct {
 	mixedCase
 	timeUS float64
+	pause  pause
 	// endedAt counts from the start of the soak.
 	endedAt time.Duration
 	wrong   bool
@@ -47,6 +48,7 @@ type caseKey struct {
 // statistics keeps a soak's figures, in memory that does not grow with the soak's length.
 type statistics struct {
 	result.Soak
+	ranks []result.Rank
 	// times has each case's times in nanoseconds, and order has its keys as they were first seen.
 	times map[caseKey]*histogram.Histogram
 	order []caseKey
@@ -64,7 +66,7 @@ type openPoint struct {
 	busBytes, busyUS float64
 }
 
-func newStatistics(options Options) *statistics {
+func newStatistics(options Options, ranks []result.Rank) *statistics {
 	seconds := options.Duration.Seconds()
 	return &statistics{
 		Soak: result.Soak{
@@ -74,6 +76,7 @@ func newStatistics(options Options) *statistics {
 			Events:         []result.SoakEvent{},
 			GPUs:           []result.SoakGPU{},
 		},
+		ranks:        ranks,
 		times:        map[caseKey]*histogram.Histogram{},
 		pointSeconds: max(seconds/(result.MaxSoakPoints-1), 0.1),
 	}
@@ -112,19 +115,41 @@ func (s *statistics) timesOf(key caseKey) *histogram.Histogram {
 
 // countStall records op as a stall, if it is one beside the earlier times of its case.
 func (s *statistics) countStall(op operation, earlier *histogram.Histogram) {
-	if op.timeUS <= minStallUS || earlier.Count() < minSamples {
+	heldUS := max(op.timeUS, op.pause.us)
+	if heldUS <= minStallUS || earlier.Count() < minSamples {
 		return
 	}
 	usualUS := earlier.Quantile(0.5) / 1e3
-	if op.timeUS <= stallFactor*usualUS {
+	if heldUS <= stallFactor*usualUS {
 		return
 	}
 
 	s.Stalls++
+	s.StalledSeconds += (heldUS - usualUS) / 1e6
 	s.point.Stalls++
 	message := fmt.Sprintf("%s took %s, and usually takes %s",
-		op.Case, human.Microseconds(op.timeUS), human.Microseconds(usualUS))
-	s.addEvent(op.endedAt, stallEvent, message, nil)
+		op.Case, human.Microseconds(heldUS), human.Microseconds(usualUS))
+	var paused []int
+	if len(op.pause.ranks) > 0 && op.pause.us >= heldUS/2 {
+		paused = op.pause.ranks
+		host := s.ranks[paused[0]].Host
+		s.countPause(host, paused)
+		message += fmt.Sprintf("; %s on %s stood still for %s",
+			human.Ranks(paused), human.Line(host), human.Microseconds(op.pause.us))
+	}
+	s.addEvent(op.endedAt, stallEvent, message, paused)
+}
+
+func (s *statistics) countPause(host string, ranks []int) {
+	at := slices.IndexFunc(s.Pauses, func(p result.SoakPauses) bool { return p.Host == host })
+	if at < 0 {
+		at = len(s.Pauses)
+		s.Pauses = append(s.Pauses, result.SoakPauses{Host: host})
+	}
+	all := slices.Concat(s.Pauses[at].Ranks, ranks)
+	slices.Sort(all)
+	s.Pauses[at].Ranks = slices.Compact(all)
+	s.Pauses[at].Stalls++
 }
 
 // endPass closes the open point of the timeline if it is long enough. Points hold whole passes, so that their
@@ -165,6 +190,7 @@ func (s *statistics) section(elapsed time.Duration) *result.Soak {
 	// Operations are dated by the clock that is furthest on, which need not be this process's.
 	section.Seconds = max(elapsed.Seconds(), s.nowSeconds)
 	section.Events = slices.Clone(s.Events)
+	section.Pauses = slices.Clone(s.Pauses)
 	section.DriftPercent = driftPercent(s.Timeline)
 
 	section.Cases = []result.SoakCase{}
@@ -182,27 +208,4 @@ func (s *statistics) section(elapsed time.Duration) *result.Soak {
 		})
 	}
 	return &section
-}
-
-// driftPercent is the change in bandwidth from the first quarter of a timeline to its last.
-// It is nil if the timeline is too short to tell, or moved no data between ranks.
-func driftPercent(timeline []result.SoakPoint) *float64 {
-	quarter := len(timeline) / 4
-	if quarter < 2 {
-		return nil
-	}
-	first := medianBusBW(timeline[:quarter])
-	last := medianBusBW(timeline[len(timeline)-quarter:])
-	if first > 0 {
-		return new(100 * (last/first - 1))
-	}
-	return nil
-}
-
-func medianBusBW(points []result.SoakPoint) float64 {
-	rates := make([]float64, len(points))
-	for i, point := range points {
-		rates[i] = point.BusBW
-	}
-	return result.Median(rates)
 }

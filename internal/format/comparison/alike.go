@@ -54,13 +54,13 @@ func jobSizesOf(file runfile.File) []string {
 }
 
 // notComparable returns the error for a comparison that the mismatches rule out.
-func (c *Comparison) notComparable(mismatches []Difference) result.Finding {
+func notComparable(before, after runfile.File, mismatches []Difference) result.Finding {
 	var parts []string
 	for _, d := range mismatches {
 		parts = append(parts, fmt.Sprintf("%s (%s, was %s)", d.What, d.After, d.Before))
 	}
 	f := newFinding(result.Error, NotComparable, "%s is not comparable with %s: they differ in %s",
-		c.After, c.Before, strings.Join(parts, " and "))
+		after.Name, before.Name, strings.Join(parts, " and "))
 	f.Fix = "take a baseline from a job of the same shape, or give --allow-different to compare anyway"
 	f.Action = result.Configure
 	return f

@@ -93,11 +93,10 @@ func (r Rules) compare(before, after runfile.File, flaws []result.Finding) (*Com
 		Lines:       []Line{},
 		Coverage:    Coverage{Before: len(earlier), After: len(later)},
 		Differences: Differences(before, after),
-		Findings:    slices.Concat(flaws, BaselineFindings(before)),
+		Findings:    slices.Concat(flaws, r.objections(before, after)),
 		Notes:       slices.Concat(readerNotes(before), readerNotes(after)),
 	}
-	if unlike := mismatches(before, after); len(unlike) > 0 && !r.AllowDifferent {
-		c.Findings = append(c.Findings, c.notComparable(unlike))
+	if slices.ContainsFunc(c.Findings, func(f result.Finding) bool { return f.Kind == NotComparable }) {
 		return c, nil
 	}
 
@@ -113,6 +112,15 @@ func (r Rules) compare(before, after runfile.File, flaws []result.Finding) (*Com
 	c.noteUnpaired(before.Name, len(earlier)-len(pairs))
 	c.noteUnpaired(after.Name, len(later)-len(pairs))
 	return c, nil
+}
+
+// objections returns the errors that keep a baseline from passing the later file, whatever that measured.
+func (r Rules) objections(before, after runfile.File) []result.Finding {
+	findings := BaselineFindings(before)
+	if unlike := mismatches(before, after); len(unlike) > 0 && !r.AllowDifferent {
+		findings = append(findings, notComparable(before, after, unlike))
+	}
+	return findings
 }
 
 // With returns the lines that have the given verdict.

@@ -114,7 +114,8 @@ func TestGates(t *testing.T) {
 	baseline := file("base", row(1, 100), row(10, 100))
 	otherSizes := file("other", row(6, 100))
 	sweep := result.Report{Results: []result.Row{row(1, 100), row(10, 200)}} // 10 and 52 GB/s
-	soak := result.Report{Soak: &result.Soak{Timeline: []result.SoakPoint{{BusBW: 1}, {BusBW: 50}, {BusBW: 60}}}}
+	timeline := []result.SoakPoint{{BusBW: 1, Seconds: 1}, {BusBW: 50, Seconds: 1}, {BusBW: 60, Seconds: 1}}
+	soak := result.Report{Soak: &result.Soak{Timeline: timeline}}
 
 	for name, c := range map[string]struct {
 		gate Gate

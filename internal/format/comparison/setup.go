@@ -59,6 +59,9 @@ func describeSetUp(run, other *result.Report) setUp {
 		s["ranks"] = strconv.Itoa(len(run.Ranks))
 		s["GPU"] = describeGPUs(run)
 	}
+	if run.Soak != nil {
+		s["load"] = strconv.FormatBool(run.Soak.Load != nil)
+	}
 	s.addSettings(run)
 	s.addVariables(run, other)
 	s["hosts"] = describeHosts(run, other)

@@ -41,6 +41,8 @@ type Check struct {
 	SetUps    int             `json:"set_ups,omitempty"`
 	Coverage  *Coverage       `json:"coverage,omitempty"`
 	Inventory []HostInventory `json:"inventory,omitempty"`
+	// BaselineStages counts the stages of a baseline of another size, and those of them that this check was held to.
+	BaselineStages *Tested `json:"baseline_stages,omitempty"`
 }
 
 // Stage is one kind of measurement over the whole fleet. Bandwidths are in GB/s.

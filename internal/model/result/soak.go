@@ -16,6 +16,10 @@ type Soak struct {
 	Wrong      int64 `json:"wrong_operations"`
 	Stalls     int64 `json:"stalls"`
 	Recoveries int   `json:"recoveries"`
+	// StalledSeconds is how much longer than usual the stalls took, all together.
+	StalledSeconds float64 `json:"stalled_seconds,omitempty"`
+	// Pauses has each host that alone stood still during some stall.
+	Pauses []SoakPauses `json:"pauses,omitempty"`
 	// DriftPercent is how much bus bandwidth changed from the start of the run to its end.
 	// It is nil if the run was too short to tell.
 	DriftPercent *float64 `json:"drift_percent"`
@@ -26,6 +30,13 @@ type Soak struct {
 	GPUs     []SoakGPU   `json:"gpus"` // empty where NVML could not be read
 	// Load is there if matrix products kept the GPUs under full load.
 	Load *GPUStage `json:"load,omitempty"`
+}
+
+// SoakPauses counts the stalls in which processes of one host stood still, while those of the others ran.
+type SoakPauses struct {
+	Host   string `json:"host"`
+	Ranks  []int  `json:"ranks"`
+	Stalls int64  `json:"stalls"`
 }
 
 // SoakCase is the spread of times of one collective at one size.
