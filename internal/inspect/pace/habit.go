@@ -3,24 +3,60 @@ package pace
 import (
 	"fmt"
 	"math"
+	"slices"
 )
 
 // falseAlarms is the share of healthy jobs in which noise alone may make some rank seem late.
 const falseAlarms = 0.001
 
 // window is a way to look at a process's steps: the last of so many parts, with so many steps taken as one.
-type window struct{ parts, block int }
+type window struct {
+	parts, block int
+	// onlyFirstWaits looks at how late a process comes to the first of each row of collectives. Where it pauses before
+	// a row, the longer waits for others later in the row can hide that.
+	onlyFirstWaits bool
+}
 
 var wholeRecord = window{parts: 1, block: 1}
 
 // windows also find a rank that turned slow part of the way through its record, or that is late in every few steps.
-var windows = []window{wholeRecord, {parts: 2, block: 1}, {parts: 4, block: 1}, {parts: 1, block: 12}}
+var windows = []window{
+	wholeRecord,
+	{parts: 2, block: 1},
+	{parts: 4, block: 1},
+	{parts: 1, block: 12},
+	{parts: 1, block: 1, onlyFirstWaits: true},
+	{parts: 2, block: 1, onlyFirstWaits: true},
+}
 
 func (w window) unit() string {
 	if w.block == 1 {
 		return "steps"
 	}
 	return fmt.Sprintf("runs of %d steps", w.block)
+}
+
+// view gives the process's steps as the window counts them, or nil if it does not apply.
+func (w window) view(p *process, usualLength float64) []step {
+	// Launches come in bursts, so a few of them do not time a step.
+	if !p.hasStarts && (w.parts > 1 || w.onlyFirstWaits) {
+		return nil
+	}
+	if !w.onlyFirstWaits {
+		return w.blocks(p.steps)
+	}
+	steps := slices.Clone(p.steps)
+	for i := range steps {
+		s := &steps[i]
+		// In a pipeline the waits that are left out reach a process through its receives.
+		if s.transfers > 0 {
+			return nil
+		}
+		// The step's true length would only add the noise of those waits.
+		s.length = usualLength
+		s.waits = s.firstWaits
+	}
+	return w.blocks(steps)
 }
 
 // blocks gives the mean step of each block.
@@ -50,8 +86,9 @@ type habit struct {
 
 // habits leaves out the processes that have too few steps for the window.
 func (w window) habits(set []*process) (habits []habit) {
+	usualLength := medianOf(set, func(p *process) float64 { return middleMean(p.steps, lengthOf) })
 	for _, p := range set {
-		all := w.blocks(p.steps)
+		all := w.view(p, usualLength)
 		if len(all) < leastSteps {
 			continue
 		}
@@ -60,7 +97,7 @@ func (w window) habits(set []*process) (habits []habit) {
 			process: p,
 			all:     all,
 			latest:  latest,
-			length:  middleMean(latest, func(s step) float64 { return s.length }),
+			length:  middleMean(latest, lengthOf),
 			own:     middleMean(latest, step.own),
 			awaited: middleMean(latest, step.awaited),
 			outside: middleMean(latest, step.outside),

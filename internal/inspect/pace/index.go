@@ -31,6 +31,8 @@ type process struct {
 	kinds             []kind
 	kindOf, meetingOf []int32
 	steps             []step
+	// hasStarts says that the steps were timed by the GPU, and not by the launches.
+	hasStarts bool
 }
 
 // kind is the operations of one process that have the same group, name, size and peer.

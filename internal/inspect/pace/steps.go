@@ -19,7 +19,11 @@ type step struct {
 	// waits is the time by which the last ranks of its collectives held the process up, and shortest is the time of
 	// those ranks' kernels.
 	waits, shortest float64
+	// firstWaits has only those of the collectives that follow one that blocks.
+	firstWaits float64
 }
+
+func lengthOf(s step) float64 { return s.length }
 
 // own is what is left of the step for the process's own work. Waiting for another rank does not add to it, so it is
 // high only where the waits end.
@@ -53,25 +57,25 @@ func (p *process) timedSteps() (steps []step) {
 	if p.Dropped == 0 && len(spans) > 0 {
 		spans = spans[1:]
 	}
-	hasStarts := slices.ContainsFunc(p.Operations, func(op activity.Operation) bool { return op.GPUStart != 0 })
+	p.hasStarts = slices.ContainsFunc(p.Operations, func(op activity.Operation) bool { return op.GPUStart != 0 })
 	for _, s := range spans {
 		first, next := &p.Operations[s.from], &p.Operations[s.to]
 		length := time.Duration(next.Queued - first.Queued)
-		if hasStarts {
+		if p.hasStarts {
 			length = time.Duration(next.GPUStart - first.GPUStart)
 		}
-		if length > 0 && p.isTimedThrough(s, hasStarts) {
+		if length > 0 && p.isTimedThrough(s) {
 			steps = append(steps, step{span: s, length: length.Seconds()})
 		}
 	}
 	return steps
 }
 
-func (p *process) isTimedThrough(s span, hasStarts bool) bool {
+func (p *process) isTimedThrough(s span) bool {
 	for i := s.from; i <= s.to; i++ {
 		op := &p.Operations[i]
 		isMatched := op.IsPointToPoint() || p.meetingOf[i] >= 0
-		if p.groups[op.Group].size > 1 && (!isTimed(op) || !isMatched || hasStarts && op.GPUStart == 0) {
+		if p.groups[op.Group].size > 1 && (!isTimed(op) || !isMatched || p.hasStarts && op.GPUStart == 0) {
 			return false
 		}
 	}

@@ -99,11 +99,17 @@ func (j *job) addWaits(p *process) {
 	}
 
 	longest := make([]time.Duration, len(slots))
+	hasBlocked := make([]bool, len(slots))
 	p.eachCollective(func(s *step, i int, group int32, nth int) {
 		shortest := j.shortest(p, i)
 		s.shortest += shortest.Seconds()
-		longest[group] = max(longest[group], p.Operations[i].Duration-shortest)
-		if slots[group][nth].blocks() || nth == presumed[group] {
+		wait := p.Operations[i].Duration - shortest
+		if hasBlocked[group] {
+			s.firstWaits += wait.Seconds()
+		}
+		longest[group] = max(longest[group], wait)
+		hasBlocked[group] = slots[group][nth].blocks() || nth == presumed[group]
+		if hasBlocked[group] {
 			s.waits += longest[group].Seconds()
 			longest[group] = 0
 		}
