@@ -54,6 +54,20 @@ type Stage struct {
 	Median  float64 `json:"median"`
 	Ceiling float64 `json:"ceiling,omitempty"` // what the speeds of the links allow
 	Scores  []Score `json:"scores"`
+	// Paths has, for a stage under load, the figures of each two groups of hosts that met.
+	Paths []Path `json:"paths,omitempty"`
+}
+
+// Path sums up the pairs of hosts that were timed under load between two groups, or inside one. A group is a leaf, or
+// a set of hosts that was inferred to share one. Bandwidths are in GB/s.
+type Path struct {
+	From   string  `json:"from"`
+	To     string  `json:"to"`
+	Median float64 `json:"median"`
+	Lowest float64 `json:"lowest"`
+	Flows  int     `json:"flows"`
+	// Grade is slow if the path takes an uplink that is at fault, and failed if it carried nothing.
+	Grade Grade `json:"grade"`
 }
 
 // Title returns the stage's name as people are shown it.

@@ -1,5 +1,7 @@
 package result
 
+import "time"
+
 // The most entries that a soak keeps, however long it runs.
 const (
 	MaxSoakPoints = 240
@@ -8,6 +10,9 @@ const (
 
 // Soak is the section of a soak run. An operation's time is that of its slowest rank.
 type Soak struct {
+	// Started is the time of day from which all the offsets count.
+	Started time.Time `json:"started,omitzero"`
+
 	PlannedSeconds float64 `json:"planned_seconds"`
 	Seconds        float64 `json:"seconds"`
 	OnFault        string  `json:"on_fault"`
