@@ -286,6 +286,7 @@ func (r *runner) publish() {
 		}
 		report.Soak = section
 		report.Findings = slices.DeleteFunc(report.Findings, isFromJudge)
-		report.Findings = slices.Concat(report.Findings, findings, rules.judge(section))
+		report.Findings = append(report.Findings, findings...)
+		report.Findings = append(report.Findings, rules.judge(section)...)
 	})
 }
