@@ -2,12 +2,14 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/ncclrun/ncclrun/internal/command"
 	"github.com/ncclrun/ncclrun/internal/command/benchmark"
+	"github.com/ncclrun/ncclrun/internal/format/comparison"
 	"github.com/ncclrun/ncclrun/internal/format/records"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
@@ -127,6 +129,10 @@ func (b *benchmarkInvocation) prepare(operands []string) (runFunc, error) {
 	}
 	if err := b.readBaseline(&b.gate); err != nil {
 		return nil, err
+	}
+	if b.dropIn && b.gate.BlankBaseline && b.config.Start.Launch().Rank == 0 {
+		// The drop-in prints no warnings, and this one is about a flag of our own.
+		fmt.Fprintln(b.stderr, "ncclrun: warning: "+comparison.BlankBaselineWarning)
 	}
 	if err := b.checkFormat(); err != nil {
 		return nil, err

@@ -55,3 +55,47 @@ func TestAMemoryFigureWithNoSizeCountsOnlyTheBytesWritten(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedCheckPassesNoOtherOfAnySize(t *testing.T) {
+	for _, ranks := range []int{2, 4} {
+		baseline := checkOf("")
+		baseline.Ranks = make([]result.Rank, ranks)
+		baseline.Status = result.Failed
+		report := checkOf("")
+		gatedBy(baseline).applyGate(report)
+		if len(report.Findings) != 1 || report.Findings[0].Kind != comparison.UnsoundBaseline {
+			t.Errorf("with a baseline of %d ranks the findings are %+v", ranks, report.Findings)
+		}
+	}
+}
+
+func TestACheckOfAnotherSizeHoldsTheWholeJobOnlyIfAllowed(t *testing.T) {
+	baseline := checkOf("")
+	baseline.Ranks = make([]result.Rank, 4)
+	options := gatedBy(baseline)
+
+	report := checkOf(result.StageEveryone)
+	options.applyGate(report)
+	want := result.Tested{Tested: 1, Present: 4}
+	if got := report.Check.BaselineStages; report.HasErrors() || got == nil || *got != want {
+		t.Errorf("it covers %+v, want %+v, and has the findings %+v", got, want, report.Findings)
+	}
+
+	options.Gate.AllowDifferent = true
+	options.applyGate(report)
+	if !report.HasErrors() {
+		t.Error("with --allow-different, a slow whole job passes")
+	}
+}
+
+func TestAFloorThatHeldNoStageFails(t *testing.T) {
+	for stage, fails := range map[string]bool{result.StageRail: false, result.StageHost: true} {
+		report := checkOf("")
+		report.Ranks[1].Host = "another"
+		report.Check.Stages[0].Name = stage
+		(&Options{Gate: comparison.Gate{MinBusBW: 1}}).applyGate(report)
+		if report.HasErrors() != fails {
+			t.Errorf("with the stage %s the findings are %+v", stage, report.Findings)
+		}
+	}
+}

@@ -271,6 +271,7 @@ func (r *runner) recordEvent(finding result.Finding) {
 // publish puts the figures so far into the report, and replaces the findings that were drawn from the earlier ones.
 func (r *runner) publish() {
 	section := r.stats.section(time.Since(r.started))
+	section.Started = r.started
 	findings := judge(section, r.Ranks)
 	for i, finding := range findings {
 		for _, rank := range finding.Ranks {

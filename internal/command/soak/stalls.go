@@ -51,16 +51,19 @@ func judgeStalls(soak *result.Soak, ranks []result.Rank) []result.Finding {
 	return []result.Finding{finding}
 }
 
-// stallCulprits lists the hosts that each stood still in a fifth of the stalls, and four times as often as the mean of
-// the others.
+// stallCulprits lists the hosts that each stood still in a fifth of the stalls, and four times as often as the median
+// host. Where every host is busy, none stands out.
 func stallCulprits(soak *result.Soak, ranks []result.Rank) []result.SoakPauses {
-	var total int64
-	for _, host := range soak.Pauses {
-		total += host.Stalls
+	counts := make([]int64, len((&result.Report{Ranks: ranks}).Hosts()))
+	for i, host := range soak.Pauses {
+		counts[i] = host.Stalls
 	}
-	otherHosts := int64(max(1, len((&result.Report{Ranks: ranks}).Hosts())-1))
+	slices.Sort(counts)
+	var usual int64
+	if len(counts) > 1 {
+		usual = counts[(len(counts)-1)/2]
+	}
 	return slices.DeleteFunc(slices.Clone(soak.Pauses), func(host result.SoakPauses) bool {
-		standsOut := host.Stalls*otherHosts >= 4*(total-host.Stalls)
-		return host.Stalls < minRepeats || 5*host.Stalls < soak.Stalls || !standsOut
+		return host.Stalls < max(minRepeats, 4*usual) || 5*host.Stalls < soak.Stalls
 	})
 }

@@ -38,11 +38,14 @@ func (g Gate) Apply(run *result.Report) {
 		run.Findings = append(run.Findings,
 			newFinding(result.Error, NothingJudged, "the process that reports has not read the baseline"))
 	case g.BlankBaseline:
-		f := newFinding(result.Warning, noBaseline, "no baseline was applied, since --baseline is empty")
+		f := newFinding(result.Warning, noBaseline, BlankBaselineWarning)
 		f.Fix = "name a saved run, or leave the flag out"
 		run.Findings = append(run.Findings, f)
 	}
 }
+
+// BlankBaselineWarning is the message for a gate whose BlankBaseline is set.
+const BlankBaselineWarning = "no baseline was applied, since --baseline is empty"
 
 const noBaseline = "no_baseline"
 
