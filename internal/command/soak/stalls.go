@@ -43,7 +43,7 @@ func judgeStalls(soak *result.Soak, ranks []result.Rank) []result.Finding {
 		finding.Fix = "look there for other programs, swapping, a CPU limit, or pauses of a virtual machine"
 		finding.Action = result.Inspect
 	} else {
-		finding.Fix = "no one host was seen to cause them: match their times to the switches' logs, and run ncclrun check"
+		finding.Fix = "no one host was seen to cause them: look in the switches' logs, and run ncclrun check"
 	}
 	if soak.Stalls < minRepeats || soak.StalledSeconds < max(failingStallSeconds, failingStallShare*soak.Seconds) {
 		finding.Severity = result.Warning

@@ -52,7 +52,8 @@ func failure(run *result.Report) Flaw {
 	if code == exit.Timeout {
 		flaw.Reason = "hung or lost a rank"
 	}
-	if at := slices.IndexFunc(run.Findings, func(f result.Finding) bool { return f.Severity == result.Error }); at >= 0 {
+	isError := func(f result.Finding) bool { return f.Severity == result.Error }
+	if at := slices.IndexFunc(run.Findings, isError); at >= 0 {
 		flaw.Reason += ": " + run.Findings[at].Message
 	}
 	return flaw
