@@ -13,10 +13,12 @@ func reportCommand() subcommand {
 		operands: "FILE...",
 		summary:  "draw saved runs as one HTML page that works offline",
 		about: "Each file is ncclrun's JSON, or the text or JSON of nccl-tests. " +
-			"Those after the first are also compared with it.",
+			"Those after the first are also compared with it. " +
+			"A folder stands for the runs in it, such as a check from each night: the latest gives the verdict.",
 		examples: []string{
 			"ncclrun report run.json",
 			"ncclrun report before.log after.json -o upgrade.html",
+			"ncclrun report nightly/ -o fleet.html",
 		},
 		alone:  true,
 		define: defineReport,
@@ -30,9 +32,9 @@ func defineReport(in *invocation) prepareFunc {
 
 	return func(paths []string) (runFunc, error) {
 		if len(paths) == 0 || pageFile.path == "" {
-			return nil, errors.New("give the files to draw: ncclrun report FILE... -o report.html")
+			return nil, errors.New("give the files or the folder to draw: ncclrun report FILE... -o report.html")
 		}
-		if err := in.protectInputs(paths...); err != nil {
+		if err := in.protectInputs(report.Files(paths)...); err != nil {
 			return nil, err
 		}
 

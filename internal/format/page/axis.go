@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 )
 
 // These are the most intervals between the ticks of an axis.
@@ -60,6 +61,38 @@ func linearTicks(high float64) []float64 {
 		ticks = append(ticks, i*step)
 	}
 	return ticks
+}
+
+// closeScale makes axes that need not start at 0, so that a loss of a few per cent can be seen. They span at least a
+// fifth of the highest value, so that noise stays small.
+func closeScale(low, high float64) axis {
+	high = clamp(high)
+	low = max(min(low, 0.8*high), 0)
+	step := linearTicks(high - low)[1]
+	a := axis{label: func(value float64) string { return fmt.Sprintf("%.4g", value) }}
+	for i := math.Floor(low / step); i <= math.Ceil(high/step); i++ {
+		a.ticks = append(a.ticks, i*step)
+	}
+	a.low = a.ticks[0]
+	a.high = a.ticks[len(a.ticks)-1]
+	return a
+}
+
+// dateScale makes axes of Unix times, with a tick at each end and evenly between them.
+func dateScale(zone *time.Location) scale {
+	return func(low, high float64) axis {
+		const steps, day = 4, 24 * 3600
+		layout := "Jan 2"
+		if high-low < steps*day {
+			layout = "Jan 2 15:04"
+		}
+		label := func(unix float64) string { return time.Unix(int64(unix), 0).In(zone).Format(layout) }
+		a := axis{low: low, high: high, label: label}
+		for i := range steps + 1 {
+			a.ticks = append(a.ticks, low+(high-low)*float64(i)/steps)
+		}
+		return a
+	}
 }
 
 // logScale makes logarithmic axes whose ends and ticks are powers of base.

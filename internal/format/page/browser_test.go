@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"html"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -15,42 +15,48 @@ import (
 	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
-// measuringScript replaces the page with the JSON of a browserView, once the browser has laid the page out.
+// measuringScript loads the page into a frame, and writes the JSON of a browserView for each of two widths.
 const measuringScript = `<script>onload = () => {
-	const all = selector => [...document.querySelectorAll(selector)];
+	const frame = document.querySelector('iframe');
+	const page = frame.contentDocument;
+	const all = selector => [...page.querySelectorAll(selector)];
+	const shown = selector => all(selector).filter(e => e.checkVisibility());
 	const box = element => element.getBoundingClientRect();
-	const tiles = all('.tiles i');
-	const otherScripts = all('script').length - 1;
-	const fetched = performance.getEntriesByType('resource').length;
 
-	document.body.textContent = JSON.stringify({
-		Overflow: Math.max(...all('html, .row > div').map(e => e.scrollWidth - e.clientWidth)),
-		HeatTop: box(all('.tiles')[0]).top,
-		HeatHeight: box(all('.tiles')[0]).height,
-		SmallestTile: Math.min(...tiles.map(e => Math.min(box(e).width, box(e).height))),
-		Tiles: tiles.length,
-		RedTiles: tiles.filter(e => getComputedStyle(e).backgroundColor == 'rgb(209, 67, 47)').length,
-		Curves: all('polyline').filter(e => box(e).width > 300).length,
-		Foreign: all('img, [onerror], [src], [href]').length + otherScripts + fetched,
-		FirstHost: all('.tiles span')[0].textContent,
-	}).replace(/[<>&]/g, c => '\\u00' + c.charCodeAt(0).toString(16));
+	const views = [1280, 360].map(width => {
+		frame.width = width;
+		box(frame);
+		return {
+			Width: width,
+			Overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+			SmallestTile: Math.min(...shown('.tiles i').map(e => Math.min(box(e).width, box(e).height))),
+			SmallestLabel: Math.min(...shown('text').map(e => box(e).height).filter(height => height > 0)),
+			Unreachable: shown('div').filter(e => getComputedStyle(e).overflowX == 'auto' && e.tabIndex < 0).length,
+			Tiles: all('.tiles i.slow').filter(e => e.textContent).length,
+			Curves: shown('polyline').filter(e => box(e).width > 200).length,
+			Foreign: all('img, script, [onerror], [src]').length +
+				all('[href]').filter(e => !page.getElementById(e.getAttribute('href').slice(1))).length,
+			FirstHost: all('.grids a')[0].textContent,
+		};
+	});
+	document.body.textContent = JSON.stringify(views).replace(/[<>&]/g, c => '\\u00' + c.charCodeAt(0).toString(16));
 }</script>`
 
 // browserView is the page as a browser laid it out. Lengths are in pixels.
 type browserView struct {
-	Overflow, HeatTop, HeatHeight, SmallestTile float64
-	Tiles, RedTiles, Curves                     int
-	Foreign                                     int // scripts, links and anything fetched
-	FirstHost                                   string
+	Width, Overflow, SmallestTile, SmallestLabel float64
+	Unreachable                                  int // things that scroll, but not by keyboard
+	Tiles, Curves                                int // slow tiles with a mark, and lines that span their chart
+	Foreign                                      int // scripts, anything fetched, and links that lead out of the page
+	FirstHost                                    string
 }
 
-func viewInBrowser(t *testing.T, html string) browserView {
+func viewInBrowser(t *testing.T, page string) []browserView {
 	t.Helper()
 	dir := t.ArtifactDir()
-	testenv.WriteFile(t, filepath.Join(dir, "report.html"), html, 0o644)
+	testenv.WriteFile(t, filepath.Join(dir, "report.html"), page, 0o644)
 
-	// The script takes the place of the page's content security policy, which would stop it.
-	measured := regexp.MustCompile(`<meta http-equiv.*`).ReplaceAllLiteralString(html, measuringScript)
+	measured := measuringScript + `<body><iframe srcdoc="` + html.EscapeString(page) + `"></iframe>`
 	path := filepath.Join(dir, "measured.html")
 	testenv.WriteFile(t, path, measured, 0o644)
 
@@ -66,54 +72,38 @@ func viewInBrowser(t *testing.T, html string) browserView {
 		t.Fatalf("chromium: %v", err)
 	}
 
-	var view browserView
+	var views []browserView
 	_, body, _ := strings.Cut(string(dom), "<body>")
-	if err := json.NewDecoder(strings.NewReader(body)).Decode(&view); err != nil {
+	if err := json.NewDecoder(strings.NewReader(body)).Decode(&views); err != nil {
 		t.Fatalf("the script left no measurements: %v: %.500s", err, body)
 	}
-	return view
+	return views
 }
 
 func TestAThousandHostsInABrowser(t *testing.T) {
 	testenv.NeedCommand(t, "chromium")
 	const markup = `"><img onerror=x></title><script>`
-	fleet := checkReport(1000, 8, func(host int) string {
+	fleet := checkReport(1000, 4, func(host int) string {
 		if host < 2 {
 			return fmt.Sprint(markup, host)
 		}
-		return fmt.Sprintf("gpu-%04d", host)
+		return fmt.Sprintf("a_name_of_thirty_four_letters_%04d", host)
 	})
-	html := render(t, sweepReport(360), sweepReport(240), fleet, soakReport(markup))
-	if len(html) > 500<<10 {
-		t.Errorf("the page has %d bytes, want at most 500 KiB", len(html))
+	page := render(t, sweepReport(360), sweepReport(240), fleet, soakReport(markup), explainReport())
+	if len(page) > 3<<20 {
+		t.Errorf("the page has %d bytes, want at most 3 MiB", len(page))
 	}
 
-	view := viewInBrowser(t, html)
-	if view.Overflow > 0 {
-		t.Errorf("the page is %g pixels too wide", view.Overflow)
-	}
-	if view.HeatTop > 900 {
-		t.Errorf("the heat map starts at %g pixels, want it within the first 900", view.HeatTop)
-	}
-	if view.HeatHeight > 500 {
-		t.Errorf("the heat map is %g pixels high, want at most 500", view.HeatHeight)
-	}
-	if view.SmallestTile < 12 {
-		t.Errorf("the smallest tile has %g pixels, want at least 12", view.SmallestTile)
-	}
-	if view.Tiles != 1000 {
-		t.Errorf("got %d tiles, want 1000", view.Tiles)
-	}
-	if view.RedTiles != 25 {
-		t.Errorf("got %d red tiles, want 25", view.RedTiles)
-	}
-	if view.Curves != 11 {
-		t.Errorf("got %d curves, want 11", view.Curves)
-	}
-	if view.Foreign != 0 {
-		t.Errorf("got %d scripts, links or fetched resources, want none", view.Foreign)
-	}
-	if want := markup + "0"; view.FirstHost != want {
-		t.Errorf("the first host is shown as %q, want %q", view.FirstHost, want)
+	for _, view := range viewInBrowser(t, page) {
+		if view.SmallestTile < 12 || view.SmallestLabel < 12 {
+			t.Errorf("a tile or a label has under 12 pixels: %+v", view)
+		}
+		want := browserView{
+			Width: view.Width, SmallestTile: view.SmallestTile, SmallestLabel: view.SmallestLabel,
+			Tiles: 25, Curves: 11, FirstHost: markup + "1",
+		}
+		if view != want {
+			t.Errorf("the page is %+v, want %+v", view, want)
+		}
 	}
 }

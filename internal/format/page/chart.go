@@ -6,18 +6,11 @@ import (
 	"strings"
 )
 
-// These are the edges of the plotting area, within the 540 by 250 units of a chart. page.html repeats them.
-const (
-	left   = 70.0
-	right  = 516.0
-	top    = 12.0
-	bottom = 222.0
-)
+// maxDots is the most points of a line that get a marker. A longer line gets a few, if it must be told from others.
+const maxDots = 32
 
-// maxDots is the most points that a line can have and still get a dot and a tooltip at each.
-const maxDots = 48
-
-// chart is a line chart, in the coordinates of its SVG.
+// chart is a line chart. Its coordinates are percentages of the plotting area, so that its text keeps its size on
+// any screen.
 type chart struct {
 	Title          string
 	XTicks, YTicks []mark
@@ -25,33 +18,40 @@ type chart struct {
 	Events         []mark // each is drawn as a vertical line
 }
 
-// mark is a point with a label or a tooltip.
+// mark is a point, or a place on an axis with its label.
 type mark struct {
 	X, Y float64
 	Text string
 }
 
 type line struct {
-	Colour int
+	Style  int // chooses both the colour and the marker
 	Dashed bool
 	Path   string // the points of an SVG polyline
 	Dots   []mark
 }
 
+// legendEntry names a line's style.
+type legendEntry struct {
+	Style  int
+	Dashed bool
+	Name   string
+}
+
 // dataLine is a line before it is scaled. Its marks hold values, not coordinates.
 type dataLine struct {
-	colour int
+	style  int
 	dashed bool
 	marks  []mark
 }
 
 // drawChart scales data to fit a chart. Only the X and the Text of an event are used.
 func drawChart(title string, xScale, yScale scale, data []dataLine, events []mark) chart {
-	low, high := bounds(data)
-	x := xScale(low.X, high.X)
-	y := yScale(low.Y, high.Y)
+	least, most := bounds(data)
+	x := xScale(least.X, most.X)
+	y := yScale(least.Y, most.Y)
 	place := func(xValue, yValue float64, text string) mark {
-		return mark{X: x.place(xValue, left, right), Y: y.place(yValue, bottom, top), Text: text}
+		return mark{X: x.place(xValue, 0, 100), Y: y.place(yValue, 100, 0), Text: text}
 	}
 
 	c := chart{Title: title}
@@ -66,35 +66,30 @@ func drawChart(title string, xScale, yScale scale, data []dataLine, events []mar
 	}
 
 	for _, d := range data {
-		var points []mark
-		for _, m := range d.marks {
-			points = append(points, place(m.X, m.Y, m.Text))
+		l := line{Style: d.style, Dashed: d.dashed}
+		var path strings.Builder
+		stride := (len(d.marks) + maxDots - 1) / maxDots
+		for i, m := range d.marks {
+			point := place(m.X, m.Y, "")
+			fmt.Fprintf(&path, "%g,%g ", point.X, point.Y)
+			if stride == 1 || len(data) > 1 && i%stride == 0 {
+				l.Dots = append(l.Dots, point)
+			}
 		}
-		l := line{Colour: d.colour, Dashed: d.dashed, Path: polyline(points)}
-		if len(points) <= maxDots {
-			l.Dots = points
-		}
+		l.Path = path.String()
 		c.Lines = append(c.Lines, l)
 	}
 	return c
 }
 
 // bounds returns the lowest and the highest values on each axis. The highest are at least 0.
-func bounds(data []dataLine) (low, high mark) {
-	low = mark{X: math.Inf(1), Y: math.Inf(1)}
+func bounds(data []dataLine) (least, most mark) {
+	least = mark{X: math.Inf(1), Y: math.Inf(1)}
 	for _, d := range data {
 		for _, m := range d.marks {
-			low = mark{X: min(low.X, m.X), Y: min(low.Y, m.Y)}
-			high = mark{X: max(high.X, m.X), Y: max(high.Y, m.Y)}
+			least = mark{X: min(least.X, m.X), Y: min(least.Y, m.Y)}
+			most = mark{X: max(most.X, m.X), Y: max(most.Y, m.Y)}
 		}
 	}
-	return low, high
-}
-
-func polyline(points []mark) string {
-	var path strings.Builder
-	for _, point := range points {
-		fmt.Fprintf(&path, "%g,%g ", point.X, point.Y)
-	}
-	return path.String()
+	return least, most
 }

@@ -1,19 +1,21 @@
 // Package page draws saved runs as one HTML page, with no script and nothing to fetch.
+//
+// Each kind of result becomes sections of a few kinds of blocks, such as tables and charts. Only page.html makes
+// markup of those, so text from a file always stays text.
 package page
 
 import (
-	"cmp"
+	"bufio"
 	_ "embed"
+	"errors"
 	"fmt"
 	"html/template"
 	"io"
 	"slices"
 	"strings"
 
-	"github.com/ncclrun/ncclrun/internal/format/comparison"
 	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/model/human"
-	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 //go:embed page.html
@@ -23,152 +25,194 @@ var layout string
 var style string
 
 const (
-	// maxRuns is the most runs that a page describes.
+	// maxRuns is the most runs that get sections of their own.
 	maxRuns = 24
-	// maxFindings is the most findings of a run that are shown without a click.
-	maxFindings = 4
+	// shownRows is the most rows of a long table that are not folded.
+	shownRows = 12
 )
 
-// tone says how well a run went. It is the name of a class in page.css.
-type tone string
-
-const (
-	bad   tone = "bad"
-	doubt tone = "doubt"
-	good  tone = "good"
-)
-
-var tonesWorstFirst = []tone{bad, doubt, good}
-
-var verdictOf = map[tone]string{bad: "Failed", doubt: "Cut short", good: "Passed"}
-
-// page is the data of page.html.
-type page struct {
-	Style       template.CSS
-	Verdict     string
-	Tone        tone
-	Runs        []runView // worst first
-	Comparisons []*comparison.Comparison
-	Figures     []figure
-	Omitted     []string // sentences that say what did not fit
+// Page is a page that is ready to be written.
+type Page struct {
+	Style    template.CSS
+	Banner   banner
+	Sections []section
 }
 
-// runView is what the page shows of one run.
-type runView struct {
-	*result.Report
-	Name          string
-	Tone          tone
-	Facts         string
-	Coverage      string
-	Exclude       string           // the hosts at fault, as sbatch --exclude takes them
-	Shown, Folded []result.Finding // Folded ones are shown on a click.
-	Heat          *heatMap
-	SoakView      *soakView
-}
-
-// Write draws the files, of which there must be at least one. Each later file is also compared with the first.
+// Write draws files that were each named by themselves. Each later one is also compared with the first.
 func Write(out io.Writer, files []runfile.File) error {
-	functions := template.FuncMap{
-		"bytes":   human.Bytes,
-		"time":    human.Microseconds,
-		"rate":    human.Bandwidth,
-		"percent": human.Percent,
-		"clock":   formatSeconds,
-		"unit":    bandwidthUnit,
-		"part":    describePart,
+	var runs Runs
+	for _, file := range files {
+		runs.Add(file)
 	}
-	t, err := template.New("page").Funcs(functions).Parse(layout)
+	p, err := runs.Draw()
 	if err != nil {
 		return err
 	}
-	return t.Execute(out, newPage(files))
+	return p.Write(out)
 }
 
-func newPage(files []runfile.File) *page {
-	p := &page{Style: template.CSS(style), Comparisons: compareWithFirst(files)}
-	for _, file := range files {
-		for i, report := range file.Runs {
-			p.Runs = append(p.Runs, runView{Report: report, Name: file.RunName(i), Tone: toneOf(report)})
+// Write writes the page as HTML.
+func (p *Page) Write(out io.Writer) error {
+	t, err := template.New("page").Parse(layout)
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriter(out)
+	if err := t.Execute(buffered, p); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// Draw lays out the runs. It may be called only once.
+func (c *Runs) Draw() (*Page, error) {
+	if len(c.all) == 0 {
+		return nil, errors.New("there is no run to draw")
+	}
+	c.compareInFolders()
+	nights := c.nights.History()
+	past := judgeLatest(nights)
+
+	leading := c.where(func(r *run) bool { return !r.isEarlier })
+	slices.SortStableFunc(leading, compareTones)
+	p := &Page{Style: template.CSS(style), Banner: c.drawBanner(leading, past)}
+
+	described := leading[:min(len(leading), maxRuns)]
+	earlier := c.where(func(r *run) bool { return r.isEarlier && !r.isTrimmed })
+	for i, r := range slices.Concat(described, earlier) {
+		r.id = fmt.Sprint("run", i)
+		if r.Check != nil {
+			r.check = newCheckView(r)
 		}
 	}
 
-	// The curves are drawn before the runs are sorted, so that their colours follow the order of the files.
-	p.drawCurves()
-	slices.SortStableFunc(p.Runs, func(a, b runView) int {
-		return slices.Index(tonesWorstFirst, a.Tone) - slices.Index(tonesWorstFirst, b.Tone)
-	})
-	p.setVerdict()
-
-	p.Runs = truncate(p, p.Runs, maxRuns, "runs are described")
-	for i := range p.Runs {
-		p.Runs[i].describe()
+	summary := section{Title: "Findings"}
+	for _, r := range described {
+		summary.Blocks = append(summary.Blocks, summarize(r)...)
 	}
-	return p
-}
-
-// compareWithFirst compares each later file with the first. Of the findings, it keeps only regressions.
-func compareWithFirst(files []runfile.File) []*comparison.Comparison {
-	var comparisons []*comparison.Comparison
-	for _, file := range files[1:] {
-		c, err := comparison.Files(files[0], file, 0)
-		if err != nil {
-			continue // Files with nothing in common, such as a check and a soak, are just shown together.
+	if len(leading) > len(described) {
+		summary.Blocks = append(summary.Blocks, paragraph("Only %d of %d runs are described. Runs lists them all.",
+			len(described), len(leading)))
+	}
+	p.add(summary)
+	p.add(historySections(nights, past)...)
+	for _, r := range described {
+		for _, s := range sectionsOf(r) {
+			if len(described) > 1 {
+				s.Run = r.name
+			}
+			p.add(s)
 		}
-		c.Findings = slices.DeleteFunc(c.Findings, func(f result.Finding) bool {
-			return f.Kind != comparison.Regression
-		})
-		comparisons = append(comparisons, c)
 	}
-	return comparisons
+	p.add(comparisonSection(leading))
+	p.add(curveSections(c.where(func(r *run) bool { return !r.isTrimmed }))...)
+	p.add(c.listSection(earlier), setUpSection(described))
+	return p, nil
 }
 
-// truncate returns the first limit items, and makes the page say so if there are more.
-func truncate[T any](p *page, items []T, limit int, what string) []T {
-	if len(items) <= limit {
-		return items
+// add adds the sections that have anything to show.
+func (p *Page) add(sections ...section) {
+	for _, s := range sections {
+		if s.Blocks = withoutEmpty(s.Blocks); len(s.Blocks) > 0 {
+			s.ID = fmt.Sprint("part", len(p.Sections))
+			p.Sections = append(p.Sections, s)
+		}
 	}
-	p.Omitted = append(p.Omitted, fmt.Sprintf("Only %d of %d %s.", limit, len(items), what))
-	return items[:limit]
 }
 
-// describe fills in all that the page shows of the run, apart from its name and tone.
-func (r *runView) describe() {
-	r.Facts = factsOf(r.Report)
-	r.Exclude = strings.Join(r.Culprits(), ",")
+// summarize says what ran, and gives its findings, the hosts to exclude, and its notes.
+func summarize(r *run) []block {
+	blocks := []block{{Lead: joinFacts(r.name+": "+string(r.Status), r.facts)}, {Text: r.flaw}}
+	blocks = append(blocks, findingCards(r)...)
+	if culprits := r.Culprits(); len(culprits) > 0 {
+		blocks = append(blocks, block{Code: "Hosts at fault: " + strings.Join(culprits, ",")})
+	}
+	for _, note := range r.Notes {
+		blocks = append(blocks, block{Text: note})
+	}
+	return blocks
+}
 
-	// By name, errors sort before warnings.
-	findings := slices.SortedStableFunc(slices.Values(r.Findings), func(a, b result.Finding) int {
-		return cmp.Compare(a.Severity, b.Severity)
-	})
-	shown := min(len(findings), maxFindings)
-	r.Shown, r.Folded = findings[:shown], findings[shown:]
-
-	if r.Check != nil {
-		r.Heat = drawHeatMap(r.Check)
-		r.Coverage = describeCoverage(r.Check)
+// sectionsOf gives the sections that are a run's own.
+func sectionsOf(r *run) []section {
+	var sections []section
+	if r.check != nil {
+		sections = r.check.sections()
+	}
+	if r.Explain != nil {
+		sections = append(sections, explainSections(r)...)
 	}
 	if r.Soak != nil {
-		r.SoakView = drawSoak(r.Soak)
+		sections = append(sections, soakSection(r))
 	}
+	if r.RAS != nil {
+		sections = append(sections, statusSection(r.RAS))
+	}
+	if r.Tune != nil {
+		sections = append(sections, tuneSection(r.Tune))
+	}
+	if r.Loop != nil {
+		sections = append(sections, loopSection(r.Loop))
+	}
+	if saved := savedComparison(r.Report); saved != nil {
+		blocks := drawComparison(saved)
+		if len(r.Ranks) > 0 { // The run was held to a baseline, and its own figures matter more.
+			blocks = []block{blocks[0], folded("The cases and the set-up", blocks[1:]...)}
+		}
+		sections = append(sections, section{Title: "Comparison", Blocks: blocks})
+	}
+	if saved := savedJudgement(r.Report); saved != nil {
+		sections = append(sections, section{Title: "History", Blocks: tabulateJudgement(saved)})
+	}
+	if r.Doctor != nil {
+		sections = append(sections, doctorSection(r.Doctor))
+	}
+	return sections
 }
 
-// factsOf says in one line what ran, where and when.
-func factsOf(r *result.Report) string {
-	facts := []string{r.Command, r.Backend + " back end"}
-	if len(r.Ranks) > 0 {
-		size := human.Count(len(r.Ranks), "rank") + " on " + human.Count(len(r.Hosts()), "host")
-		facts = append(facts, size, r.Ranks[0].GPUName)
-	}
-	if r.Software.NCCL != "" {
-		facts = append(facts, "NCCL "+r.Software.NCCL)
-	}
-	if r.SharedGPU {
-		facts = append(facts, "ranks shared a GPU")
-	}
-	if !r.Started.IsZero() {
-		facts = append(facts, r.Started.Format("2006-01-02 15:04 MST"))
+var toneShades = map[tone]shade{bad: failed, doubt: undecided, good: fine}
+
+// listSection lists every run and every file that gave none. It also has the earlier runs that were kept whole.
+func (c *Runs) listSection(earlier []*run) section {
+	const mostMessages = 3
+	t := newProseTable("Latest first", "run", "started", "verdict", "findings", "coverage", "peak bandwidth", "comparison")
+	for _, r := range c.all {
+		lines := []string{joinFacts(describeFindings(r.Findings), nameCulprits(r.Report), r.flaw)}
+		for _, finding := range r.Findings[:min(len(r.Findings), mostMessages)] {
+			lines = append(lines, finding.Message)
+		}
+		row := cells(r.name, formatTime(r.Started), "", strings.Join(lines, "\n"), r.coverage, r.peak, r.against.outcome())
+		row[2] = shaded(toneShades[r.tone], verdictOf[r.tone])
+		t.addCells(row...)
 	}
 
-	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
-	return strings.Join(facts, " · ")
+	var blocks []block
+	if len(c.all) > 1 {
+		blocks = t.foldedAfter(shownRows)
+	}
+	for _, r := range earlier {
+		whole := summarize(r)
+		for _, s := range append(sectionsOf(r), setUpSection([]*run{r})) {
+			whole = append(whole, folded(s.Title, s.Blocks...))
+		}
+		drawn := folded(joinFacts(r.name, formatTime(r.Started)), whole...)
+		drawn.Fold.ScreenOnly = true
+		blocks = append(blocks, drawn)
+	}
+	if len(c.skipped) > 0 {
+		blocks = append(blocks, folded(human.Count(len(c.skipped), "file")+" gave no run", listSkipped(c.skipped)))
+	}
+	return section{Title: "Runs", Blocks: blocks}
+}
+
+func setUpSection(runs []*run) section {
+	s := section{Title: "Set-up"}
+	if len(runs) == 1 {
+		s.Blocks = setUpBlocks(runs[0])
+		return s
+	}
+	for _, r := range runs {
+		s.Blocks = append(s.Blocks, folded(r.name, setUpBlocks(r)...))
+	}
+	return s
 }

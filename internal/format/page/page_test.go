@@ -20,6 +20,10 @@ import (
 func checkReport(hosts, rails int, hostName func(int) string) *result.Report {
 	check := &result.Check{Tolerance: 0.15, Bytes: 1 << 28}
 	run := &result.Report{Status: result.Failed, Command: "check", Backend: "nccl", Check: check}
+	for host := range hosts {
+		inventory := result.HostInventory{Name: hostName(host), Switches: []string{fmt.Sprint("leaf", host/16)}}
+		check.Inventory = append(check.Inventory, inventory)
+	}
 	for rank := range hosts * rails {
 		run.Ranks = append(run.Ranks, result.Rank{Rank: rank, Host: hostName(rank / rails)})
 	}
@@ -118,13 +122,18 @@ func render(t testing.TB, runs ...*result.Report) string {
 func TestTheVerdict(t *testing.T) {
 	cut := sweepReport(100)
 	cut.Status = result.Interrupted
-	banner := regexp.MustCompile(`<body>\s*<h1 class="(\w+)">(.*)</h1>`)
+	warned := sweepReport(100)
+	warned.Findings = []result.Finding{{Severity: result.Warning}, {Severity: result.Warning}}
+	empty := &result.Report{Status: result.OK, Command: "benchmark"}
+	banner := regexp.MustCompile(`<body>\s*<header.*\s*<h1 class="(\w+)">(.*)</h1>`)
 
 	for _, c := range []struct {
 		runs       []*result.Report
 		tone, text string
 	}{
 		{runs: []*result.Report{sweepReport(100)}, tone: "good", text: "Passed"},
+		{runs: []*result.Report{warned}, tone: "doubt", text: "Passed, with 2 warnings"},
+		{runs: []*result.Report{empty}, tone: "bad", text: "Failed"},
 		{
 			runs: []*result.Report{sweepReport(100), sweepReport(50)},
 			tone: "doubt",
@@ -165,6 +174,11 @@ func FuzzWrite(f *testing.F) {
 	f.Add(seed)
 	f.Add([]byte(`{"schema":1,"status":"ok","check":{"stages":[{"median":1e308,"scores":[{"host":"a"},{}]}]},` +
 		`"soak":{"seconds":-1,"timeline":[{"busbw":1e308},{"busbw":-1}]}}`))
+	f.Add([]byte(`{"schema":1,"status":"failed","findings":[{"hosts":["b"],"ranks":[-1],"parts":[{"hosts":["c"]}]}],` +
+		`"check":{"stages":[{"name":"rail","rail":-9,"scores":[{"host":"a"}],"paths":[{}]},` +
+		`{"name":"gpu_pairs","scores":[{"host":"a","ranks":[1,1]}]}],"gpu_stages":[{"scores":[{}]}]},` +
+		`"explain":{"causes":[{"ranks":[9]}]},"loop":{"ways":[{}]},"tune":{"sizes":[{"winner":{}}]},` +
+		`"doctor":{"hosts":[{"checks":[{}]}]},"ras":{"diagnostics":{}},"comparison":{"lines":[{}]},"history":{}}`))
 	f.Add([]byte("8 2 float sum -1 1.0 0.01 0.01 0 1.0 0.01 0.01 0"))
 
 	path := filepath.Join(f.TempDir(), "run")

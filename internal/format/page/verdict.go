@@ -3,87 +3,162 @@ package page
 import (
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
-	"github.com/ncclrun/ncclrun/internal/format/comparison"
+	"github.com/ncclrun/ncclrun/internal/format/history"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-func toneOf(r *result.Report) tone {
-	switch {
-	case r.Status == result.Interrupted:
-		return doubt
-	case r.Status != result.OK || r.HasErrors():
-		return bad
-	}
-	return good
+// tone says how well a run went. It is the name of a class in page.css.
+type tone string
+
+const (
+	bad   tone = "bad"
+	doubt tone = "doubt"
+	good  tone = "good"
+)
+
+var verdictOf = map[tone]string{bad: "Failed", doubt: "Cut short", good: "Passed"}
+
+func compareTones(a, b *run) int {
+	worstFirst := []tone{bad, doubt, good}
+	return slices.Index(worstFirst, a.tone) - slices.Index(worstFirst, b.tone)
 }
 
-// setVerdict sets the page's banner from its worst run. The runs must be sorted.
-func (p *page) setVerdict() {
-	p.Tone = p.Runs[0].Tone
-	p.Verdict = verdictOf[p.Tone]
+// banner is the top of the page.
+type banner struct {
+	Tone    tone
+	Verdict string
+	Lines   []string
+}
 
-	var culprits, parts []string
+// drawBanner gives the verdict of the runs that no later one has replaced, which must be sorted worst first.
+func (c *Runs) drawBanner(leading []*run, past *history.Judgement) banner {
+	b := banner{Tone: leading[0].tone, Verdict: verdictOf[leading[0].tone]}
+	all := &result.Report{}
 	sameTone := 0
-	for _, run := range p.Runs {
-		culprits = append(culprits, run.Culprits()...)
-		parts = append(parts, run.PartsAtFault()...)
-		if run.Tone == p.Tone {
+	for _, r := range leading {
+		all.Findings = append(all.Findings, r.Findings...)
+		if r.tone == b.Tone {
 			sameTone++
 		}
 	}
-	slices.Sort(culprits)
-	culprits = slices.Compact(culprits)
-	slices.Sort(parts)
-	parts = slices.Compact(parts)
-	if len(p.Runs) > 1 {
-		p.Verdict += fmt.Sprintf(" in %d of %d runs", sameTone, len(p.Runs))
+	if len(leading) > 1 {
+		b.Verdict += fmt.Sprintf(" in %d of %d runs", sameTone, len(leading))
 	}
 
-	regressed := slices.IndexFunc(p.Comparisons, func(c *comparison.Comparison) bool { return len(c.Findings) > 0 })
-	switch {
-	case len(culprits) > 0:
-		p.Verdict += fmt.Sprintf(": %s at fault (%s)", human.Count(len(culprits), "host"), human.List(culprits))
-		if len(parts) > 0 {
-			p.Verdict += ", and " + human.List(parts)
+	if culprits := nameCulprits(all); culprits != "" {
+		b.Verdict += ": " + culprits
+	} else if b.Tone != good {
+		b.Verdict += nameCause(leading[0])
+	}
+	if b.Tone == good {
+		if reservation := c.reservation(leading, past); reservation != "" {
+			b.Tone = doubt
+			b.Verdict += ", but " + reservation
 		}
-	case len(parts) > 0:
-		p.Verdict += ": see " + human.List(parts)
-	case regressed >= 0 && p.Tone == good:
-		c := p.Comparisons[regressed]
-		p.Tone = doubt
-		p.Verdict += fmt.Sprintf(", but %s is slower than %s", c.After, c.Before)
-	case p.Tone == good && slices.ContainsFunc(p.Runs, runView.judgedNoSpeed):
-		p.Tone = doubt
-		p.Verdict += ", but a check judged no speed"
+		if warnings := countFindings(all.Findings, result.Warning); warnings > 0 {
+			b.Tone = doubt
+			b.Verdict += ", with " + human.Count(warnings, "warning")
+		}
 	}
+
+	const mostLines = 3
+	for _, r := range leading[:min(len(leading), mostLines)] {
+		line := joinFacts(r.coverage, describeFindings(r.Findings), formatTime(r.Started))
+		if len(c.all) > 1 {
+			line = r.name + ": " + line
+		}
+		b.Lines = append(b.Lines, line)
+	}
+	if len(leading) > mostLines {
+		b.Lines = append(b.Lines, fmt.Sprintf("All %d runs: %s", len(leading), describeFindings(all.Findings)))
+	}
+	b.Lines = append(b.Lines, c.describeTheRest()...)
+	return b
 }
 
-func (r runView) judgedNoSpeed() bool {
-	return r.Check != nil && r.Check.Coverage != nil && !r.Check.JudgedSpeed()
-}
-
-// describeCoverage says what a check tested. It is empty for a file that does not tell.
-func describeCoverage(check *result.Check) string {
+// nameCulprits names the hosts and the parts that errors blame. It is empty if there are none.
+func nameCulprits(r *result.Report) string {
+	hosts, parts := r.Culprits(), r.PartsAtFault()
 	switch {
-	case check.Coverage == nil:
-		return ""
-	case !check.JudgedSpeed():
-		return "It " + check.Coverage.Summary() + ", but judged no speed."
+	case len(hosts) > 0 && len(parts) > 0:
+		return fmt.Sprintf("%s at fault (%s), and %s", human.Count(len(hosts), "host"), human.List(hosts),
+			human.List(parts))
+	case len(hosts) > 0:
+		return fmt.Sprintf("%s at fault (%s)", human.Count(len(hosts), "host"), human.List(hosts))
+	case len(parts) > 0:
+		return "see " + human.List(parts)
 	}
-	return "It " + check.Coverage.Summary() + "."
+	return ""
 }
 
-// describePart names a part, its hosts, and what identifies it to a vendor.
-func describePart(part result.Part) string {
-	const listWidth = 200
-	hosts, omitted := human.HostList(part.Hosts, listWidth)
-	if omitted > 0 {
-		hosts += fmt.Sprintf(" and %d more", omitted)
+// nameCause ends the verdict of a run that blames no hardware with the ranks that started its fault, if it knows them.
+func nameCause(r *run) string {
+	for _, finding := range r.Findings {
+		if finding.Severity == result.Error && len(finding.Ranks) > 0 {
+			return ": see " + r.nameRanks(finding.Ranks)
+		}
 	}
-	facts := []string{part.Title(), hosts, part.PCIAddress, part.UUID, part.GUID}
-	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
-	return strings.Join(facts, " · ")
+	return ""
+}
+
+// reservation gives the weightiest reason for doubting runs that passed. It is empty if there is none.
+func (c *Runs) reservation(leading []*run, past *history.Judgement) string {
+	for _, r := range leading {
+		if r.against.isSlower() {
+			return fmt.Sprintf("%s is slower than %s", r.against.After, r.against.Before)
+		}
+	}
+	if past != nil {
+		if declined := (&result.Report{Findings: past.Findings}); declined.HasErrors() && len(past.Declines) > 0 {
+			return human.List(slices.Concat(declined.Culprits(), declined.PartsAtFault())) + " lost speed over the nights"
+		}
+	}
+	judgedNoSpeed := func(r *run) bool { return r.Check != nil && r.Check.Coverage != nil && !r.Check.JudgedSpeed() }
+	if slices.ContainsFunc(leading, judgedNoSpeed) {
+		return "a check judged no speed"
+	}
+	return ""
+}
+
+// describeTheRest says what the verdict leaves out: the earlier runs, and the files that were not read or compared.
+func (c *Runs) describeTheRest() []string {
+	var lines []string
+	if earlier := c.where(func(r *run) bool { return r.isEarlier }); len(earlier) > 0 {
+		notPassed := c.where(func(r *run) bool { return r.isEarlier && r.tone != good })
+		lines = append(lines, fmt.Sprintf("The verdict is that of the latest. Of %s since %s, %d did not pass.",
+			human.Count(len(earlier), "earlier run"), earlier[len(earlier)-1].Started.Format(time.DateOnly), len(notPassed)))
+	}
+	unjudged := slices.DeleteFunc(slices.Clone(c.comparisons), func(c *compared) bool { return len(c.Lines) > 0 })
+	if len(unjudged) > 0 {
+		lines = append(lines, human.Count(len(unjudged), "file")+" could not be compared: Runs says why.")
+	}
+	if c.unread > 0 {
+		lines = append(lines, human.Count(c.unread, "file")+" could not be read: Runs says why.")
+	}
+	return lines
+}
+
+func countFindings(findings []result.Finding, severity result.Severity) int {
+	count := 0
+	for _, finding := range findings {
+		if finding.Severity == severity {
+			count++
+		}
+	}
+	return count
+}
+
+func describeFindings(findings []result.Finding) string {
+	return human.Count(countFindings(findings, result.Error), "error") + ", " +
+		human.Count(countFindings(findings, result.Warning), "warning")
+}
+
+func formatTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Format("2006-01-02 15:04 MST")
 }

@@ -1,0 +1,102 @@
+package page
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/ncclrun/ncclrun/internal/format/runfile"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/testutil/nightly"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
+)
+
+func renderFolder(t testing.TB, dir string) string {
+	t.Helper()
+	folder, err := runfile.ListFolder(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var runs Runs
+	runs.AddFolder(folder)
+	drawn, err := runs.Draw()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out bytes.Buffer
+	if err := drawn.Write(&out); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestTheLatestNightLeadsWhateverTheOrderOfTheFiles(t *testing.T) {
+	fleet := nightly.Fleet{Hosts: 2, GPUs: 1, Brief: true}
+	var all []int
+	var reports []*result.Report
+	for night := range 2 * maxEarlierRuns {
+		all = append(all, night)
+		reports = append(reports, fleet.Report(night))
+	}
+
+	rapid.Check(t, func(r *rapid.T) {
+		var runs Runs
+		for _, night := range rapid.Permutation(all).Draw(r, "order") {
+			runs.Add(runfile.File{Name: fmt.Sprint(night), Runs: reports[night : night+1]})
+		}
+		for age, run := range runs.all {
+			if run.name != fmt.Sprint(len(all)-1-age) || run.isEarlier != (age > 0) || run.isTrimmed != (age > maxEarlierRuns) {
+				r.Fatalf("place %d has night %s, earlier: %t, trimmed: %t", age, run.name, run.isEarlier, run.isTrimmed)
+			}
+		}
+	})
+}
+
+func TestAFolderShowsHostsByNight(t *testing.T) {
+	onRail := nightly.Only(nightly.Site{Stage: result.StageRail, Host: 2, Index: 1})
+	fleet := nightly.Fleet{
+		Hosts: 4, GPUs: 2, Brief: true,
+		Effects: []nightly.Effect{nightly.Decline(30, 1, 0.5, onRail), nightly.Decline(31, 1, -1, onRail)},
+		Away:    func(night, host int) bool { return night == 31 && host == 2 },
+	}
+	dir := t.TempDir()
+	if err := fleet.Write(dir, 33); err != nil {
+		t.Fatal(err)
+	}
+	testenv.WriteFile(t, filepath.Join(dir, "torn.json"), `{"schema":`, 0o644)
+
+	wantText(t, renderFolder(t, dir),
+		"Passed", nightly.FileName(32), "Of 32 earlier runs since 2026-01-01, 1 did not pass.", "1 file could not be read",
+		"Hosts by night, 2026-02-02 back to 2026-01-03", "| "+nightly.HostName(2)+" | 100 | | ▼50 | 100",
+		"2 older nights", "Latest first", nightly.FileName(31), nightly.FileName(30), "✕ Failed", nightly.FileName(0),
+		"torn.json | ", "cut short")
+}
+
+func TestAFileThatIsNotComparedSaysWhy(t *testing.T) {
+	other := sweepReport(100)
+	for i := range other.Results {
+		other.Results[i].Collective = "broadcast"
+	}
+	wantText(t, render(t, sweepReport(100), other, explainReport()),
+		"1 file could not be compared", "not compared with run0.json: nothing can be compared")
+}
+
+func TestAFoldersLatestBenchmarkIsHeldToTheLastThatPassed(t *testing.T) {
+	dir := t.TempDir()
+	for night, peak := range slices.All([]float64{100, 20, 50}) {
+		run := sweepReport(peak)
+		run.Schema = result.Schema
+		run.Started = nightly.Started(night)
+		if night == 1 {
+			run.Status = result.Interrupted
+		}
+		if err := nightly.Save(filepath.Join(dir, fmt.Sprint(9-night, ".json")), run); err != nil {
+			t.Fatal(err)
+		}
+	}
+	wantText(t, renderFolder(t, dir), "Passed, but "+filepath.Join(dir, "7.json")+" is slower than "+filepath.Join(dir, "9.json"))
+}
