@@ -27,7 +27,9 @@ func WriteExcludeFile(out io.Writer, report *result.Report) error {
 
 // WriteHealthyFile lists the hosts that were tested to the end and cleared. A run that has not ended clears none.
 func WriteHealthyFile(out io.Writer, report *result.Report) error {
-	if !ranToItsEnd(report) {
+	// An explanation tests nothing, so it clears hosts only if it has no doubt.
+	isInDoubt := report.Explain != nil && len(report.Findings) > 0 && len(report.Culprits()) == 0
+	if !ranToItsEnd(report) || isInDoubt {
 		return nil
 	}
 	return records.Healthy(out, report)

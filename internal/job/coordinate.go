@@ -204,6 +204,11 @@ func (c *Coordinator[O, R]) noteLosses() error {
 // IsLost reports whether a process never joined, or has been lost since.
 func (c *Coordinator[O, R]) IsLost(process int) bool { return c.losses.has(process) }
 
+// FellSilent reports whether a process was lost by giving no answer, and not by closing its connection.
+func (c *Coordinator[O, R]) FellSilent(process int) bool {
+	return c.losses.byProcess[process] == coordinator.Silent
+}
+
 // Live lists, in order, the processes that are not lost.
 func (c *Coordinator[O, R]) Live() []int { return c.losses.live() }
 

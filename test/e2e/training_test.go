@@ -109,6 +109,12 @@ func TestFaultExplainNamesTheKilledRankOfATraining(t *testing.T) {
 	job := prepareTraining(t, 4, "kill")
 	job.run(t, nil).exitsNonZero()
 	namesTheCulprit(explained(t, job.recordings, job.dumps, job.log), "killed")
+
+	// torchrun may end the others too soon for the recordings alone to be certain.
+	o := explained(t, job.recordings).exitsOneOf(0, exitBadVerdict)
+	if findings := o.report().Findings; len(findings) == 0 || !slices.Equal(findings[0].Ranks, []int{trainingCulprit}) {
+		o.fail("the recordings alone gave %+v, want rank %d", findings, trainingCulprit)
+	}
 }
 
 func TestExplainNamesTheLateRankOfATraining(t *testing.T) {

@@ -105,7 +105,7 @@ func TestAHostIsBlamedOnlyIfItWasLostAsTheJobStopped(t *testing.T) {
 	}{
 		"together":          {lost: lostHost{at: time.Now(), ranks: []int{2, 3}}, want: 1},
 		"long before":       {lost: lostHost{at: time.Now().Add(-time.Hour), ranks: []int{2, 3}}},
-		"after":             {lost: lostHost{at: time.Now(), ranks: []int{2, 3}, wasLostAfter: true}},
+		"after":             {lost: lostHost{at: time.Now(), ranks: []int{2, 3}, isInnocent: true}},
 		"with other ranks":  {lost: lostHost{at: time.Now(), ranks: []int{4, 5}}},
 		"with some of them": {lost: lostHost{at: time.Now(), ranks: []int{3}}},
 	} {

@@ -128,13 +128,15 @@ func TestInputsWithNothingToJudgeAreRefused(t *testing.T) {
 }
 
 // logOf writes a made-up log in which four ranks start on two hosts, followed by some lines.
-func logOf(t *testing.T, lines ...string) string {
+func logOf(t *testing.T, lines ...string) string { return logOfRanks(t, 4, lines...) }
+
+func logOfRanks(t *testing.T, ranks int, lines ...string) string {
 	t.Helper()
 	var start []string
-	for rank := range 4 {
-		const line = "gpu%d:%d:%[2]d [%d] NCCL INFO ncclCommInitRankConfig comm 0x1 rank %d nranks 4 " +
+	for rank := range ranks {
+		const line = "gpu%d:%d:%[2]d [%d] NCCL INFO ncclCommInitRankConfig comm 0x1 rank %d nranks %d " +
 			"cudaDev %[3]d nvmlDev %[3]d busId 1000 commId 0xabc - Init COMPLETE"
-		start = append(start, fmt.Sprintf(line, rank/2, 100+rank, rank%2, rank))
+		start = append(start, fmt.Sprintf(line, rank/2, 100+rank, rank%2, rank, ranks))
 	}
 	path := filepath.Join(t.TempDir(), "job.log")
 	testenv.Must(t, os.WriteFile(path, []byte(strings.Join(slices.Concat(start, lines), "\n")+"\n"), 0o600))
@@ -158,8 +160,63 @@ func TestALogGivesADumpsRankItsHostAndBlamesOnlyHardware(t *testing.T) {
 }
 
 func TestAMismatchOutweighsTheCrashThatItCauses(t *testing.T) {
-	report := reportOn(t, copyDumps(t, "mismatch"), logOf(t,
+	report := reportOn(t, copyDumps(t, "mismatch"), logOfRanks(t, 3,
 		"[rank0]: Traceback (most recent call last):",
 		"[rank0]: RuntimeError: CUDA error: an illegal memory access was encountered"))
 	wantCauses(t, report, "error mismatch [1][gpu0] inferred=false waiting=[0 2]")
+}
+
+func age(t *testing.T, by time.Duration, paths ...string) {
+	t.Helper()
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		testenv.Must(t, err)
+		testenv.Must(t, os.Chtimes(path, time.Time{}, info.ModTime().Add(-by)))
+	}
+}
+
+func TestAnOldLogsErrorIsNotLaidOnTodaysHost(t *testing.T) {
+	old := filepath.Join(t.TempDir(), "old.log")
+	testenv.Must(t, os.WriteFile(old, []byte("[rank2]: Traceback (most recent call last):\n"+
+		"[rank2]: RuntimeError: CUDA error: uncorrectable ECC error encountered\n"), 0o600))
+	age(t, 24*time.Hour, old)
+	report := reportOn(t, old, logOf(t))
+	wantCauses(t, report, "")
+	wantNote(t, report, "older than the latest log: old.log")
+}
+
+func TestDumpsThatTheLogOutlivedOnlyWarn(t *testing.T) {
+	log := logOf(t, "srun: error: gpu0: task 1: Killed")
+	age(t, -24*time.Hour, log)
+	wantCauses(t, reportOn(t, copyDumps(t, "hang"), log), "error killed [][gpu0] inferred=false waiting=[]; "+
+		"warning never_joined [2][gpu1] inferred=false waiting=[0 1 3]")
+}
+
+func TestDumpsOfASmallerJobThanTheLogsAreLeftOut(t *testing.T) {
+	report := reportOn(t, copyDumps(t, "mismatch"), logOf(t))
+	wantCauses(t, report, "")
+	wantNote(t, report, "of a smaller job")
+}
+
+func TestAPassOnFewFilesIsInDoubt(t *testing.T) {
+	folder := copyDumps(t, "hang")
+	for _, rank := range []int{0, 1, 3} {
+		testenv.Must(t, os.Truncate(dumpOf(t, folder, rank), 500))
+	}
+	wantCauses(t, reportOn(t, folder), "warning incomplete [][] inferred=false waiting=[]")
+}
+
+func TestAnNVLinkErrorAfterAnotherFailureBlamesNoHost(t *testing.T) {
+	const watchdog = "[rank%d]:[E102 06:00:00.000000000 ProcessGroupNCCL.cpp:1896] [PG ID 0 PG GUID 0(default_pg) " +
+		"Rank %[1]d] Process group watchdog thread terminated with exception: CUDA error: %s"
+	nvlink := fmt.Sprintf(watchdog, 2, "uncorrectable NVLink error detected during the execution")
+	for first, want := range map[string]int{
+		"step 5":                            1,
+		"srun: error: gpu0: task 0: Killed": 0,
+		fmt.Sprintf(watchdog, 0, "an illegal memory access was encountered"): 0,
+	} {
+		if got := reportOn(t, logOf(t, first, nvlink)).Culprits(); len(got) != want {
+			t.Errorf("after %q the hosts at fault are %v, want %d", first, got, want)
+		}
+	}
 }

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -24,6 +25,11 @@ const (
 	maxFiles = 200_000
 	// maxRanks is the largest job that is believed, since a damaged file can claim any size.
 	maxRanks = 1 << 20
+	// maxOperations bounds the memory that all the records take, down to leastKept for each.
+	maxOperations = 1 << 22
+	// logSpread is how much older than the latest log another may be. A dead host's ends at the failure, and the
+	// others' after a timeout.
+	logSpread = 6 * time.Hour
 	// maxReaders bounds the memory that is in use for files that are being decoded.
 	maxReaders = 8
 	// headSize is how much of a file tells its kind.
@@ -36,13 +42,19 @@ var errUnknownKind = errors.New("is no dump of PyTorch's flight recorder, no rec
 type inputs struct {
 	dumps, recordings []*activity.Record
 	logs              []*joblog.Log
-	notes             []string
+	// logged is when the latest log was last written. It is zero if there is none, or only a pipe.
+	logged time.Time
+	// unusable counts the files that are damaged, or that the user named and that are of no known kind.
+	unusable int
+	notes    []string
 }
 
 // file is one input, and what came of reading it.
 type file struct {
-	path   string
-	isPipe bool
+	path string
+	// isNamed says that the user gave the file itself, and not its folder.
+	isNamed, isPipe bool
+	written         time.Time
 
 	record *activity.Record
 	log    *joblog.Log
@@ -61,6 +73,9 @@ func readInputs(paths []string) (*inputs, error) {
 	for _, f := range files {
 		readers.Go(func() error {
 			f.err = f.read()
+			if f.err == nil && f.record != nil {
+				trim(f.record, max(leastKept, maxOperations/len(files)))
+			}
 			return nil
 		})
 	}
@@ -68,7 +83,7 @@ func readInputs(paths []string) (*inputs, error) {
 
 	in := new(inputs)
 	var damaged []error
-	var foreign []*file
+	var foreign, logs []*file
 	for _, f := range files {
 		switch {
 		case errors.Is(f.err, errUnknownKind):
@@ -76,7 +91,7 @@ func readInputs(paths []string) (*inputs, error) {
 		case f.err != nil:
 			damaged = append(damaged, f.err)
 		case f.log != nil:
-			in.logs = append(in.logs, f.log)
+			logs = append(logs, f)
 		case f.record.Source == activity.Recorder:
 			in.recordings = append(in.recordings, f.record)
 		default:
@@ -87,6 +102,8 @@ func readInputs(paths []string) (*inputs, error) {
 	if len(damaged)+len(foreign) == len(files) {
 		return nil, sayNothingIsUsable(paths, damaged, foreign)
 	}
+	in.addLogs(logs)
+	in.unusable = len(damaged) + len(slices.DeleteFunc(slices.Clone(foreign), func(f *file) bool { return !f.isNamed }))
 	if len(damaged) > 0 {
 		in.notes = append(in.notes, fmt.Sprintf("%s could not be read, such as: %v.",
 			human.Count(len(damaged), "file"), damaged[0]))
@@ -95,6 +112,27 @@ func readInputs(paths []string) (*inputs, error) {
 		in.notes = append(in.notes, fmt.Sprintf("Left out as empty or of another kind: %s.", nameFiles(foreign)))
 	}
 	return in, nil
+}
+
+// addLogs leaves out the logs of earlier jobs, whose errors would be laid on the hosts that have those ranks now.
+func (in *inputs) addLogs(files []*file) {
+	for _, f := range files {
+		if f.written.After(in.logged) {
+			in.logged = f.written
+		}
+	}
+	var old []*file
+	for _, f := range files {
+		if !f.written.IsZero() && in.logged.Sub(f.written) > logSpread {
+			old = append(old, f)
+		} else {
+			in.logs = append(in.logs, f.log)
+		}
+	}
+	if len(old) > 0 {
+		in.notes = append(in.notes, fmt.Sprintf("Left out as over %.0f hours older than the latest log: %s.",
+			logSpread.Hours(), nameFiles(old)))
+	}
 }
 
 func sayNothingIsUsable(paths []string, damaged []error, foreign []*file) error {
@@ -116,52 +154,6 @@ func nameFiles(files []*file) string {
 	return human.List(names)
 }
 
-// listFiles gives each file once. In a folder it takes only regular files, since PyTorch keeps pipes beside its dumps.
-func listFiles(paths []string) ([]*file, error) {
-	var files []*file
-	listed := map[string]bool{}
-	add := func(f *file) error {
-		if absolute, _ := filepath.Abs(f.path); !listed[absolute] { // Without a working directory, Stat has failed.
-			listed[absolute] = true
-			files = append(files, f)
-		}
-		if len(files) > maxFiles {
-			return fmt.Errorf("there are over %d files: give the folder of one job", maxFiles)
-		}
-		return nil
-	}
-
-	for _, root := range paths {
-		info, err := os.Stat(root)
-		if err != nil {
-			return nil, err
-		}
-		if info.IsDir() {
-			err = walk(root, add)
-		} else {
-			err = add(&file{path: root, isPipe: !info.Mode().IsRegular()})
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return files, nil
-}
-
-// walk follows a link to a file, and to a folder only if that is the root. What it cannot open fails when it is read.
-func walk(root string, add func(*file) error) error {
-	return fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
-		path := filepath.Join(root, name)
-		if err == nil && entry.IsDir() {
-			return nil
-		}
-		if info, statErr := os.Stat(path); err != nil || statErr != nil || info.Mode().IsRegular() {
-			return add(&file{path: path})
-		}
-		return nil
-	})
-}
-
 func (f *file) read() error {
 	if f.isPipe { // It can be read only once, and what people pipe is a log.
 		return f.readLog()
@@ -170,7 +162,7 @@ func (f *file) read() error {
 	switch {
 	case err != nil:
 	case recording.Recognize(head):
-		f.record, err = recording.Read(f.path)
+		f.record, err = readRecording(f.path)
 	case flightrecorder.Recognize(head):
 		f.record, err = flightrecorder.Read(f.path)
 	case joblog.Recognize(head) && !isOwnReport(head):
@@ -179,6 +171,15 @@ func (f *file) read() error {
 		err = fmt.Errorf("%s %w", f.path, errUnknownKind)
 	}
 	return err
+}
+
+func readRecording(path string) (*activity.Record, error) {
+	now := time.Now()
+	record, err := recording.Read(path)
+	if err == nil && isRunning(record) {
+		record.Silence = max(0, now.Sub(time.Unix(0, record.Seen)))
+	}
+	return record, err
 }
 
 func (f *file) readLog() error {
@@ -190,6 +191,9 @@ func (f *file) readLog() error {
 		return fmt.Errorf("%s %w", f.path, errUnknownKind)
 	}
 	f.log = log
+	if info, err := os.Stat(f.path); err == nil && !f.isPipe {
+		f.written = info.ModTime()
+	}
 	return nil
 }
 

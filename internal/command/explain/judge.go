@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ncclrun/ncclrun/internal/inspect/hang"
 	"github.com/ncclrun/ncclrun/internal/inspect/joblog"
@@ -33,8 +34,8 @@ func judge(in *inputs, options Options) (*outcome, error) {
 	if len(recordings)+len(dumps)+len(in.logs) == 0 {
 		return nil, errors.New("no file can be used. " + strings.Join(slices.Concat(dumpNotes, in.notes), " "))
 	}
-	recordings, dumps, sourceNotes := keepOneJob(recordings, dumps, options.Job != "")
 	account := joblog.Judge(in.logs)
+	recordings, dumps, sourceNotes := keepOneJob(recordings, dumps, account, options.Job != "")
 
 	o := &outcome{hosts: map[int]string{}, nodes: map[string]string{}}
 	o.explanation.Files = map[string]int{
@@ -45,7 +46,7 @@ func judge(in *inputs, options Options) (*outcome, error) {
 	o.placeRanks(account, recordings, dumps)
 	o.notes = slices.Concat(in.notes, recordingNotes, dumpNotes, sourceNotes, account.Notes)
 
-	verdict := judgeWaits(account, options, recordings, dumps)
+	verdict := judgeWaits(account, options, in.logged, recordings, dumps)
 	causes := weigh(verdict.Causes, account)
 	o.notes = append(o.notes, verdict.Notes...)
 
@@ -55,30 +56,14 @@ func judge(in *inputs, options Options) (*outcome, error) {
 		o.notes = append(o.notes, notes...)
 		o.explanation.Traffic = pace.Traffic(timed)
 	}
+	if len(causes) == 0 {
+		causes = o.doubtCoverage(in.unusable)
+	}
 	// This puts the errors before the warnings.
 	slices.SortStableFunc(causes, func(a, b result.Cause) int { return cmp.Compare(a.Severity, b.Severity) })
 	o.explanation.Causes = causes
 	o.complete(recordings, dumps)
 	return o, nil
-}
-
-// keepOneJob drops the recordings or the dumps, if they were made at different times.
-func keepOneJob(
-	recordings, dumps []*activity.Record, jobIsGiven bool,
-) (keptRecordings, keptDumps []*activity.Record, notes []string) {
-	if len(recordings) == 0 || len(dumps) == 0 {
-		return recordings, dumps, nil
-	}
-	dumped := lastLaunch(dumps[0]) // chooseDumps puts the latest first.
-	isLater := dumped > lastSeen(recordings)+clockSlack
-	isEarlier := dumped != 0 && dumped < recordings[0].Began-clockSlack
-	switch {
-	case isEarlier, isLater && jobIsGiven:
-		return recordings, nil, []string{"The dumps were left out, since they are of another job than the recordings."}
-	case isLater:
-		return nil, dumps, []string{"The recordings were left out, since they are of an earlier job than the dumps."}
-	}
-	return recordings, dumps, nil
 }
 
 func firstNonEmpty(sources ...[]*activity.Record) []*activity.Record {
@@ -113,7 +98,9 @@ func (o *outcome) placeRanks(account joblog.Account, recordings, dumps []*activi
 }
 
 // judgeWaits follows the waits in each source, and gives the firmest verdict.
-func judgeWaits(account joblog.Account, options Options, recordings, dumps []*activity.Record) hang.Verdict {
+func judgeWaits(
+	account joblog.Account, options Options, logged time.Time, recordings, dumps []*activity.Record,
+) hang.Verdict {
 	limits := hang.Options{Stall: options.Stall, Cancelled: account.Cancelled}
 	// After an error of its own, a job is ended in flight. Only victims' reports prove that it stood still first.
 	if account.Failed && !account.Conclusive && !account.Restarted && len(account.Causes) > 0 {
@@ -123,9 +110,14 @@ func judgeWaits(account joblog.Account, options Options, recordings, dumps []*ac
 
 	var verdicts []hang.Verdict
 	for _, records := range [][]*activity.Record{recordings, dumps, account.Records} {
-		if len(records) > 0 {
-			verdicts = append(verdicts, hang.Judge(records, limits))
+		if len(records) == 0 {
+			continue
 		}
+		verdict := hang.Judge(records, limits)
+		if records[0].Source == activity.FlightRecorder {
+			doubtOldDumps(&verdict, records, logged, limits.Stopped)
+		}
+		verdicts = append(verdicts, verdict)
 	}
 	if len(verdicts) == 0 {
 		return hang.Verdict{}

@@ -62,7 +62,7 @@ func look(paths []string, r request) sighting {
 func readIfRecording(path string) (record *activity.Record, err error) {
 	head, err := readHead(path)
 	if err == nil && recording.Recognize(head) {
-		record, err = recording.Read(path)
+		record, err = readRecording(path)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -77,8 +77,10 @@ func trim(record *activity.Record, keep int) *activity.Record {
 	if i := slices.IndexFunc(record.Operations, isUnfinished); i >= 0 && !record.LaunchesOnly {
 		first = min(first, max(0, i-1))
 	}
-	record.Operations = record.Operations[first:]
-	record.Dropped += int64(first)
+	if first > 0 {
+		record.Operations = slices.Clone(record.Operations[first:])
+		record.Dropped += int64(first)
+	}
 	return record
 }
 

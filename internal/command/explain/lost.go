@@ -23,8 +23,8 @@ type lostHost struct {
 	// ranks are the job's there, and host and node are what their records called it.
 	ranks      []int
 	host, node string
-	// wasLostAfter says that the job already had a fault while the host still answered.
-	wasLostAfter bool
+	// isInnocent says that the host is known to have worked when the job stopped.
+	isInnocent bool
 	// blamed says that the job stopped at those ranks soon after the loss.
 	blamed bool
 }
@@ -32,11 +32,11 @@ type lostHost struct {
 type lostHosts []*lostHost
 
 // add notes a host once. held are the last records from there, and watched those of the job.
-func (l *lostHosts) add(name string, held, watched []*activity.Record, jobHasAFault bool) {
+func (l *lostHosts) add(name string, held, watched []*activity.Record, isInnocent bool) {
 	if slices.ContainsFunc(*l, func(known *lostHost) bool { return known.name == name }) {
 		return
 	}
-	lost := &lostHost{name: name, at: time.Now(), wasLostAfter: jobHasAFault}
+	lost := &lostHost{name: name, at: time.Now(), isInnocent: isInnocent}
 	for _, r := range held {
 		if slices.ContainsFunc(watched, func(w *activity.Record) bool { return processOf(w) == processOf(r) }) {
 			lost.ranks = append(lost.ranks, r.Rank)
@@ -47,7 +47,7 @@ func (l *lostHosts) add(name string, held, watched []*activity.Record, jobHasAFa
 	*l = append(*l, lost)
 }
 
-// account adds the losses to an outcome. Two programs that stop at once on one host are evidence against the host.
+// account adds the losses to an outcome. Two programs that fall silent at once on one host are evidence against the host.
 // A watch that was lost long before the job stopped, or after it, is none.
 func (l lostHosts) account(o *outcome, options Options) {
 	for _, lost := range l {
@@ -59,7 +59,7 @@ func (l lostHosts) account(o *outcome, options Options) {
 
 		for i := range o.explanation.Causes {
 			cause := &o.explanation.Causes[i]
-			isRecent := !lost.wasLostAfter && time.Since(lost.at) < 2*(options.Stall+options.Interval)
+			isRecent := !lost.isInnocent && time.Since(lost.at) < 2*(options.Stall+options.Interval)
 			if (lost.blamed || isRecent) && lost.holdsUp(*cause) {
 				lost.blamed = true
 				lost.blame(cause)

@@ -38,6 +38,22 @@ func (o *outcome) complete(recordings, dumps []*activity.Record) {
 	}
 }
 
+// doubtCoverage is for a job in which nothing was found. It warns if a fault may lie in what was not read.
+func (o *outcome) doubtCoverage(unusable int) []result.Cause {
+	e := o.explanation
+	cause := result.Cause{Severity: result.Warning, Kind: "incomplete", Fix: "Add or mend the files in the notes."}
+	switch {
+	case unusable > 0:
+		cause.Summary = human.Count(unusable, "file") + " could not be used, and may show a fault"
+	case e.Recorded > 0 && 2*e.Recorded <= e.Ranks:
+		cause.Summary = fmt.Sprintf("only %d of %d ranks have a record, and a fault may lie in the rest",
+			e.Recorded, e.Ranks)
+	default:
+		return nil
+	}
+	return []result.Cause{cause}
+}
+
 func (o *outcome) hostsOf(ranks []int, known []string) []string {
 	hosts := append([]string{}, known...)
 	for _, rank := range ranks {
@@ -71,8 +87,12 @@ func (o *outcome) noteGaps(records []*activity.Record) {
 		for _, gap := range r.Gaps {
 			ranksWith[gap] = append(ranksWith[gap], r.Rank)
 		}
+		if r.LaunchesOnly {
+			const unseen = "Without GPU times, an operation that all its ranks launched is not seen to hang."
+			ranksWith[unseen] = append(ranksWith[unseen], r.Rank)
+		}
 		if r.Dropped > 0 {
-			const wrapped = "The ring has wrapped, so a fault in the operations before it would not be seen."
+			const wrapped = "Only the last operations were kept, so a fault in earlier ones would not be seen."
 			ranksWith[wrapped] = append(ranksWith[wrapped], r.Rank)
 		}
 	}

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -80,8 +81,14 @@ func (w *watcher) lookOnce(ctx context.Context) (isOver bool, err error) {
 		return false, err
 	}
 	in.recordings = w.follow(in.recordings)
-	if len(in.recordings) == 0 {
-		return len(w.watched) > 0, nil
+	switch {
+	case len(in.recordings) > 0:
+	case len(w.watched) == 0:
+		return false, nil
+	case len(w.lost) > 0:
+		return true, nil
+	default:
+		return false, errors.New("the job's recordings were removed while it ran")
 	}
 
 	o, err := judge(in, w.options)
@@ -121,7 +128,9 @@ func (w *watcher) gather(ctx context.Context) (*inputs, error) {
 	for _, member := range w.job.World.Members() {
 		host := w.coordinator.Host(member).ShortName()
 		if w.coordinator.IsLost(member) {
-			w.lost.add(host, w.held[member], w.watched, slices.ContainsFunc(w.shown, isAHang))
+			// A process that is killed closes its connections, which shows that its host still works.
+			isInnocent := !w.coordinator.FellSilent(member) || slices.ContainsFunc(w.shown, isAHang)
+			w.lost.add(host, w.held[member], w.watched, isInnocent)
 			delete(w.held, member)
 		}
 		s, answered := sightings[member]

@@ -11,6 +11,9 @@ import (
 // weigh joins what the waits show with what the log does, so that one fault is reported once.
 func weigh(waits []result.Cause, account joblog.Account) []result.Cause {
 	logged := slices.Clone(account.Causes)
+	if account.Conclusive && firmness(waits) == onlyWarns && waits[0].Kind == hang.Ended {
+		waits = waits[1:] // The log has the reason for that end.
+	}
 	if len(logged) == 0 || firmness(waits) < namesNoOne {
 		return slices.Concat(logged, waits)
 	}
@@ -21,9 +24,12 @@ func weigh(waits []result.Cause, account joblog.Account) []result.Cause {
 		return slices.Contains(fromLog.Ranks, rank)
 	})
 	switch {
+	case fromWaits.Kind == hang.Extra && account.Conclusive:
+		// Ranks that fail with an exception leave through exit too, and so seem to have finished.
+		return slices.Concat(logged, waits[1:])
 	case isProgramFault && len(fromLog.Parts) == 0:
 		// Calls that disagree can crash any of their ranks, so the log's error is an effect.
-		return slices.Concat([]result.Cause{supported(fromWaits, fromLog)}, waits[1:])
+		return slices.Concat([]result.Cause{supported(fromWaits, fromLog)}, waits[1:], logged[1:])
 	case !account.Conclusive && firmness(waits) >= firmness(logged):
 		return slices.Concat([]result.Cause{supported(fromWaits, fromLog)}, waits[1:])
 	case sharesACulprit || firmness(waits) < names || !account.Conclusive:

@@ -27,7 +27,8 @@ func (r *recordings) settle(look *ras.Look, findings []result.Finding) []result.
 	}
 
 	// Unless it is told that the job has stopped, the judge passes over waits that are no longer than the job's usual.
-	causes := hang.Judge(r.records, hang.Options{}).Causes
+	isDoubt := func(cause result.Cause) bool { return cause.Severity != result.Error }
+	causes := slices.DeleteFunc(hang.Judge(r.records, hang.Options{}).Causes, isDoubt)
 	switch {
 	case len(causes) > 0:
 		conclude(look, result.Stuck)

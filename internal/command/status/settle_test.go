@@ -113,8 +113,12 @@ func TestRecordingsSettleWhatCountsCannot(t *testing.T) {
 			movement: result.Unknown, basis: result.ByCounts,
 		},
 		"the recordings may hide a wait": {
-			reply: counts(2, 1, 2), first: changed(ranksAt("aa", "a", "aa"), withGap),
+			reply: counts(2, 1, 2), first: changed(ranksAt("a", "a", "a"), withGap),
 			movement: result.Stuck, basis: result.ByCounts, blamed: []int{1},
+		},
+		"the recordings assume an end that cannot be": {
+			reply: counts(2, 1, 2), first: changed(ranksAt("aa", "a", "aa"), withGap),
+			movement: result.Stuck, basis: result.ByRecordings, blamed: []int{1},
 		},
 		"another job moves": {
 			reply: counts(2, 1, 2), first: changed(ranksAt("a"), otherJob), second: changed(ranksAt("aa"), otherJob),

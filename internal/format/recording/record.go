@@ -39,6 +39,7 @@ func (s *snapshot) record(locked bool) *activity.Record {
 			Place:       int(g.Place),
 			Launched:    g.Collectives,
 			Uncounted:   g.Uncounted != 0,
+			Calling:     g.Calls == g.ReportedCalls+1,
 			Closed:      g.Closed != 0,
 		})
 	}

@@ -94,8 +94,9 @@ func (s *snapshot) decodeGroups(earlier, later []byte) error {
 			return err
 		}
 		both[0].Uncounted = both[1].Uncounted
+		both[0].ReportedCalls = both[1].ReportedCalls
 		s.groups = append(s.groups, both[0])
-		s.unreportedCalls = s.unreportedCalls || both[0].Calls > both[1].ReportedCalls
+		s.unreportedCalls = s.unreportedCalls || both[0].Calls > both[0].ReportedCalls
 	}
 	slices.SortStableFunc(s.groups, func(a, b group) int { return cmp.Compare(a.Opened, b.Opened) })
 	return nil

@@ -38,6 +38,30 @@ func (j *job) reopenImpossibleEnds() {
 	}
 }
 
+// reopenLongLastOperations takes back the end of an operation in which every rank spent the stall limit, and after
+// which none launched anything. An abort is far likelier to have ended it than success.
+func (j *job) reopenLongLastOperations() {
+	for _, g := range j.groups {
+		lines := g.collectives.lines
+		isLongAndLast := func(l *line, o *activity.Operation) bool {
+			operations := l.rank.record.Operations
+			hasEnded := l.closed || l.rank.record.Life == activity.Exited || l.rank.record.Life == activity.Died
+			return hasEnded && o != nil && o.Duration >= j.longWait() &&
+				o.Finished >= operations[len(operations)-1].Queued
+		}
+		for position := range lines[0].operations {
+			sequence := lines[0].operation(position).Sequence
+			if slices.ContainsFunc(lines, func(l *line) bool { return !isLongAndLast(l, l.numbered(sequence)) }) {
+				continue
+			}
+			for _, l := range lines {
+				l.finished = min(l.finished, l.search(sequence))
+			}
+			break
+		}
+	}
+}
+
 // deduceUnfinished decides which operations are unfinished, for the records that show only launches. One is if a peer
 // has not launched it, or if it or a peer's comes after an unfinished one.
 func (j *job) deduceUnfinished() {

@@ -18,7 +18,7 @@ const (
 	sameMoment = 120 * time.Millisecond
 
 	endedFix = "Find out why that process ended: read its own output, and its host's kernel log for an " +
-		"out-of-memory kill or an Xid. If the host may be at fault, run ncclrun check on it."
+		"out-of-memory kill or an Xid. A job that is cancelled can look the same, which its log would show."
 	frozenFix = "See whether that process was stopped by a signal, a debugger or its cgroup, " +
 		"and whether its host still responds."
 )
@@ -115,7 +115,11 @@ func (j *job) blameEndedRanks() {
 			}
 		}
 		culprits = distinctRanks(culprits)
-		j.blame(first.cause(culprits), culprits, waits)
+		cause := first.cause(culprits)
+		if j.options.Cancelled { // A scheduler's signal reaches hosts at different times, and handlers take their own.
+			cause.Severity = result.Warning
+		}
+		j.blame(cause, culprits, waits)
 		explain(nil, followers)
 	}
 }

@@ -23,6 +23,10 @@ const (
 	Ended = "ended"
 	// Mismatch is a rank that launched another collective, size or type than its peers.
 	Mismatch = "mismatch"
+	// Extra is a rank that launched a collective that most of its group exited without.
+	Extra = "extra_collective"
+	// NeverStarted is a rank whose GPU did not come to an operation that its host had launched.
+	NeverStarted = "never_started"
 	// Unmatched is a send or a receive that its peer never answered.
 	Unmatched = "unmatched"
 	// Unfinished is an operation that all its ranks entered, as far as the records show, and that did not finish.
@@ -62,6 +66,7 @@ func Judge(records []*activity.Record, options Options) Verdict {
 		j.warnOfShortWait(records)
 	}
 	j.warnOfFinishedMismatch()
+	j.reportDoubts()
 	return Verdict{Causes: j.causes, Notes: j.notes()}
 }
 

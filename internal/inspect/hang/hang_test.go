@@ -86,6 +86,14 @@ func recorded(life activity.Life) func(*activity.Record) {
 	}
 }
 
+func lastOperation(change func(*activity.Operation)) func(*activity.Record) {
+	return func(r *activity.Record) { change(&r.Operations[len(r.Operations)-1]) }
+}
+
+func inState(state activity.State) func(*activity.Record) {
+	return lastOperation(func(o *activity.Operation) { o.State = state })
+}
+
 func launchesOnly(r *activity.Record) {
 	recorded(activity.Running)(r)
 	r.LaunchesOnly = true
@@ -114,6 +122,7 @@ func outline(causes []result.Cause) string {
 
 func TestVerdicts(t *testing.T) {
 	const waits = "all all?"
+	const noneFinished = "unfinished [], waiting [0 1 2 3], suspects [0 1 2 3]"
 	oneBehind := func() []*activity.Record { return dumps(waits, waits, "all", waits) }
 	died := func(scripts ...string) []*activity.Record { return with(dumps(scripts...), recorded(activity.Died)) }
 	for name, c := range map[string]struct {
@@ -158,10 +167,8 @@ func TestVerdicts(t *testing.T) {
 		},
 		"an unmatched send": {records: dumps(">1?", "", "", ""), want: "unmatched [1], waiting [0]"},
 		"two sends":         {records: dumps(">1?", ">0?", "", ""), want: "unmatched [0 1], waiting []"},
-		"none finished": {
-			records: dumps(waits, waits, waits, waits), want: "unfinished [], waiting [0 1 2 3], suspects [0 1 2 3]",
-		},
-		"a cycle": {records: dumps("low?", "all?", "all?", "all?"), want: "cycle [0 1], waiting [2 3]"},
+		"none finished":     {records: dumps(waits, waits, waits, waits), want: noneFinished},
+		"a cycle":           {records: dumps("low?", "all?", "all?", "all?"), want: "cycle [0 1], waiting [2 3]"},
 		"a cycle of queued operations": {
 			records: dumps("low? all?", "all? low?", "all?", "all?"), want: "cycle [0 1], waiting [2 3]",
 		},
@@ -190,15 +197,55 @@ func TestVerdicts(t *testing.T) {
 		},
 		"an end that was only assumed": {
 			records: with(with(dumps("all all", "all", "all all", "all all"), recorded(activity.Running)),
-				func(r *activity.Record) { r.Operations[len(r.Operations)-1].Finished = 0 }),
+				lastOperation(func(o *activity.Operation) { o.Finished = 0 })),
 			want: "never_joined [1], waiting [0 2 3]",
 		},
 		"exited before the last end was seen": {
-			records: with(dumps(waits, "all all", waits, waits), recorded(activity.Exited)),
+			records: with(with(dumps(waits, waits, waits, waits), recorded(activity.Exited)), seenAfter(time.Second)),
+		},
+		"exited after a long wait": {
+			records: with(dumps(waits, waits, waits, waits), recorded(activity.Exited)), want: noneFinished,
+		},
+		"ended by an abort on every rank": {
+			records: with(died("all", "all", "all", "all"), lastOperation(func(o *activity.Operation) {
+				o.Duration = time.Minute
+			})),
+			want: noneFinished,
+		},
+		"aborted at a healthy end": {
+			records: with(with(with(dumps(waits, "all all", "all all", "all all"), recorded(activity.Exited)),
+				seenAfter(20*time.Millisecond)), inState(activity.Failed), 0),
+		},
+		"a GPU that is stuck": {
+			records: with(died(waits, waits, waits, waits), inState(activity.Started), 0, 2, 3),
+			want:    "never_started [1], waiting [0 2 3]",
+		},
+		"killed just before the others of its host": {
+			records: with(with(died(waits, waits), seenAfter(300*time.Millisecond)), seenAfter(time.Millisecond), 1),
+			want:    "warning of ended [1], waiting []",
+		},
+		"dead beside ranks that run": {
+			records: with(died("all", "all", "all", "all"), recorded(activity.Running), 0, 1, 2),
+			want:    "warning of ended [3], waiting []",
+		},
+		"cancelled, on one host first": {
+			records: with(died(waits, waits, waits, waits), seenAfter(20*time.Millisecond), 2, 3),
+			options: Options{Cancelled: true},
+			want:    "warning of ended [2 3], waiting [0 1]",
+		},
+		"all frozen": {
+			records: with(with(dumps("all", "all"), recorded(activity.Running)),
+				func(r *activity.Record) { r.Silence = time.Minute }),
+			want: "warning of ended [0 1], waiting []",
+		},
+		"still connecting": {
+			records: with(died("", "", "", ""), func(r *activity.Record) { r.Groups[0].Calling = true }, 1, 2, 3),
+			options: Options{Stopped: true},
+			want:    "never_joined [0], waiting [1 2 3]",
 		},
 		"one step too many": {
 			records: with(died(waits, "all", "all", "all"), recorded(activity.Exited), 1, 2, 3),
-			want:    "mismatch [0], waiting []",
+			want:    "extra_collective [0], waiting []",
 		},
 		"a lost recording": {
 			records: died("ends?", "", "", "-"), want: "inferred never_joined [3], waiting [0]",

@@ -15,7 +15,7 @@ const (
 		"look at it with py-spy dump or gdb. Data loading, a checkpoint, or a branch that only it takes are usual."
 	unmatchedFix = "Check that both ranks make this transfer, and in the same order. " +
 		"If they should, see what the named rank did after its last operation."
-	extraFix = "Give every rank the same number of steps, as by dropping or padding the last batches, " +
+	extraFix = "See in the job's log whether the others failed. If not, give every rank the same number of steps, " +
 		"and look for a collective under a condition that only some ranks meet."
 )
 
@@ -92,7 +92,7 @@ func (j *job) blameExtraCollective(w *wait) bool {
 
 	extra, finished := ranksOf(w.inside), ranksOf(w.absent)
 	cause := result.Cause{
-		Kind:     Mismatch,
+		Kind:     Extra,
 		Summary:  fmt.Sprintf("%s launched %s, which the others exited without", nameRanks(extra), w),
 		Evidence: []string{w.describeWaiters(), capitalise(human.Ranks(numbersOf(finished))) + " left through exit."},
 		Frames:   framesOf(w.operation()),

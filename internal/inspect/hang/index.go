@@ -128,6 +128,7 @@ func (x *indexer) join(r *rank, membership activity.Group) *line {
 	l := g.collectives.lineAt(membership.Place, r)
 	l.launched = membership.Launched
 	l.closed = membership.Closed
+	l.calling = membership.Calling
 	g.collectives.uncounted = g.collectives.uncounted || membership.Uncounted
 	return l
 }

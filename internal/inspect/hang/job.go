@@ -60,7 +60,8 @@ type line struct {
 	rank    *rank
 	channel *channel
 	place   int
-	closed  bool
+	// closed and calling are as in activity.Group.
+	closed, calling bool
 	// operations are indexes into the record's. Those from position finished on are unfinished.
 	operations []int32
 	finished   int

@@ -36,5 +36,9 @@ func (j *job) reportTheRest() {
 func (r *rank) endsUnfinished() bool {
 	n := len(r.record.Operations)
 	isOpen := n > 0 && !r.record.LaunchesOnly && r.record.Operations[n-1].State != activity.Completed
-	return r.record.Life != activity.Exited && (len(r.waits) > 0 || isOpen)
+	return r.record.Life != activity.Exited && (len(r.waits) > 0 || isOpen && !r.closedItsLastGroup())
+}
+
+func (r *rank) closedItsLastGroup() bool {
+	return r.record.Groups[r.record.Operations[len(r.record.Operations)-1].Group].Closed
 }

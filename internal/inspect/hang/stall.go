@@ -39,6 +39,9 @@ func (r *rank) ordinaryPause() time.Duration {
 	return time.Duration(longest[0])
 }
 
+// longWait is the stall limit, for the tests that take no account of the job's pace.
+func (j *job) longWait() time.Duration { return max(j.options.Stall, leastStall) }
+
 // floor gives a short limit only for a rank whose job ended by itself, and otherwise the stall limit.
 func (j *job) floor(r *rank, ifEnded time.Duration) time.Duration {
 	if r.record.Life == activity.Running || j.options.Cancelled {
@@ -73,7 +76,12 @@ func (j *job) hasLasted(w *wait) bool {
 	return j.options.Stopped || w.hasFailed() || !slices.ContainsFunc(w.inside, wasAtWork)
 }
 
+// hasFailed reports whether a rank gave the operation up. A recorder also shows that for an abort at a healthy job's
+// end, which comes at once.
 func (w *wait) hasFailed() bool {
+	if w.inside[0].rank.record.Source == activity.Recorder && w.duration() < leastStall {
+		return false
+	}
 	return slices.ContainsFunc(w.inside, func(l *line) bool {
 		return l.pending() != nil && l.pending().State == activity.Failed
 	})

@@ -27,13 +27,14 @@ func (w *wait) operation() *activity.Operation { return w.inside[0].pending() }
 
 func (j *job) findWaits() {
 	j.reopenImpossibleEnds()
+	j.reopenLongLastOperations()
 	j.deduceUnfinished()
 
 	for _, r := range j.ranks {
 		r.front = len(r.record.Operations)
 	}
 	for _, c := range j.channels {
-		if w := c.firstWait(); w != nil && !w.endedWithItsRanks() {
+		if w := c.firstWait(); w != nil && (!w.endedWithItsRanks() || w.duration() >= j.longWait()) {
 			j.waits = append(j.waits, w)
 		}
 	}
@@ -114,9 +115,8 @@ func (c *channel) firstWait() *wait {
 
 // endedWithItsRanks holds for the last operations of a healthy job, whose ranks can exit before their ends are seen.
 func (w *wait) endedWithItsRanks() bool {
-	return len(w.absent) == 0 && !slices.ContainsFunc(w.inside, func(l *line) bool {
-		return l.rank.record.Life != activity.Exited || l.pending() != nil && l.pending().State == activity.Failed
-	})
+	return len(w.absent) == 0 && !w.hasFailed() &&
+		!slices.ContainsFunc(w.inside, func(l *line) bool { return l.rank.record.Life != activity.Exited })
 }
 
 // dependsOn gives the absent lines. If there are none, it gives those inside, which may be held up by other waits.

@@ -15,10 +15,10 @@ import (
 // maxEvidence is the most lines of one sort that a cause has.
 const maxEvidence = 4
 
-// blame adds a cause as an error, and marks what it explains.
+// blame adds a cause, as an error unless it has a severity, and marks what it explains.
 func (j *job) blame(cause result.Cause, culprits []*rank, waits []*wait) {
 	cause = withCulprits(cause, culprits)
-	cause.Severity = result.Error
+	cause.Severity = cmp.Or(cause.Severity, result.Error)
 	cause.Waiting = explain(waits, culprits)
 	if len(j.causes) < maxCauses {
 		j.causes = append(j.causes, cause)

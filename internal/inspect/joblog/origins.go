@@ -194,7 +194,7 @@ func (s *sieve) passes(e *event) bool {
 		return false
 	case e.kind == nvlinkFailed:
 		// A GPU can report this when the process whose memory it reads has ended.
-		return !s.ownError
+		return !s.ownError && !s.timedOut
 	// SLURM reports a kill for memory only when the step ends.
 	case e.kind.isHardware() || e.kind == hostMemoryFull && e.reporter == byTasks:
 		return true
@@ -226,7 +226,7 @@ func (s *sieve) note(e *event) {
 		s.closed[worker{e.label, e.pid}] = true
 	case cancelled, signalled, stepEnding:
 		s.stepEnding = true
-	case raised, gpuMemoryFull, hostMemoryFull:
+	case raised, gpuMemoryFull, hostMemoryFull, cudaFailed, exited:
 		s.ownError = true
 	}
 }

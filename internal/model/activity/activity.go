@@ -55,6 +55,8 @@ type Record struct {
 	// Began is when the process made its first communicator, and Seen is the last time at which the record is known to
 	// have been true. Both are nanoseconds since 1970 by the host's clock, or 0 if unknown.
 	Began, Seen int64
+	// Silence is for how long a Running process had given no sign of life when its record was read.
+	Silence time.Duration
 
 	Groups []Group
 	// Operations are the most recent ones, in the order of their launch.
@@ -96,6 +98,8 @@ type Group struct {
 	Launched int64
 	// Uncounted says that the source has lost that count. Launched is then only a lower bound, and Sequence is 0.
 	Uncounted bool
+	// Calling says that the program has called exactly one collective more than NCCL has reported a launch for.
+	Calling bool
 	// Closed says that the process has destroyed or aborted the communicator.
 	Closed bool
 }

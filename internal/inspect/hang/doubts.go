@@ -1,0 +1,107 @@
+package hang
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ncclrun/ncclrun/internal/model/activity"
+	"github.com/ncclrun/ncclrun/internal/model/human"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+)
+
+const connectingFix = "NCCL connects a communicator in its first operation. If a rank has not called it, see what " +
+	"that rank is doing; if all have, run with NCCL_DEBUG=INFO, and try ncclrun check on their hosts."
+
+// reportDoubts is for a job in which no wait has lasted. It reports the first sign that the job is not well even so.
+func (j *job) reportDoubts() {
+	for _, find := range []func() (result.Cause, bool){j.findFrozen, j.findConnecting, j.findUncleanEnd} {
+		if cause, found := find(); found && len(j.causes) == 0 {
+			cause.Severity = cmp.Or(cause.Severity, result.Warning)
+			j.causes = append(j.causes, cause)
+		}
+	}
+}
+
+func (j *job) ranksThat(test func(*activity.Record) bool) []*rank {
+	return slices.DeleteFunc(slices.Clone(j.ranks), func(r *rank) bool { return !test(r.record) })
+}
+
+// findFrozen is for processes that exist, but no longer run.
+func (j *job) findFrozen() (result.Cause, bool) {
+	frozen := j.ranksThat(func(r *activity.Record) bool { return r.Silence >= j.longWait() })
+	if len(frozen) == 0 {
+		return result.Cause{}, false
+	}
+	return withCulprits(result.Cause{
+		Kind:    Ended,
+		Summary: fmt.Sprintf("%s did not run for %s", nameRanks(frozen), seconds(frozen[0].record.Silence)),
+		Fix:     frozenFix,
+	}, frozen), true
+}
+
+// findConnecting is for a communicator whose first operation was called, and never launched. The time of a call is not
+// recorded, so this is an error only if the job is known to have stopped.
+func (j *job) findConnecting() (result.Cause, bool) {
+	for _, g := range j.groups {
+		lines := g.collectives.lines
+		calling := slices.DeleteFunc(slices.Clone(lines), func(l *line) bool { return !l.calling })
+		hasGotOn := func(l *line) bool { return l.launched > 0 || !j.standsStill(l.rank) }
+		hasEnded := func(l *line) bool { return l.closed || l.rank.record.Life == activity.Exited }
+		if len(calling) == 0 || slices.ContainsFunc(lines, hasGotOn) || slices.ContainsFunc(calling, hasEnded) {
+			continue
+		}
+
+		cause := result.Cause{
+			Kind:    Unfinished,
+			Summary: fmt.Sprintf("the first operation of %s was called, and has not been launched", g),
+			Waiting: numbersOf(ranksOf(calling)),
+			Fix:     connectingFix,
+		}
+		if j.options.Stopped {
+			cause.Severity = result.Error
+		}
+		late := ranksOf(slices.DeleteFunc(slices.Clone(lines), func(l *line) bool {
+			return slices.Contains(cause.Waiting, l.rank.number)
+		}))
+		if len(late) > 0 {
+			cause.Kind = NeverJoined
+			cause.Summary = fmt.Sprintf("%s did not call the first operation of %s", nameRanks(late), g)
+		}
+		return withCulprits(cause, late), true
+	}
+	return result.Cause{}, false
+}
+
+// findUncleanEnd is for processes that died in the middle of the job's work, too close together to say that one did it.
+func (j *job) findUncleanEnd() (result.Cause, bool) {
+	isOpen := func(g activity.Group) bool { return !g.Closed }
+	dead := j.ranksThat(func(r *activity.Record) bool {
+		return r.Life == activity.Died && slices.ContainsFunc(r.Groups, isOpen)
+	})
+	running := j.ranksThat(func(r *activity.Record) bool { return r.Life == activity.Running })
+	if len(dead) == 0 || j.options.Cancelled || len(running) == 0 && len(j.waits) == 0 {
+		return result.Cause{}, false
+	}
+
+	cause := result.Cause{
+		Kind:    Ended,
+		Summary: human.Ranks(numbersOf(dead)) + " died in the middle of the job's work",
+		Fix:     "Add the job's log, which tells a rank's failure from a cancellation.",
+	}
+	if len(running) > 0 {
+		cause.Evidence = []string{capitalise(human.Ranks(numbersOf(running))) + " still ran."}
+		return withCulprits(cause, dead), true
+	}
+
+	// The processes of one host share a clock.
+	slices.SortFunc(dead, func(a, b *rank) int { return cmp.Compare(a.record.Seen, b.record.Seen) })
+	if len(dead) > 1 && len(hostsOf(dead)) == 1 {
+		if lead := time.Duration(dead[1].record.Seen - dead[0].record.Seen); lead > sameMoment {
+			cause.Evidence = []string{fmt.Sprintf("Rank %d died first, by %s.", dead[0].number, seconds(lead))}
+			return withCulprits(cause, dead[:1]), true
+		}
+	}
+	return cause, true
+}
