@@ -86,14 +86,14 @@ func TestPlainDDPOnASharedGPU(t *testing.T) {
 func TestStragglersAreFollowedToTheirRoot(t *testing.T) {
 	threeWays := simjob.Layout{Data: 4, Tensor: 4, Pipeline: 3}
 	for name, config := range map[string]simjob.Config{
-		"three ways":          {Layout: threeWays, Lateness: 0.2},
-		"from midway":         {Layout: threeWays, Lateness: 0.2, Midway: true, Steps: 20},
-		"with no record":      {Layout: threeWays, Lateness: 0.2, CulpritMissing: true},
-		"sharded":             {Layout: simjob.Layout{Data: 8, Sharded: true}},
-		"pausing and sharded": {Layout: simjob.Layout{Data: 700, Sharded: true}, Pauses: true},
-		"only tensors":        {Layout: simjob.Layout{Tensor: 4}},
-		"now and then":        {Layout: simjob.Layout{Data: 4}, Lateness: 0.4, Pauses: true, RunsAhead: true, Steps: 80},
-		"in dumps":            {Layout: simjob.Layout{Data: 4}, Source: activity.FlightRecorder, Timing: true},
+		"three ways":      {Layout: threeWays, Lateness: 0.2},
+		"from midway":     {Layout: threeWays, Lateness: 0.2, Midway: true, Steps: 20},
+		"with no record":  {Layout: threeWays, Lateness: 0.2, CulpritMissing: true},
+		"sharded":         {Layout: simjob.Layout{Data: 8, Sharded: true}},
+		"pausing in FSDP": {Layout: simjob.Layout{Data: 700, Sharded: true}, Pauses: true},
+		"only tensors":    {Layout: simjob.Layout{Tensor: 4}},
+		"now and then":    {Layout: simjob.Layout{Data: 4}, Lateness: 0.4, Pauses: true, RunsAhead: true, Steps: 80},
+		"in dumps":        {Layout: simjob.Layout{Data: 4}, Source: activity.FlightRecorder, Timing: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			config.Fault = simjob.Straggler
