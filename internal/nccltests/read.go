@@ -43,9 +43,18 @@ type parsedRun struct {
 	result.Report
 	program        string // its name or path, if the file has it
 	failure        string // the first failure that it printed
+	lastError      string // the error that NCCL held at the end, which need not have failed the run
 	concluded      bool   // the footer was seen
-	failedChecks   int    // the footer's count of "out of bounds values"
+	failedChecks   int    // above 0 if anything but a row's count shows wrong data
+	belowMinimum   bool   // the average bus bandwidth missed NCCL_TESTS_MIN_BW
 	unreadableRows int
+
+	// These help to tell the collective.
+	layout            layout
+	split             bool // the ranks form several communicators
+	maxError          bool // its rows show the largest error, and so show one even where a collective races
+	printsNoOp        bool // its rows show "none" as their operator, and not a blank
+	predatesAllToAllV bool // its settings lack "unalign", which nccl-tests gained with that program
 }
 
 func newParsedRun() *parsedRun {
@@ -61,23 +70,13 @@ func (run *parsedRun) setNCCLVersion(code int) {
 	run.Software.NCCL = fmt.Sprintf("%d.%d.%d", code/10000, code/100%100, code%100)
 }
 
-// addRank adds the next rank. ncclrun marks a shared GPU, and the host back end, in the device's name.
-func (run *parsedRun) addRank(host, deviceName string) {
-	if strings.HasSuffix(deviceName, result.SharedSuffix) {
-		run.SharedGPU = true
-	}
-	if deviceName == result.HostDeviceName {
-		run.Backend = plan.Host
-	}
-	rank := result.Rank{Rank: len(run.Ranks), Host: host, Device: result.Device{GPUName: deviceName}}
-	run.Ranks = append(run.Ranks, rank)
-}
-
 func (run *parsedRun) addRow(row result.Row) {
 	if !Plausible(row) {
 		run.unreadableRows++
+		run.dropRow(row)
 		return
 	}
+	run.printsNoOp = row.Op == result.NoOp
 	row.Op = cmp.Or(row.Op, result.NoOp)
 	run.Results = append(run.Results, row)
 }
@@ -90,15 +89,38 @@ func (run *parsedRun) addRowWithoutTime(row result.Row, resolution float64) {
 	if row.AlgBW >= 50*resolution { // Rounding has then changed it by at most 1%.
 		row.TimeUS = float64(row.Bytes) / row.AlgBW / 1e3
 		run.addRow(row)
+	} else {
+		run.dropRow(row)
+	}
+}
+
+// dropRow keeps the failure, if any, of a row that is left out.
+func (run *parsedRun) dropRow(row result.Row) {
+	if row.IsWrong() {
+		run.failedChecks++
 	}
 }
 
 // finish names the collective, sets the status, and returns the report.
 // Hints are texts that may mention the program's name, with the most reliable first.
 func (run *parsedRun) finish(hints ...string) *result.Report {
-	run.setCollective(identifyCollective(run.Results, run.program, hints))
+	run.addUnlistedRanks(run.nameCollective(hints))
 	if run.unreadableRows > 0 {
 		run.Note(human.Count(run.unreadableRows, "row") + " could not be read whole")
+	}
+	if run.lastError != "" {
+		run.Note("NCCL's last error was: " + shorten(run.lastError))
+	}
+
+	switch {
+	case run.failedChecks > 0 || slices.ContainsFunc(run.Results, result.Row.IsWrong):
+		run.fail("wrong_data", "nccl-tests found wrong data")
+	case run.belowMinimum:
+		run.fail("below_minimum", "nccl-tests found the average bus bandwidth below NCCL_TESTS_MIN_BW")
+	case run.failure != "":
+		run.fail("error", shorten(run.failure))
+	case run.concluded && len(run.Results) == 0:
+		run.fail("nothing_measured", "its table has no row that could be read")
 	}
 
 	run.Status = result.OK
@@ -106,19 +128,33 @@ func (run *parsedRun) finish(hints ...string) *result.Report {
 		run.Status = result.Interrupted
 		run.Note("the run was cut short: it has no closing lines")
 	}
-	switch {
-	case run.failedChecks > 0 || slices.ContainsFunc(run.Results, result.Row.IsWrong):
-		run.fail("wrong_data", "nccl-tests found wrong data")
-	case run.failure != "":
-		run.fail("error", run.failure)
+	if run.HasErrors() {
+		run.Status = result.Failed
 	}
 	return &run.Report
 }
 
-func (run *parsedRun) setCollective(name string) {
-	if name == UnknownCollective && len(run.Results) > 0 {
-		run.Note("the file does not say which collective ran: put its name, such as all_gather, in the file's name")
+// nameCollective gives the rows their collective's name, and returns it.
+func (run *parsedRun) nameCollective(hints []string) string {
+	if len(run.Results) == 0 {
+		return UnknownCollective
 	}
+	var names []string
+	for _, c := range run.possibleCollectives(hints) {
+		names = append(names, c.String())
+	}
+
+	name := UnknownCollective
+	switch len(names) {
+	case 0:
+		run.Note("its rows fit no collective of nccl-tests, so they are compared with no other run's")
+	case 1:
+		name = names[0]
+	default:
+		run.Note("the file does not say whether " + strings.Join(names, " or ") + " ran, so the rows are " +
+			"compared with no other run's: put the collective in the file's name")
+	}
+
 	for i := range run.Results {
 		row := &run.Results[i]
 		row.Collective = name
@@ -126,9 +162,12 @@ func (run *parsedRun) setCollective(name string) {
 			row.Op = result.NoOp // nccl-tests shows an operator, which sendrecv does not use.
 		}
 	}
+	return name
 }
 
 func (run *parsedRun) fail(kind, message string) {
-	run.Status = result.Failed
 	run.Findings = append(run.Findings, result.Finding{Severity: result.Error, Kind: kind, Message: message})
 }
+
+// shorten cuts a message of the file to a length that a person will read.
+func shorten(message string) string { return fmt.Sprintf("%.1000s", message) }

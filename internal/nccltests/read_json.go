@@ -31,7 +31,16 @@ type jsonDocument struct {
 	OutOfBounds *struct {
 		Count int `json:"count"`
 	} `json:"out_of_bounds"`
+	Average    jsonVerdict `json:"average_bus_bandwidth"`
+	OldAverage jsonVerdict `json:"average_bus_bandwidith"` //nolint:misspell // It was spelt so before February 2026.
+	Errors     []string    `json:"errors"`
 }
+
+type jsonVerdict struct {
+	Okay any `json:"okay"`
+}
+
+func (v jsonVerdict) failed() bool { return v.Okay == "false" || v.Okay == false }
 
 type jsonConfig struct {
 	Threads       int   `json:"nthreads"`
@@ -111,6 +120,14 @@ func ParseJSON(data []byte, fileName string) (*result.Report, error) {
 		run.concluded = true
 		run.failedChecks = document.OutOfBounds.Count
 	}
+	run.belowMinimum = document.Average.failed() || document.OldAverage.failed()
+	// A run that reached its end lists NCCL's last error first. Any other is a failure.
+	failures := document.Errors
+	if run.concluded && len(failures) > 0 {
+		run.lastError = failures[0]
+		failures = failures[1:]
+	}
+	run.failure = strings.TrimSpace(strings.Join(failures, " "))
 	return run.finish(fileName), nil
 }
 
@@ -148,7 +165,7 @@ func (run *parsedRun) addJSONRanks(config jsonConfig) error {
 	}
 	for _, device := range config.Devices {
 		for range perProcess {
-			run.addRank(device.Host, device.Name)
+			run.addRank(len(run.Ranks), device.Host, device.Name)
 		}
 	}
 	return nil

@@ -79,7 +79,7 @@ func TestLogsAsPeopleHaveThemGiveTheSameRows(t *testing.T) {
 	cutBy := func(line string) string {
 		return replace(text, `(sum      -1)(.{33})`, "${1}"+line+"\n${2}"+line+"\n")
 	}
-	const preamble = "{\"level\":\"info\"}\n+ module load mpi\n12 nodes allocated\n"
+	const preamble = "{\"level\":\"info\"}\n+ module load mpi\n12 nodes allocated\n64 16 float\n"
 	perIteration := replace(text, `(       0)`, "$1    10.10    22.20    21.00     3.50")
 	perIteration = strings.ReplaceAll(perIteration, "#wrong", "#wrong i_min i_max i_p99 i_cv%")
 
@@ -202,7 +202,7 @@ func TestRunsThatWentWrong(t *testing.T) {
 		},
 		"cut in a row": {
 			content: upTo(text, "  24000.0"),
-			want:    []outcome{{Rows: 4, Status: result.Interrupted, Notes: []string{unreadable, cutShort}}},
+			want:    []outcome{{Rows: 5, Status: result.Interrupted, Notes: []string{unreadable, cutShort}}},
 		},
 		"cut, then another": {
 			content: withoutLastRow + text,
@@ -215,6 +215,12 @@ func TestRunsThatWentWrong(t *testing.T) {
 		"JSON closed in a row": {
 			content: upTo(document, `,"in_place":{"time":24000`) + "}]}",
 			want:    []outcome{{Rows: 5, Status: result.Interrupted, Notes: []string{cutShort}}},
+		},
+		"JSON with a failure": {
+			content: upTo(document, `,"out_of_bounds"`) + `,"errors":["` + ncclError + `"]}`,
+			want: []outcome{
+				{Rows: 6, Status: result.Failed, Notes: []string{cutShort}, Findings: []string{ncclError}},
+			},
 		},
 		"wrong data": {
 			content: strings.Replace(text, "44.74       0", "44.74   1e+06", 1),

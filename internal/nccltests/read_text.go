@@ -3,211 +3,242 @@ package nccltests
 import (
 	"cmp"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// section is a part of a run's text. Any may be missing, but one that comes out of order starts another run.
-type section int
-
-// The sections, in the order that they are printed.
-const (
-	versionLine section = iota + 1
-	startingLine
-	settingsLine
-	deviceLines
-	headingLine
-	rowLines
-	footerLines
-)
-
-// repeats reports whether a run may have several lines of the section.
-func (s section) repeats() bool { return s == deviceLines || s == rowLines || s == footerLines }
-
-var (
-	// versionPattern matches NCCL's version as nccl-tests prints it, and as NCCL itself does.
-	versionPattern = regexp.MustCompile(`nccl-library=(\d+)|NCCL version (\d+)\.(\d+)\.(\d+)`)
-	// devicePattern captures a rank's host and the name of its device.
-	devicePattern  = regexp.MustCompile(`^Rank \d+ .*? on (\S+) device -?\d+ \[[^\]]*\] ?(.*)`)
-	settingPattern = regexp.MustCompile(
-		`(nThread|nGpus|minBytes|maxBytes|warmup iters:|agg iters:|iters:|validation:|graph:|unalign:) (\d+)`)
-	programPattern = regexp.MustCompile(`\w+_perf`)
-	// failurePattern matches a line that reports a failure, from the end of the host's name on.
-	failurePattern = regexp.MustCompile(`(: Test (NCCL failure|CUDA failure|timeout)| pid \d+: Test failure).*`)
-)
-
 // textParser reads a log line by line.
 type textParser struct {
-	fileName    string
-	runs        []*result.Report
-	records     int
+	runs        []*textRun
+	runsByLabel map[string][]*textRun
 	hosts       map[string]bool // those that device lines have named
-	lastProgram string          // the last program that the log mentioned since the current run began
+	lines       int
+	records     int
 
-	// These fields describe the current run.
-	run        *parsedRun
-	reached    section
-	launchedAs string // the last program that the log mentioned before the run began
-	columns    columns
-	pending    []string // the fields of a row that is not yet whole
+	lastMention    string // the last line that mentioned a program since the latest run began
+	placementNames string // the line that names the placements, until the heading under it has been read
 }
 
-// ParseText returns the runs of nccl-tests in a log, which may hold other lines too, and may hold no run at all.
+// ParseText returns the runs of nccl-tests or rccl-tests in a log, which may hold other lines too, or no run at all.
 // The file's name can tell which collective ran, where the text does not.
 func ParseText(text, fileName string) ([]*result.Report, error) {
-	p := &textParser{fileName: fileName, hosts: map[string]bool{}}
-	endsLine := func(c rune) bool { return c == '\n' || c == '\r' }
-	for line := range strings.FieldsFuncSeq(text, endsLine) {
-		p.readLine(line)
-		if p.records > MaxRecords || len(p.runs) >= MaxRuns {
+	p := &textParser{runsByLabel: map[string][]*textRun{}, hosts: map[string]bool{}}
+	var fields []string
+	for line := range cleanLines(text) {
+		fields = slices.AppendSeq(fields[:0], strings.FieldsSeq(line))
+		p.readLine(line, fields)
+		if p.records > MaxRecords || len(p.runs) > MaxRuns {
 			return nil, ErrTooMany
 		}
 	}
-	p.endRun()
-	return p.runs, nil
+	reportOverlaps(p.runs)
+
+	var reports []*result.Report
+	for _, run := range p.runs {
+		run.endRow()
+		reports = append(reports, run.finish(run.launchedAs, fileName))
+		p.records += len(run.Ranks) - len(run.listed)
+		if p.records > MaxRecords {
+			return nil, ErrTooMany
+		}
+	}
+	return reports, nil
 }
 
-func (p *textParser) readLine(raw string) {
-	// A failure is looked for first, because the host's name before it looks like a launcher's prefix.
-	if failure, found := findFailure(raw); found && p.run != nil {
-		p.run.failure = cmp.Or(p.run.failure, failure)
+// marker is a kind of line that is found by its words, wherever in a line they stand.
+type marker struct {
+	keyword string // It is much faster to look for than the pattern, and rules out nearly every line.
+	pattern *regexp.Regexp
+	read    func(p *textParser, label string, match []string)
+}
+
+// markers are matched against a line whose words are separated by single spaces.
+// Those that take the rest of the line stop at a double quote, which ends a collector's string.
+var markers = []marker{
+	{
+		"ccl-library",
+		regexp.MustCompile(`([nr]ccl-tests|ncclrun) version (\S+) .*ccl-library=(\d+)`),
+		(*textParser).readVersion,
+	},
+	{"starting:", regexp.MustCompile(`Collective test starting: ?([\w./-]*)`), (*textParser).readStart},
+	{"concluded:", regexp.MustCompile(`Collective test concluded: ?([\w./-]*)`), (*textParser).readEnd},
+	{"nThread", regexp.MustCompile(`nThreads?:? \d+ nGpus.*`), (*textParser).readSettings},
+	{
+		"device",
+		regexp.MustCompile(`Rank (\d{1,6}) (?:Group (\d+) )?(?:Pid \d+ )?on (\S+) device -?\d+ \[[^\]]*\] ?([^"]*)`),
+		(*textParser).readDevice,
+	},
+	{"-place", regexp.MustCompile(`(out-of|in)-place.*`), (*textParser).readPlacementNames},
+	{"algbw", regexp.MustCompile(`(size count|bytes N) type .*algbw busbw.*`), (*textParser).readHeading},
+	{"bounds", regexp.MustCompile(`Out of bounds values ?: ?(\d*) ?(FAILED)?`), (*textParser).readChecks},
+	{"Avg", regexp.MustCompile(`Avg bus bandwidth ?: ?(\S*) ?(FAILED)?`), (*textParser).readAverage},
+	{"CCL version", regexp.MustCompile(`[NR]CCL version (?:: )?(\d+)\.(\d+)\.(\d+)`), (*textParser).readLibrary},
+	{"# error:", regexp.MustCompile(`# error: ([^"]+)`), (*textParser).readLastError},
+	{"Test", regexp.MustCompile(testFailures), (*textParser).readFailure},
+	// Before 2019, a failure had no host.
+	{"failure", regexp.MustCompile(`(Cuda|NCCL) failure \S+:\d+ '[^"]*`), (*textParser).readFailure},
+	// A process that is killed prints nothing itself.
+	{"xited", regexp.MustCompile(launcherFailures), (*textParser).readLauncherFailure},
+	{"srun:", regexp.MustCompile(`srun: error: \S+ tasks? [\d,-]+: [^"]*`), (*textParser).readLauncherFailure},
+}
+
+const (
+	testFailures     = `[\w.-]*( pid \d+)?: Test (((NCCL|CUDA|HIP) )?failure|timeout)[^"]*`
+	launcherFailures = `\w+ noticed that process rank \d+ [^"]*exited on signal[^"]*|` +
+		`\w+ detected that one or more processes exited with non-zero status`
+)
+
+var settingPattern = regexp.MustCompile(
+	`(nThread|nGpus|minBytes|maxBytes|warmup ?[iI]ters|agg iters|iters|validation|graph|unalign)s?:? (\d+)`)
+
+func (p *textParser) readLine(line string, fields []string) {
+	p.lines++
+	// The last line of a run says nothing of the next.
+	if strings.Contains(line, "_perf") && !strings.Contains(line, "Collective test") {
+		p.lastMention = line
+	}
+	p.readRows(fields)
+
+	var words string
+	for _, m := range markers {
+		if !strings.Contains(line, m.keyword) {
+			continue
+		}
+		if words == "" {
+			words = strings.Join(fields, " ")
+		}
+		if match := m.pattern.FindStringSubmatch(words); match != nil {
+			prefix, _, _ := strings.Cut(words, match[0])
+			m.read(p, labelOf(prefix), match)
+		}
+	}
+}
+
+func (p *textParser) readVersion(label string, match []string) {
+	run := p.runFor(tableLine{section: versionLine, label: label})
+	run.setNCCLVersion(atoi(match[3]))
+	if match[1] == "ncclrun" {
+		run.Version = match[2]
+	}
+}
+
+func (p *textParser) readStart(label string, match []string) {
+	p.runFor(tableLine{section: startingLine, label: label}).program = match[1]
+}
+
+func (p *textParser) readEnd(label string, match []string) {
+	if len(p.runs) == 0 {
 		return
 	}
-
-	line := stripLauncher(raw)
-	if before, _, found := strings.Cut(line, "NCCL version "); found {
-		p.readVersion(line)
-		line = stripNCCLLog(before, p.hosts)
-	}
-	line = stripNCCLLog(line, p.hosts)
-
-	row, comment, _ := strings.Cut(line, "#")
-	p.readRow(strings.Fields(row))
-	if comment != "" {
-		p.readComment(strings.Join(strings.Fields(comment), " "))
-	}
-	if strings.Contains(row, "_perf") {
-		p.lastProgram = cmp.Or(programPattern.FindString(row), p.lastProgram)
+	if run := p.latestRun(label); run.concluded {
+		run.program = cmp.Or(run.program, match[1])
 	}
 }
 
-// findFailure returns the failure that a line reports, starting with the host's name.
-func findFailure(line string) (failure string, found bool) {
-	if !strings.Contains(line, "Test ") { // This is much faster than the pattern, and rules out nearly every line.
-		return "", false
-	}
-	match := failurePattern.FindStringIndex(line)
-	if match == nil {
-		return "", false
+func (p *textParser) readSettings(label string, match []string) {
+	values := map[string]int{"aggiters": 1} // Older releases do not print this one.
+	for _, setting := range settingPattern.FindAllStringSubmatch(match[0], -1) {
+		values[strings.ToLower(strings.ReplaceAll(setting[1], " ", ""))] = atoi(setting[2])
 	}
 
-	start := strings.LastIndexAny(line[:match[0]], " :]") + 1
-	end := min(match[1], match[0]+longestLine)
-	return line[start:end], true
-}
-
-// enter records that a line of a section has come, and starts a new run if the line cannot belong to the current one.
-func (p *textParser) enter(s section) {
-	inOrder := s > p.reached || (s == p.reached && s.repeats())
-	if p.run == nil || !inOrder {
-		p.endRun()
-		p.run = newParsedRun()
-		p.columns = columns{}
-		p.launchedAs = p.lastProgram
-		p.lastProgram = ""
-	}
-	p.reached = s
-}
-
-func (p *textParser) endRun() {
-	if p.run == nil {
-		return
-	}
-	p.dropPendingRow()
-	p.runs = append(p.runs, p.run.finish(p.launchedAs, p.fileName))
-	p.run = nil
-}
-
-// readComment reads what follows the # of a line. Its words are separated by single spaces.
-func (p *textParser) readComment(text string) {
-	_, value, _ := strings.Cut(text, ": ")
-	switch {
-	case strings.HasPrefix(text, "nccl-tests version"):
-		p.enter(versionLine)
-		p.readVersion(text)
-	case strings.HasPrefix(text, "ncclrun version "):
-		p.enter(versionLine)
-		p.readVersion(text)
-		p.run.Version, _, _ = strings.Cut(strings.TrimPrefix(text, "ncclrun version "), " ")
-	case strings.HasPrefix(text, "Collective test starting"):
-		p.enter(startingLine)
-		p.run.program = value
-	case strings.HasPrefix(text, "nThread "):
-		p.enter(settingsLine)
-		p.run.Settings = parseSettings(text)
-	case strings.HasPrefix(text, "Rank "):
-		p.readDevice(text)
-	case strings.HasPrefix(text, "size count type"):
-		p.enter(headingLine)
-		p.columns = parseColumns(text)
-	case strings.HasPrefix(text, "Out of bounds values") && p.run != nil:
-		p.enter(footerLines)
-		p.run.concluded = true
-		count, _, _ := strings.Cut(value, " ")
-		p.run.failedChecks, _ = strconv.Atoi(count) // If the count is garbled, the rows still show wrong data.
-	}
-}
-
-func (p *textParser) readDevice(text string) {
-	match := devicePattern.FindStringSubmatch(text)
-	if match == nil {
-		return
-	}
-	host, deviceName := match[1], match[2]
-	p.enter(deviceLines)
-	p.run.addRank(host, deviceName)
-	p.hosts[host] = true
-	p.records++
-}
-
-func (p *textParser) readVersion(text string) {
-	match := versionPattern.FindStringSubmatch(text)
-	if match == nil || p.run == nil {
-		return
-	}
-	if code := match[1]; code != "" {
-		p.run.setNCCLVersion(atoi(code))
-		return
-	}
-	major, minor, patch := atoi(match[2]), atoi(match[3]), atoi(match[4])
-	p.run.setNCCLVersion(major*10000 + minor*100 + patch)
-}
-
-func parseSettings(text string) *result.Settings {
-	values := map[string]int{"agg iters:": 1} // Older releases do not print this one.
-	for _, match := range settingPattern.FindAllStringSubmatch(text, -1) {
-		values[match[1]] = atoi(match[2])
-	}
-
-	return &result.Settings{
-		Sweep:   plan.Sweep{Min: int64(values["minBytes"]), Max: int64(values["maxBytes"])},
-		Devices: plan.Devices{Threads: values["nThread"], PerThread: values["nGpus"]},
+	run := p.runFor(tableLine{section: settingsLine, label: label})
+	_, hasUnalign := values["unalign"]
+	run.predatesAllToAllV = !hasUnalign
+	run.Settings = &result.Settings{
+		Sweep:   plan.Sweep{Min: int64(values["minbytes"]), Max: int64(values["maxbytes"])},
+		Devices: plan.Devices{Threads: values["nthread"], PerThread: values["ngpus"]},
 		Timing: plan.Timing{
-			Iters:         values["iters:"],
-			Warmup:        values["warmup iters:"],
-			Aggregate:     values["agg iters:"],
-			Checks:        values["validation:"],
-			GraphLaunches: values["graph:"],
-			Unalign:       values["unalign:"],
+			Iters:         values["iters"],
+			Warmup:        values["warmupiters"],
+			Aggregate:     values["aggiters"],
+			Checks:        values["validation"],
+			GraphLaunches: values["graph"],
+			Unalign:       values["unalign"],
 		},
 	}
 }
 
-// atoi converts text that is already known to be an integer.
-func atoi(digits string) int {
-	n, _ := strconv.Atoi(digits)
-	return n
+func (p *textParser) readDevice(label string, match []string) {
+	rank, host := atoi(match[1]), match[3]
+	run := p.runFor(tableLine{section: deviceLines, label: label, rank: rank})
+	run.listed[rank] = true
+	run.addRank(rank, host, strings.TrimSpace(match[4]))
+	if atoi(match[2]) != 0 {
+		run.split = true
+	}
+	p.hosts[host] = true
+}
+
+func (p *textParser) readPlacementNames(_ string, match []string) { p.placementNames = match[0] }
+
+func (p *textParser) readHeading(label string, match []string) {
+	columns := parseLayout(match[0], p.placementNames)
+	p.runFor(tableLine{section: headingLine, label: label}).layout = columns
+}
+
+// footerRun returns the run that a line of a footer closes, or nil if there is none and the line shows no failure.
+func (p *textParser) footerRun(line tableLine, failed bool) *textRun {
+	run := p.existingRunFor(line)
+	if run == nil {
+		if !failed {
+			return nil
+		}
+		run = p.startRun()
+	}
+	p.enter(run, line)
+	run.endRow()
+	return run
+}
+
+func (p *textParser) readChecks(label string, match []string) {
+	failed := atoi(match[1]) > 0 || match[2] != ""
+	run := p.footerRun(tableLine{section: checksLine, label: label}, failed)
+	switch {
+	case run != nil:
+		run.concluded = true
+		if failed {
+			run.failedChecks++
+		}
+	case len(p.runs) > 0:
+		p.latestRun(label).Note("the closing lines of another run follow it, but not that run's table")
+	}
+}
+
+func (p *textParser) readAverage(label string, match []string) {
+	failed := match[2] != ""
+	if run := p.footerRun(tableLine{section: averageLine, label: label}, failed); run != nil {
+		run.belowMinimum = failed
+	}
+}
+
+func (p *textParser) readLibrary(_ string, match []string) {
+	if len(p.runs) == 0 {
+		return
+	}
+	if run := p.runs[len(p.runs)-1]; !run.concluded {
+		run.setNCCLVersion(atoi(match[1])*10000 + atoi(match[2])*100 + atoi(match[3]))
+	}
+}
+
+func (p *textParser) readLastError(label string, match []string) {
+	if len(p.runs) == 0 {
+		return
+	}
+	if run := p.latestRun(label); run.concluded {
+		run.lastError = cmp.Or(run.lastError, match[1])
+	}
+}
+
+func (p *textParser) readFailure(label string, match []string) {
+	run := p.latestRun(strings.TrimRight(label, ". "))
+	run.failure = cmp.Or(run.failure, match[0])
+}
+
+func (p *textParser) readLauncherFailure(label string, match []string) {
+	if len(p.runs) > 0 {
+		p.readFailure(label, match)
+	}
 }

@@ -12,6 +12,7 @@ import (
 )
 
 // parseJSON reads one document after another, so that files joined with cat are repeats of a run.
+// With an error, it returns the runs that came before it.
 func parseJSON(data []byte, name string) ([]*result.Report, error) {
 	// ncclrun's own JSON is held to the same limits as the files of nccl-tests.
 	if bytes.Count(data, []byte("{")) > nccltests.MaxRecords {
@@ -22,7 +23,7 @@ func parseJSON(data []byte, name string) ([]*result.Report, error) {
 	rest := bytes.TrimSpace(data)
 	for len(rest) > 0 {
 		if len(runs) == nccltests.MaxRuns {
-			return nil, nccltests.ErrTooMany
+			return runs, nccltests.ErrTooMany
 		}
 
 		var document json.RawMessage
@@ -30,19 +31,19 @@ func parseJSON(data []byte, name string) ([]*result.Report, error) {
 		if errors.Is(err, io.ErrUnexpectedEOF) {
 			run, err := parseTruncated(rest, name)
 			if err != nil {
-				return nil, err
+				return runs, err
 			}
 			return append(runs, run), nil
 		}
 		if syntaxErr, isSyntax := errors.AsType[*json.SyntaxError](err); isSyntax {
 			offset := bytes.LastIndex(data, rest) + int(syntaxErr.Offset)
 			line := 1 + bytes.Count(data[:offset], []byte("\n"))
-			return nil, fmt.Errorf("its JSON is broken on line %d: %w", line, err)
+			return runs, fmt.Errorf("its JSON is broken on line %d: %w", line, err)
 		}
 
 		run, err := parseDocument(document, name)
 		if err != nil {
-			return nil, err
+			return runs, err
 		}
 		runs = append(runs, run)
 		rest = bytes.TrimSpace(rest[len(document):])

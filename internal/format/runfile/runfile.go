@@ -40,7 +40,9 @@ func Load(path string) (File, error) {
 	if err != nil {
 		return File{}, exit.Errorf(exit.Internal, "cannot use %s: %w", path, err)
 	}
-	return File{Name: path, Runs: runs}, nil
+	file := File{Name: path, Runs: runs}
+	nccltests.KeepApart(runs, file.RunName)
+	return file, nil
 }
 
 var errTooLarge = fmt.Errorf("it is larger than %s; drop NCCL's log lines with grep -v 'NCCL INFO', or split it",
@@ -71,6 +73,9 @@ func parse(data []byte, name string) ([]*result.Report, error) {
 		runs, err := parseJSON(data, name)
 		if err == nil {
 			return runs, nil
+		}
+		if len(runs) > 0 {
+			return nil, err // Reading the rest as a log would drop those runs.
 		}
 		jsonErr = err // It may yet be a log whose first line is JSON.
 	}

@@ -166,3 +166,19 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestUnnamedCollectivesOfTwoFilesShareNoSeries(t *testing.T) {
+	gatherOrScatter := strings.ReplaceAll(readSample(t, "logs/unnamed-a.log"), " -1 ", " 0 ")
+	first := mustLoad(t, "job.out", gatherOrScatter).Rows()[0]
+	second := mustLoad(t, "job.out", gatherOrScatter).Rows()[0]
+	if first.Series() == second.Series() {
+		t.Errorf("both files have the series %s", first.Series())
+	}
+}
+
+func TestALogAfterJSONDoesNotHideItsRun(t *testing.T) {
+	_, err := load(t, "job.out", readSample(t, "all_reduce.json")+"\n"+readSample(t, "all_reduce.txt"))
+	if err == nil || !strings.Contains(err.Error(), "broken on line") {
+		t.Errorf("got %v, want an error that names the line", err)
+	}
+}

@@ -16,6 +16,8 @@ type Rank struct {
 	LocalRank int    `json:"local_rank"` // of the process
 	PID       int    `json:"pid"`
 	Device
+	// Unlisted says that a saved log shows that the rank existed, but not where it ran.
+	Unlisted bool `json:"unlisted,omitempty"`
 }
 
 // Device is the GPU of a rank. The host back end has index -1 and no UUID.
@@ -63,7 +65,7 @@ func hostsOf(ranks []Rank) []string {
 	var hosts []string
 	seen := map[string]bool{}
 	for _, rank := range ranks {
-		if !seen[rank.Host] {
+		if !seen[rank.Host] && !rank.Unlisted {
 			seen[rank.Host] = true
 			hosts = append(hosts, rank.Host)
 		}
