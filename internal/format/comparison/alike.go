@@ -24,10 +24,10 @@ func mismatches(before, after runfile.File) []Difference {
 	}
 
 	// Files of several job sizes are compared at the sizes that they share.
-	earlier, later = jobSizesOf(before), jobSizesOf(after)
-	shareASize := slices.ContainsFunc(earlier, func(size string) bool { return slices.Contains(later, size) })
-	if len(earlier) > 0 && len(later) > 0 && !shareASize {
-		found = append(found, Difference{What: "ranks", Before: human.List(earlier), After: human.List(later)})
+	was, is := jobSizesOf(before), jobSizesOf(after)
+	mayBeShared := func(size jobSize) bool { return slices.ContainsFunc(is, size.mayEqual) }
+	if len(was) > 0 && len(is) > 0 && !slices.ContainsFunc(was, mayBeShared) {
+		found = append(found, Difference{What: "ranks", Before: describeSizes(was), After: describeSizes(is)})
 	}
 	return found
 }
@@ -43,14 +43,41 @@ func backendsOf(file runfile.File) []string {
 	return slices.Compact(backends)
 }
 
-func jobSizesOf(file runfile.File) []string {
-	var sizes []string
+// jobSize is a run's number of ranks.
+type jobSize struct {
+	ranks int
+	// orMore says that a log's list of ranks stops short, so that its figures give only the fewest that it had.
+	orMore bool
+}
+
+func (s jobSize) mayEqual(other jobSize) bool {
+	return s.ranks == other.ranks || s.orMore && s.ranks < other.ranks || other.orMore && other.ranks < s.ranks
+}
+
+func jobSizesOf(file runfile.File) []jobSize {
+	var sizes []jobSize
 	for _, run := range file.Runs {
-		if size := strconv.Itoa(len(run.Ranks)); len(run.Ranks) > 0 && !slices.Contains(sizes, size) {
+		if len(run.Ranks) == 0 {
+			continue
+		}
+		listsSome := slices.ContainsFunc(run.Ranks, func(rank result.Rank) bool { return !rank.Unlisted })
+		size := jobSize{ranks: len(run.Ranks), orMore: listsSome && run.Ranks[len(run.Ranks)-1].Unlisted}
+		if !slices.Contains(sizes, size) {
 			sizes = append(sizes, size)
 		}
 	}
 	return sizes
+}
+
+func describeSizes(sizes []jobSize) string {
+	texts := make([]string, len(sizes))
+	for i, size := range sizes {
+		texts[i] = strconv.Itoa(size.ranks)
+		if size.orMore {
+			texts[i] += " or more"
+		}
+	}
+	return human.List(texts)
 }
 
 // notComparable returns the error for a comparison that the mismatches rule out.

@@ -8,7 +8,6 @@ import (
 	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
-	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
 // caseID is what two files must agree in for their measurements to be compared.
@@ -63,18 +62,13 @@ func casesOf(file, other runfile.File) []measuredCase {
 }
 
 // namedRows returns the comparable rows of all of a file's runs.
-// If the other file has only one collective, rows whose collective is unknown are taken to be of that one.
 // If either file mixes jobs of different sizes, each name includes the number of ranks, to keep them apart.
 func namedRows(file, other runfile.File) []result.Row {
-	otherCollective, otherHasOne := onlyCollective(other)
 	nameRanks := mixesJobSizes(file) || mixesJobSizes(other)
 
 	var rows []result.Row
 	for _, run := range file.Runs {
 		for _, row := range comparableRows(run) {
-			if otherHasOne && row.Collective == nccltests.UnknownCollective {
-				row.Collective = otherCollective
-			}
 			if nameRanks {
 				row.Collective = human.Count(len(run.Ranks), "rank") + ": " + row.Collective
 			}
@@ -146,17 +140,6 @@ func mixesJobSizes(file runfile.File) bool {
 		}
 	}
 	return len(sizes) > 1
-}
-
-// onlyCollective returns the collective of a file's rows, if they all have the same one.
-func onlyCollective(file runfile.File) (name string, only bool) {
-	for _, row := range file.Rows() {
-		if name != "" && name != row.Collective {
-			return "", false
-		}
-		name = row.Collective
-	}
-	return name, name != ""
 }
 
 // describeCases says enough of a file's cases to show why they match none of another's.

@@ -142,3 +142,13 @@ func TestAGateThatJudgedNothingSaysSo(t *testing.T) {
 		}
 	}
 }
+
+func TestALogThatStopsListingRanksMayHaveHadMore(t *testing.T) {
+	shortened := goodRun(8, "nccl")
+	shortened.Ranks[7].Unlisted = true
+	for ranks, want := range map[int]string{4: "error not_comparable", 8: "", 16: ""} {
+		if got := kinds(mustCompare(t, fileOf(*shortened), fileOf(*goodRun(ranks, "nccl")), 0).Findings); got != want {
+			t.Errorf("8 ranks or more, and then %d: got %q, want %q", ranks, got, want)
+		}
+	}
+}
