@@ -10,19 +10,25 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// Options name the two files, and say how strictly they are compared.
+// Options name what is compared, and say how strictly.
 type Options struct {
+	// Before is a file, or a folder of earlier runs. After is a file, or a folder that stands for its latest run.
 	Before, After string
+	// History says that Before is a folder. After may then be empty, for the latest run in it.
+	History bool
 	comparison.Rules
 }
 
 // Run compares the files, records what it found, and prints the comparison.
 func Run(j *job.Job, options Options, stdout io.Writer) error {
+	if options.History {
+		return runHistory(j, options, stdout)
+	}
 	before, err := runfile.Load(options.Before)
 	if err != nil {
 		return err
 	}
-	after, err := runfile.Load(options.After)
+	after, err := loadRun(options.After)
 	if err != nil {
 		return err
 	}
@@ -30,7 +36,10 @@ func Run(j *job.Job, options Options, stdout io.Writer) error {
 	if err != nil {
 		return err
 	}
+	return show(j, compared, after, stdout)
+}
 
+func show(j *job.Job, compared *comparison.Comparison, after runfile.File, stdout io.Writer) (err error) {
 	j.Record(func(report *result.Report) {
 		report.Comparison = compared
 		report.Backend = after.Runs[0].Backend

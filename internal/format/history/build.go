@@ -90,10 +90,14 @@ func (b *Builder) addFigures(run Run) {
 		}
 
 		series := &b.history.Series[index]
+		if isKnown && series.Points[len(series.Points)-1].Night == night {
+			continue // Ranks share the GPU.
+		}
 		series.Points = append(series.Points, Point{Night: night, Value: figure.value, Faulty: figure.faulty})
 		if !run.Night.Started.Before(b.described[index]) {
 			b.described[index] = run.Night.Started
 			series.Part = figure.part.Part
+			series.Leaf = figure.part.leaf
 		}
 	}
 }
@@ -108,7 +112,15 @@ func (b *Builder) History() *History {
 		added[night.identity] = i
 	}
 	slices.SortStableFunc(h.Nights, func(a, b Night) int {
-		return cmp.Or(a.Started.Compare(b.Started), cmp.Compare(a.Path, b.Path))
+		switch byTime := a.Started.Compare(b.Started); {
+		case byTime != 0:
+			return byTime
+		case a.isLast == b.isLast:
+			return cmp.Compare(a.Path, b.Path)
+		case a.isLast:
+			return 1
+		}
+		return -1
 	})
 	placeOf := make([]int32, len(h.Nights))
 	for i, night := range h.Nights {
@@ -151,7 +163,10 @@ func Read(dir string, more ...Run) (*History, error) {
 	}
 
 	var builder Builder
-	builder.Add(more)
+	for _, run := range more {
+		run.Night.isLast = true
+		builder.Add([]Run{run})
+	}
 	unread := runfile.Visit(folder.Paths, Condense, builder.Add)
 	h := builder.History()
 	h.Skipped = slices.Concat(folder.Skipped, unread)

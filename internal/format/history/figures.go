@@ -28,7 +28,8 @@ type figure struct {
 // knownPart is a part, with what tells it from its host's others and from one that takes its place.
 type knownPart struct {
 	result.Part
-	id string
+	id   string
+	leaf string
 }
 
 // extractor takes the figures out of one check.
@@ -36,9 +37,8 @@ type extractor struct {
 	report  *result.Report
 	ranks   map[int]result.Rank
 	places  map[int]result.GPUPlace
-	nics    map[string][]result.NIC // by host
-	gpus    map[int]*knownPart      // by rank
-	seen    map[seriesKey]bool
+	hosts   map[string]result.HostInventory
+	gpus    map[int]*knownPart // by rank
 	figures []figure
 }
 
@@ -76,15 +76,16 @@ func newExtractor(report *result.Report) *extractor {
 		report: report,
 		ranks:  map[int]result.Rank{},
 		places: map[int]result.GPUPlace{},
-		nics:   map[string][]result.NIC{},
+		hosts:  map[string]result.HostInventory{},
 		gpus:   map[int]*knownPart{},
-		seen:   map[seriesKey]bool{},
 	}
+	const figuresOfRank = 14
+	e.figures = make([]figure, 0, figuresOfRank*len(report.Ranks))
 	for _, rank := range report.Ranks {
 		e.ranks[rank.Rank] = rank
 	}
 	for _, host := range report.Check.Inventory {
-		e.nics[host.Name] = host.NICs
+		e.hosts[host.Name] = host
 		for _, place := range host.GPUs {
 			e.places[place.Rank] = place
 		}
@@ -92,7 +93,7 @@ func newExtractor(report *result.Report) *extractor {
 	return e
 }
 
-// add keeps the first figure of each series, since ranks may share a GPU.
+// add leaves out a failed trial, and a figure that no hardware gives.
 func (e *extractor) add(measure Measure, host string, rank int, part *knownPart, value float64, grade result.Grade) {
 	const least, most = 1e-12, 1e12
 	if value < least || value > most || grade == result.Broken {
@@ -100,10 +101,7 @@ func (e *extractor) add(measure Measure, host string, rank int, part *knownPart,
 	}
 	measure.Model = e.ranks[rank].GPUName
 	key := seriesKey{host: host, part: part.id, measure: measure}
-	if !e.seen[key] {
-		e.seen[key] = true
-		e.figures = append(e.figures, figure{key: key, part: part, value: float32(value), faulty: grade.IsFault()})
-	}
+	e.figures = append(e.figures, figure{key: key, part: part, value: float32(value), faulty: grade.IsFault()})
 }
 
 // gpu knows a card by its UUID, or else by its slot.
@@ -195,12 +193,17 @@ func (e *extractor) nic(score result.Score, measure Measure) *knownPart {
 		Name:  cmp.Or(strings.Join(names, "+"), "the NIC of "+measure.Title()),
 		Hosts: []string{score.Host},
 	}}
-	for _, nic := range e.nics[score.Host] {
+	host := e.hosts[score.Host]
+	if len(host.Switches) > 0 {
+		part.leaf = host.Switches[0]
+	}
+	for _, nic := range host.NICs {
 		if nic.Name == part.Name {
 			part.GUID = nic.GUID
 			part.PCIAddress = nic.PCIAddress
 			part.Firmware = nic.Firmware
 			part.id = nic.GUID
+			part.leaf = cmp.Or(nic.Switch, part.leaf)
 		}
 	}
 	return part

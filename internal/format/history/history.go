@@ -45,11 +45,15 @@ type Night struct {
 
 	// Unsound says why its figures are no part of any past. It is empty if they are.
 	Unsound string
+	// Flaw says why a run of any command can be no baseline, as in "was cut short". It is empty if it can be.
+	Flaw string
 	// Hosts is sorted by name.
 	Hosts []HostNight
 
 	conditions conditions
 	identity   identity
+	// isLast puts it after the other runs that started at the same time.
+	isLast bool
 }
 
 // HostNight is how one host did in one check, beside the rest of the fleet.
@@ -62,6 +66,8 @@ type HostNight struct {
 	Share float32
 	// AtFault says that an error blames the host.
 	AtFault bool
+	// Driver is the version of its NVIDIA driver, where the check's doctor read one.
+	Driver string
 }
 
 // Change is a part of the set-up that differs between two nights.
@@ -109,6 +115,8 @@ type Series struct {
 	Host    string
 	Part    result.Part
 	Measure Measure
+	// Leaf is the switch that a NIC is behind, where that is known.
+	Leaf string
 	// Points is in time order, and lacks the nights on which the part gave no figure.
 	Points []Point
 }
@@ -160,3 +168,14 @@ func (h *History) LatestCheck() int {
 
 // IsCheck reports whether the run is a check, however far it got.
 func (n *Night) IsCheck() bool { return n.Command == "check" }
+
+// Host returns how a host did, if the night has it.
+func (n *Night) Host(name string) (HostNight, bool) {
+	at, found := slices.BinarySearchFunc(n.Hosts, name, func(h HostNight, name string) int {
+		return cmp.Compare(h.Host, name)
+	})
+	if !found {
+		return HostNight{}, false
+	}
+	return n.Hosts[at], true
+}

@@ -15,6 +15,7 @@ const (
 	DecliningRail   = "declining_rail"
 	DecliningSwitch = "declining_switch"
 	DecliningFleet  = "declining_fleet"
+	Dip             = "dip"
 	TooLittlePast   = "too_little_past"
 	UnsoundRun      = "unsound_run"
 )
@@ -95,6 +96,8 @@ type Shift struct {
 	Sigmas float64 `json:"sigmas"`
 	// Beside lists what changed in the set-up as it began.
 	Beside []Change `json:"beside,omitempty"`
+
+	measure Measure
 }
 
 // DatedChange is a change of set-up, with the start of the first night that had it.

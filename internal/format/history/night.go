@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ncclrun/ncclrun/internal/format/comparison"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -54,10 +56,14 @@ func describeNight(report *result.Report) Night {
 			night.Warnings++
 		}
 	}
+	if flaw, isFlawed := comparison.Unsound(report); isFlawed {
+		night.Flaw = flaw.Reason
+	}
 	if report.Check != nil {
 		night.Coverage = report.Check.Coverage
 		night.Hosts = describeHosts(report, night.Culprits)
 		night.conditions.bytes = report.Check.Bytes
+		night.addDrivers(report.Doctor)
 	}
 	return night
 }
@@ -109,6 +115,33 @@ func describeHosts(report *result.Report, culprits []string) []HostNight {
 	return slices.SortedFunc(maps.Values(byName), func(a, b HostNight) int { return cmp.Compare(a.Host, b.Host) })
 }
 
+// driver is the doctor's topic whose text starts with the driver's version, and that version's name in a set-up.
+const driver = "driver"
+
+// addDrivers gives each host its driver, and the night the one that most have.
+func (n *Night) addDrivers(doctor *result.Doctor) {
+	if doctor == nil {
+		return
+	}
+	versionOn := map[string]string{}
+	var versions []string
+	for _, host := range doctor.Hosts {
+		for _, check := range host.Checks {
+			if check.Topic == driver && check.Outcome == result.Passed {
+				version, _, _ := strings.Cut(check.Text, ",")
+				versionOn[host.Name] = version
+				versions = append(versions, version)
+			}
+		}
+	}
+	for i, host := range n.Hosts {
+		n.Hosts[i].Driver = versionOn[host.Host]
+	}
+	if most := grouping.Largest(grouping.By(versions, func(version string) string { return version })); most != nil {
+		n.SetUp[driver] = most[0]
+	}
+}
+
 const variablePrefix = "NCCL_"
 
 // idleVariables start the names of NCCL's variables that differ from job to job, and move no figure.
@@ -132,6 +165,9 @@ func describeSetUp(report *result.Report) map[string]string {
 
 // changesBetween is sorted by name. A version that only one of the nights records is no change.
 func changesBetween(before, after map[string]string) []Change {
+	if maps.Equal(before, after) {
+		return nil
+	}
 	both := maps.Clone(before)
 	maps.Copy(both, after)
 

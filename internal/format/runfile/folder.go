@@ -87,7 +87,7 @@ func reasonToSkip(path string) string {
 	case strings.HasPrefix(filepath.Base(path), "."):
 		return "it is hidden" // So is a file that is still being written.
 	case err != nil:
-		return reasonOf(err)
+		return reasonOf(path, err)
 	case info.IsDir():
 		return "it is a folder"
 	case !info.Mode().IsRegular():
@@ -99,11 +99,11 @@ func reasonToSkip(path string) string {
 }
 
 // reasonOf gives an error's cause without the file's name, so that files with one cause share a note.
-func reasonOf(err error) string {
+func reasonOf(path string, err error) string {
 	if pathErr, hasPath := errors.AsType[*fs.PathError](err); hasPath {
 		return pathErr.Err.Error()
 	}
-	return err.Error()
+	return strings.TrimPrefix(err.Error(), "cannot use "+path+": ")
 }
 
 // DescribeSkipped gives a note for each reason, which names the first few files that have it.

@@ -3,7 +3,6 @@ package runfile
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"runtime"
 
 	"golang.org/x/sync/semaphore"
@@ -29,16 +28,16 @@ func Visit[T any](paths []string, condense func(File) T, keep func(T)) (skipped 
 		defer close(pending)
 		room := semaphore.NewWeighted(bytesAtOnce)
 		for _, path := range paths {
-			size := min(sizeOf(path), bytesAtOnce)
-			_ = room.Acquire(context.Background(), size) // It fails only when its context ends.
+			size := sizeOf(path)
+			_ = room.Acquire(context.Background(), min(size, bytesAtOnce)) // It fails only when its context ends.
 			done := make(chan outcome, 1)
 			pending <- done
 			go func() {
-				defer room.Release(size)
+				defer room.Release(min(size, bytesAtOnce))
 				read := outcome{path: path}
-				var runs File
-				if runs, read.err = loadQuickly(path); read.err == nil {
-					read.value = condense(runs)
+				var file File
+				if file, read.err = loadQuickly(path, size); read.err == nil {
+					read.value = condense(file)
 				}
 				done <- read
 			}()
@@ -47,7 +46,7 @@ func Visit[T any](paths []string, condense func(File) T, keep func(T)) (skipped 
 
 	for done := range pending {
 		if read := <-done; read.err != nil {
-			skipped = append(skipped, Skipped{Name: filepath.Clean(read.path), Reason: reasonOf(read.err)})
+			skipped = append(skipped, Skipped{Name: read.path, Reason: reasonOf(read.path, read.err)})
 		} else {
 			keep(read.value)
 		}
@@ -63,5 +62,3 @@ func sizeOf(path string) int64 {
 	}
 	return info.Size()
 }
-
-func loadQuickly(path string) (File, error) { return Load(path) }

@@ -61,6 +61,8 @@ type Report struct {
 	Explain *Explanation `json:"explain,omitempty"`
 	// Comparison holds a *comparison.Comparison. That package imports this one, so the type cannot be named here.
 	Comparison any `json:"comparison,omitempty"`
+	// History holds a *history.Judgement, for the same reason.
+	History any `json:"history,omitempty"`
 }
 
 // Software is what rank 0 ran with.
