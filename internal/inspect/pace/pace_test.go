@@ -120,6 +120,32 @@ func TestSlowTransfersNameAHostOnlyIfTheySingleItOut(t *testing.T) {
 	}
 }
 
+func TestASlowTransferThatNoOtherRanksOutdoOnlyWarns(t *testing.T) {
+	for name, change := range map[string]func(r *activity.Record, i int){
+		"slower from midway": func(r *activity.Record, i int) {
+			if i >= len(r.Operations)/2 {
+				r.Operations[i].Duration *= 2
+			}
+		},
+		"a second communicator of the same ranks": func(r *activity.Record, i int) {
+			o := &r.Operations[i]
+			o.Group, o.Sequence, o.Bytes = int32(i%2), int64(i/2+1), 8<<20
+			o.Duration *= time.Duration(1 + i%2)
+		},
+	} {
+		records := sharedGPU(1, 3, -1)
+		for _, r := range records {
+			r.Groups = append(r.Groups, activity.Group{Name: "second", Size: 3, Place: r.Rank})
+			for i := range r.Operations {
+				change(r, i)
+			}
+		}
+		if cause := onlyCause(t, records, SlowTransfer); cause.Parts != nil || cause.Severity != result.Warning {
+			t.Errorf("%s: got an %s that blames %v", name, cause.Severity, cause.Parts)
+		}
+	}
+}
+
 func TestTheBucketsOfOneGroupAreNotComparedWithEachOther(t *testing.T) {
 	records := sharedGPU(1, 3, -1)
 	for _, record := range records {

@@ -38,7 +38,11 @@ func (j *job) slowTransfer(slow []slowChannel) result.Cause {
 			"Some members left no record, and waiting for them would look the same.")
 	}
 
-	if host := j.commonHost(slow); host != "" {
+	if !slices.ContainsFunc(slow, slowChannel.isOutdoneByOthers) {
+		cause.Severity = result.Warning
+		cause.Evidence = append(cause.Evidence, "No other ranks do the same transfers faster, so the program may be "+
+			"the cause, as by overlapping them with computation or by a communicator's settings.")
+	} else if host := j.commonHost(slow); host != "" {
 		onHost := slices.DeleteFunc(slices.Clone(ends), func(p *process) bool { return p.Host != host })
 		cause.Summary += ", which points to " + human.Line(host)
 		cause.Ranks = ranksOf(onHost)
@@ -51,6 +55,29 @@ func (j *job) slowTransfer(slow []slowChannel) result.Cause {
 	}
 	cause.Waiting = without(ranksOf(ends), cause.Ranks)
 	return cause
+}
+
+// goodPeers gives the like series that are clearly faster. Where all are slower than they were, there is none.
+func (s slowChannel) goodPeers() []*timing {
+	return slices.DeleteFunc(slices.Clone(s.worst.like), func(t *timing) bool {
+		return t.isSlow() || t.lately*leastSlowdown > s.worst.lately
+	})
+}
+
+// isOutdoneByOthers reports whether like channels have a good speed, and none of them has this one's ranks.
+func (s slowChannel) isOutdoneByOthers() bool {
+	ranks, good := ranksOf(s.ends), s.goodPeers()
+	hasSameRanks := func(t *timing) bool {
+		return slices.Contains(t.channel.ends, s.ends[0]) && slices.Equal(ranksOf(t.channel.ends), ranks)
+	}
+	return len(good) > 0 && !slices.ContainsFunc(good, hasSameRanks)
+}
+
+// isOutdoneWithout reports whether a like channel of good speed has no rank on the host.
+func (s slowChannel) isOutdoneWithout(host string) bool {
+	return slices.ContainsFunc(s.goodPeers(), func(t *timing) bool {
+		return !slices.ContainsFunc(t.channel.ends, func(p *process) bool { return p.Host == host })
+	})
 }
 
 // title says where a channel's operations go.
@@ -70,7 +97,7 @@ func (t *timing) describe() string {
 		t.name, human.Bytes(t.bytes), t.channel.title(), formatSeconds(t.lately), formatSeconds(t.usual()), against)
 }
 
-// commonHost gives the only host that can explain all the slow channels, or "".
+// commonHost gives the only host that can explain all the slow channels, and without which others do better, or "".
 func (j *job) commonHost(slow []slowChannel) string {
 	complete := slices.IndexFunc(slow, slowChannel.isComplete)
 	if complete < 0 || slices.ContainsFunc(slow, func(s slowChannel) bool { return s.worst.reach == unknownReach }) {
@@ -96,7 +123,8 @@ func (j *job) commonHost(slow []slowChannel) string {
 		unproven := unprovenHosts(slow)
 		suspects = slices.DeleteFunc(suspects, func(host string) bool { return !unproven[host] })
 	}
-	if len(suspects) != 1 {
+	othersDoBetter := func(s slowChannel) bool { return s.isOutdoneWithout(suspects[0]) }
+	if len(suspects) != 1 || !slices.ContainsFunc(slow, othersDoBetter) {
 		return ""
 	}
 	return suspects[0]
@@ -112,12 +140,9 @@ func unprovenHosts(slow []slowChannel) map[string]bool {
 			continue
 		}
 		visited[like[0]] = true
-		// Where all are slower than they were, none is good.
-		for _, t := range like {
-			if !t.isSlow() && t.lately*leastSlowdown <= s.worst.lately {
-				for _, p := range t.channel.ends {
-					proven[p] = true
-				}
+		for _, t := range s.goodPeers() {
+			for _, p := range t.channel.ends {
+				proven[p] = true
 			}
 		}
 	}
