@@ -186,6 +186,8 @@ func ifKnown[T comparable](value T, format func(T) string) string {
 	return format(value)
 }
 
+func inUnit(figure float64, unit string) string { return human.Figure(figure) + " " + unit }
+
 func formatChange(fraction float64) string { return fmt.Sprintf("%+.1f%%", 100*fraction) }
 
 func formatShare(fraction float64) string { return fmt.Sprintf("%.0f%%", 100*fraction) }

@@ -111,7 +111,7 @@ func (v *checkView) stages() []block {
 		for _, score := range s.Scores {
 			graded.Scores = append(graded.Scores, result.Score{Bandwidth: score.Figure, Grade: score.Grade})
 		}
-		row := cells(s.Title(), "", human.Figure(s.Median)+" "+s.Unit, human.Figure(graded.Lowest())+" "+s.Unit, "", "", "")
+		row := cells(s.Title(), "", inUnit(s.Median, s.Unit), inUnit(graded.Lowest(), s.Unit), "", "", "")
 		t.addCells(append(row, gradesOf(graded))...)
 	}
 

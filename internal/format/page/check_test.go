@@ -67,7 +67,8 @@ func TestEveryFigureOfAHostIsOnItsSheet(t *testing.T) {
 		report := checkReport(rapid.IntRange(1, 20).Draw(r, "hosts"), rails, name)
 		products := result.GPUStage{Name: "product_bf16", Unit: result.UnitTFLOPS}
 		for _, rank := range report.Ranks {
-			score := result.GPUScore{Host: rank.Host, Rank: rank.Rank, Figure: 600 + float64(rank.Rank), Grade: result.Good}
+			score := result.GPUScore{Host: rank.Host, Rank: rank.Rank, Grade: result.Good}
+			score.Figure = 600 + float64(rank.Rank)
 			products.Scores = append(products.Scores, score)
 		}
 		report.Check.GPUStages = []result.GPUStage{products}

@@ -203,7 +203,8 @@ func tabulateCurves(series []runCurve, isFolded bool) []block {
 // cellsOf gives a point's time, its bandwidth and what NCCL chose for it.
 func (c runCurve) cellsOf(point result.Point) []cell {
 	typical := point.Typical()
-	row := cells(human.Microseconds(typical.TimeUS), human.Bandwidth(c.bandwidth(typical)), formatChoice(typical.Choice))
+	row := cells(human.Microseconds(typical.TimeUS), human.Bandwidth(c.bandwidth(typical)),
+		formatChoice(typical.Choice))
 	if slices.ContainsFunc(point.Rows, result.Row.IsWrong) {
 		row[1] = shaded(failed, row[1].Text+", wrong data")
 	}
@@ -219,5 +220,6 @@ func formatSize(bytes int64) string {
 }
 
 func formatChoice(c result.Choice) string {
-	return joinFacts(c.Algorithm, c.Protocol, ifKnown(c.Channels, func(n int) string { return human.Count(n, "channel") }))
+	channels := ifKnown(c.Channels, func(n int) string { return human.Count(n, "channel") })
+	return joinFacts(c.Algorithm, c.Protocol, channels)
 }

@@ -43,7 +43,8 @@ func describeRecords(e *result.Explanation) string {
 	for _, kind := range slices.Sorted(maps.Keys(e.Files)) {
 		files = append(files, human.Count(e.Files[kind], strings.ReplaceAll(kind, "_", " ")+" file"))
 	}
-	return joinFacts(fmt.Sprintf("%d of %s recorded", e.Recorded, human.Count(e.Ranks, "rank")), strings.Join(files, ", "))
+	recorded := fmt.Sprintf("%d of %s recorded", e.Recorded, human.Count(e.Ranks, "rank"))
+	return joinFacts(recorded, strings.Join(files, ", "))
 }
 
 func explainSections(r *run) []section {

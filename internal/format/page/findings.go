@@ -81,12 +81,19 @@ func (r *run) identify(finding result.Finding) []string {
 
 	var lines []string
 	for _, part := range parts {
-		labelled := func(label, value string) string { return ifKnown(value, func(v string) string { return label + v }) }
 		lines = append(lines, joinFacts(part.Title(), listHosts(part.Hosts), labelled("switch ", r.switchOf(part)),
 			labelled("PCI ", part.PCIAddress), part.UUID, labelled("GUID ", part.GUID),
 			labelled("serial ", part.Serial), labelled("firmware ", part.Firmware)))
 	}
 	return lines
+}
+
+// labelled puts a label before a value, unless that is empty.
+func labelled(label, value string) string {
+	if value == "" {
+		return ""
+	}
+	return label + value
 }
 
 // switchOf names the leaf that a host or its NIC is cabled to, if that is known.
@@ -121,10 +128,11 @@ func (v *checkView) evidence(finding result.Finding) []block {
 			if !r.isOfRail() {
 				stage += ", " + human.Ranks(r.ranks)
 			}
-			inUnit := func(figure float64) string { return human.Figure(figure) + " " + r.unit }
-			row := cells(stage, "", ifKnown(r.reference, inUnit), ifKnown(r.share(), formatShare), r.describeSamples(),
-				r.route())
-			row[1] = shaded(r.shade, inUnit(r.figure))
+			row := cells(stage, "", "", ifKnown(r.share(), formatShare), r.describeSamples(), r.route())
+			row[1] = shaded(r.shade, inUnit(r.figure, r.unit))
+			if r.reference > 0 {
+				row[2].Text = inUnit(r.reference, r.unit)
+			}
 			t.addCells(row...)
 		}
 	}

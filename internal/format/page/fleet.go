@@ -135,6 +135,8 @@ func (v *checkView) fleet() []block {
 // compareFaults puts faults first, worst first, and leaves the rest in their order.
 func compareFaults(a, b shade) int { return min(a.order(), low.order()) - min(b.order(), low.order()) }
 
+func compareSpots(a, b spot) int { return compareReadings(*a.reading, *b.reading) }
+
 func worstShade(spots []spot) shade {
 	worst := plain
 	for _, s := range spots {
@@ -179,7 +181,8 @@ func (v *checkView) drawGrid(hosts [][]spot, lanes []spot) grid {
 	}
 	for i, host := range hosts {
 		if len(faultyLanes[i]) > 0 {
-			g.Faulty = append(g.Faulty, gridFault{Host: v.byName[host[0].host].link(), Where: human.List(faultyLanes[i])})
+			fault := gridFault{Host: v.byName[host[0].host].link(), Where: human.List(faultyLanes[i])}
+			g.Faulty = append(g.Faulty, fault)
 		}
 	}
 	return g
@@ -200,7 +203,7 @@ func tabulateSwitches(groups [][]spot, lanes []spot) []block {
 		for _, lane := range lanes {
 			var worst cell
 			if spots := inLane(group, lane.lane); len(spots) > 0 {
-				worst = slices.MinFunc(spots, func(a, b spot) int { return compareReadings(*a.reading, *b.reading) }).cell()
+				worst = slices.MinFunc(spots, compareSpots).cell()
 			}
 			row = append(row, worst)
 		}

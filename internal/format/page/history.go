@@ -25,7 +25,19 @@ func judgeLatest(h *history.History) *history.Judgement {
 	if latest < 0 || !slices.ContainsFunc(h.Nights[:latest], func(n history.Night) bool { return n.IsCheck() }) {
 		return nil
 	}
-	return history.Judge(h, latest, history.Options{})
+	past := history.Judge(h, latest, history.Options{})
+
+	// The page is no gate, so a past that is too short is only noted. The run's own flaws are shown with the run.
+	var findings []result.Finding
+	for _, finding := range past.Findings {
+		if finding.Kind == history.TooLittlePast || finding.Kind == history.UnsoundRun {
+			past.Notes = append(past.Notes, finding.Message)
+		} else {
+			findings = append(findings, finding)
+		}
+	}
+	past.Findings = findings
+	return past
 }
 
 func savedJudgement(r *result.Report) *history.Judgement {
@@ -40,20 +52,10 @@ func historySections(h *history.History, past *history.Judgement) []section {
 	if past == nil {
 		return nil
 	}
-	// The page gives no verdict on a past that is too short, and the run's own flaws are shown with the run.
-	judged := &run{Report: &result.Report{}}
-	notes := past.Notes
-	for _, finding := range past.Findings {
-		if finding.Kind == history.TooLittlePast || finding.Kind == history.UnsoundRun {
-			notes = append(notes, finding.Message)
-		} else {
-			judged.Findings = append(judged.Findings, finding)
-		}
-	}
-
+	judged := &run{Report: &result.Report{Findings: past.Findings}}
 	blocks := []block{paragraph("%s was %s.", past.Run, describePast(past))}
 	blocks = slices.Concat(blocks, findingCards(judged), drawDeclines(h, past.Declines), tabulateJudgement(past))
-	for _, note := range notes {
+	for _, note := range past.Notes {
 		blocks = append(blocks, block{Text: note})
 	}
 	return []section{
@@ -67,8 +69,8 @@ func tabulateJudgement(j *history.Judgement) []block {
 	shifts := func(caption string, all []history.Shift) []block {
 		t := newProseTable(caption, "part", "stage", "change", "before", "after", "shape", "since", "beside")
 		for _, s := range all {
-			t.add(nameShifted(s), s.Title, formatChange(s.Change), human.Figure(s.Before)+" "+s.Unit,
-				human.Figure(s.After)+" "+s.Unit, string(s.Shape), formatDate(s.Since), listChanges(s.Beside))
+			t.add(nameShifted(s), s.Title, formatChange(s.Change), inUnit(s.Before, s.Unit), inUnit(s.After, s.Unit),
+				string(s.Shape), formatDate(s.Since), listChanges(s.Beside))
 		}
 		return t.foldedAfter(shownRows)
 	}
@@ -86,7 +88,8 @@ func tabulateJudgement(j *history.Judgement) []block {
 		blocks = append(blocks, paragraph("Gone since the night before: %s", listHosts(j.GoneHosts)))
 	}
 	if len(j.LeftOut) > 0 {
-		blocks = append(blocks, folded("No part of the past: "+human.Count(len(j.LeftOut), "file"), listSkipped(j.LeftOut)))
+		summary := "No part of the past: " + human.Count(len(j.LeftOut), "file")
+		blocks = append(blocks, folded(summary, listSkipped(j.LeftOut)))
 	}
 	return blocks
 }
@@ -129,7 +132,8 @@ func drawDeclines(h *history.History, declines []history.Shift) []block {
 	var trends []trend
 	for _, s := range declines[:min(len(declines), mostCharts)] {
 		if s.Series >= 0 {
-			trends = append(trends, trend{title: joinFacts(nameShifted(s), s.Title), unit: s.Unit, points: h.Series[s.Series].Points})
+			title := joinFacts(nameShifted(s), s.Title)
+			trends = append(trends, trend{title: title, unit: s.Unit, points: h.Series[s.Series].Points})
 		}
 	}
 	return drawTrends(h, trends)
@@ -137,9 +141,9 @@ func drawDeclines(h *history.History, declines []history.Shift) []block {
 
 // drawFleetTrends charts the median of each kind of stage, the network's first.
 func drawFleetTrends(h *history.History) []block {
-	type kind struct{ stage, variant string }
+	kindOf := func(s history.Series) [2]string { return [2]string{s.Measure.Stage, s.Measure.Variant} }
 	var trends []trend
-	for _, alike := range grouping.By(h.Series, func(s history.Series) kind { return kind{s.Measure.Stage, s.Measure.Variant} }) {
+	for _, alike := range grouping.By(h.Series, kindOf) {
 		byNight := make([][]float64, len(h.Nights))
 		for _, series := range alike {
 			for _, point := range series.Points {
@@ -148,7 +152,8 @@ func drawFleetTrends(h *history.History) []block {
 		}
 
 		measure := alike[0].Measure
-		t := trend{title: "Median: " + strings.TrimSuffix(measure.Title(), fmt.Sprint(" ", measure.Rail)), unit: measure.Unit()}
+		ofAllRails := strings.TrimSuffix(measure.Title(), fmt.Sprint(" ", measure.Rail))
+		t := trend{title: "Median: " + ofAllRails, unit: measure.Unit()}
 		for night, values := range byNight {
 			if len(values) > 0 {
 				t.points = append(t.points, history.Point{Night: int32(night), Value: float32(result.Median(values))})
@@ -186,7 +191,8 @@ func drawTrends(h *history.History, trends []trend) []block {
 		for _, point := range t.points {
 			data.marks = append(data.marks, mark{X: timeOf(int(point.Night)), Y: float64(point.Value)})
 			if rows[point.Night] == nil {
-				rows[point.Night] = append(cells(formatTime(h.Nights[point.Night].Started)), make([]cell, len(trends))...)
+				rows[point.Night] = make([]cell, 1+len(trends))
+				rows[point.Night][0].Text = formatTime(h.Nights[point.Night].Started)
 			}
 			rows[point.Night][1+column].Text = human.Figure(float64(point.Value))
 		}

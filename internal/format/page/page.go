@@ -124,6 +124,9 @@ func (p *Page) add(sections ...section) {
 func summarize(r *run) []block {
 	blocks := []block{{Lead: joinFacts(r.name+": "+string(r.Status), r.facts)}, {Text: r.flaw}}
 	blocks = append(blocks, findingCards(r)...)
+	if len(r.Findings) == 0 && r.flaw == "" {
+		blocks[0].Lead += " · no findings"
+	}
 	if culprits := r.Culprits(); len(culprits) > 0 {
 		blocks = append(blocks, block{Code: "Hosts at fault: " + strings.Join(culprits, ",")})
 	}
@@ -175,13 +178,15 @@ var toneShades = map[tone]shade{bad: failed, doubt: undecided, good: fine}
 // listSection lists every run and every file that gave none. It also has the earlier runs that were kept whole.
 func (c *Runs) listSection(earlier []*run) section {
 	const mostMessages = 3
-	t := newProseTable("Latest first", "run", "started", "verdict", "findings", "coverage", "peak bandwidth", "comparison")
+	t := newProseTable("Latest first", "run", "started", "verdict", "findings", "coverage", "peak bandwidth",
+		"comparison")
 	for _, r := range c.all {
 		lines := []string{joinFacts(describeFindings(r.Findings), nameCulprits(r.Report), r.flaw)}
 		for _, finding := range r.Findings[:min(len(r.Findings), mostMessages)] {
 			lines = append(lines, finding.Message)
 		}
-		row := cells(r.name, formatTime(r.Started), "", strings.Join(lines, "\n"), r.coverage, r.peak, r.against.outcome())
+		row := cells(r.name, formatTime(r.Started), "", strings.Join(lines, "\n"), r.coverage, r.peak,
+			r.against.outcome())
 		row[2] = shaded(toneShades[r.tone], verdictOf[r.tone])
 		t.addCells(row...)
 	}

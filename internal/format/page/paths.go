@@ -68,7 +68,7 @@ func (v *checkView) paths() []block {
 func newMatrix(caption string, names []string) *table {
 	const longestHeading = 8
 	areLong := slices.ContainsFunc(names, func(name string) bool { return len(name) > longestHeading })
-	t := newTable(caption, "group")
+	t := &table{Caption: caption, Class: "dense", Head: []string{"group"}}
 	for i, name := range names {
 		heading := name
 		if areLong {

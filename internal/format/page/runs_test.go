@@ -49,7 +49,8 @@ func TestTheLatestNightLeadsWhateverTheOrderOfTheFiles(t *testing.T) {
 			runs.Add(runfile.File{Name: fmt.Sprint(night), Runs: reports[night : night+1]})
 		}
 		for age, run := range runs.all {
-			if run.name != fmt.Sprint(len(all)-1-age) || run.isEarlier != (age > 0) || run.isTrimmed != (age > maxEarlierRuns) {
+			isInOrder := run.name == fmt.Sprint(len(all)-1-age)
+			if !isInOrder || run.isEarlier != (age > 0) || run.isTrimmed != (age > maxEarlierRuns) {
 				r.Fatalf("place %d has night %s, earlier: %t, trimmed: %t", age, run.name, run.isEarlier, run.isTrimmed)
 			}
 		}
@@ -70,10 +71,28 @@ func TestAFolderShowsHostsByNight(t *testing.T) {
 	testenv.WriteFile(t, filepath.Join(dir, "torn.json"), `{"schema":`, 0o644)
 
 	wantText(t, renderFolder(t, dir),
-		"Passed", nightly.FileName(32), "Of 32 earlier runs since 2026-01-01, 1 did not pass.", "1 file could not be read",
+		"Passed", nightly.FileName(32), "Of 32 earlier runs since 2026-01-01, 1 did not pass.",
+		"1 file could not be read",
 		"Hosts by night, 2026-02-02 back to 2026-01-03", "| "+nightly.HostName(2)+" | 100 | | ▼50 | 100",
 		"2 older nights", "Latest first", nightly.FileName(31), nightly.FileName(30), "✕ Failed", nightly.FileName(0),
 		"torn.json | ", "cut short")
+}
+
+func TestAPartThatLosesSpeedIsNamedWhileItStillPasses(t *testing.T) {
+	onRail := nightly.Only(nightly.Site{Stage: result.StageRail, Host: 5, Index: 1})
+	fleet := nightly.Fleet{
+		Hosts: 8, GPUs: 2, Noise: 0.005, Seed: 1, Brief: true,
+		Effects:  []nightly.Effect{nightly.Decline(20, 1, 0.09, onRail)},
+		Upgrades: []nightly.Upgrade{{Night: 10, NCCL: "2.99.1"}},
+	}
+	dir := t.TempDir()
+	if err := fleet.Write(dir, 30); err != nil {
+		t.Fatal(err)
+	}
+	host := nightly.HostName(5)
+	wantText(t, renderFolder(t, dir),
+		"Passed, but "+host+" lost speed", "Beside its past: 1 error, 0 warnings", host+" · NIC mlx5_1",
+		"Changes of set-up", "| 2026-01-11 | NCCL", "2.99.1", "Hosts by night", "| "+host+" | ▽")
 }
 
 func TestAFileThatIsNotComparedSaysWhy(t *testing.T) {
@@ -98,5 +117,6 @@ func TestAFoldersLatestBenchmarkIsHeldToTheLastThatPassed(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	wantText(t, renderFolder(t, dir), "Passed, but "+filepath.Join(dir, "7.json")+" is slower than "+filepath.Join(dir, "9.json"))
+	wantText(t, renderFolder(t, dir),
+		"Passed, but "+filepath.Join(dir, "7.json")+" is slower than "+filepath.Join(dir, "9.json"))
 }

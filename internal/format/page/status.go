@@ -19,8 +19,8 @@ func statusSection(ras *result.RAS) section {
 	if ras.Basis != "" {
 		movement += ", by its " + string(ras.Basis)
 	}
-	blocks := []block{{Text: joinFacts(movement, fmt.Sprintf("processes: %d", ras.Processes), human.Count(ras.GPUs, "GPU"),
-		human.Count(ras.Nodes, "host"), "NCCL "+ras.NCCL, "asked at "+ras.Address)}}
+	blocks := []block{{Text: joinFacts(movement, fmt.Sprintf("processes: %d", ras.Processes),
+		human.Count(ras.GPUs, "GPU"), human.Count(ras.Nodes, "host"), "NCCL "+ras.NCCL, "asked at "+ras.Address)}}
 
 	groups := newProseTable("Communicators", "how many", "hosts in each", "ranks in each", "state", "errors")
 	for _, g := range ras.Groups {
@@ -41,7 +41,8 @@ func statusSection(ras *result.RAS) section {
 		for _, line := range d.Lines {
 			lines.addCells(shaded(diagnosticShades[line.Level], string(line.Level)), cell{Text: line.Text})
 		}
-		blocks = append(blocks, paragraph("NCCL's diagnostics: %s", joinFacts(string(d.State), d.Detail)), lines.block())
+		state := joinFacts(string(d.State), d.Detail)
+		blocks = append(blocks, paragraph("NCCL's diagnostics: %s", state), lines.block())
 	}
 	return section{Title: "Status", Blocks: blocks}
 }

@@ -13,7 +13,8 @@ import (
 func tuneSection(tune *result.Tune) section {
 	blocks := []block{paragraph("NCCL's defaults are best of all that was tried, so the table has no rules.")}
 	if tune.Rules > 0 {
-		blocks = []block{paragraph("The table for %s has %s:", tune.Plugin, human.Count(tune.Rules, "rule")), {Code: tune.Table}}
+		rules := human.Count(tune.Rules, "rule")
+		blocks = []block{paragraph("The table for %s has %s:", tune.Plugin, rules), {Code: tune.Table}}
 	}
 	for _, sizes := range grouping.By(tune.Sizes, func(s result.TunedSize) string { return s.Collective }) {
 		blocks = append(blocks, drawGains(sizes)...)

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -58,7 +59,11 @@ func (c *Runs) drawBanner(leading []*run, past *history.Judgement) banner {
 			b.Tone = doubt
 			b.Verdict += ", but " + reservation
 		}
-		if warnings := countFindings(all.Findings, result.Warning); warnings > 0 {
+		warnings := countFindings(all.Findings, result.Warning)
+		if past != nil {
+			warnings += countFindings(past.Findings, result.Warning)
+		}
+		if warnings > 0 {
 			b.Tone = doubt
 			b.Verdict += ", with " + human.Count(warnings, "warning")
 		}
@@ -74,6 +79,9 @@ func (c *Runs) drawBanner(leading []*run, past *history.Judgement) banner {
 	}
 	if len(leading) > mostLines {
 		b.Lines = append(b.Lines, fmt.Sprintf("All %d runs: %s", len(leading), describeFindings(all.Findings)))
+	}
+	if past != nil && len(past.Findings) > 0 {
+		b.Lines = append(b.Lines, "Beside its past: "+describeFindings(past.Findings))
 	}
 	b.Lines = append(b.Lines, c.describeTheRest()...)
 	return b
@@ -111,10 +119,10 @@ func (c *Runs) reservation(leading []*run, past *history.Judgement) string {
 			return fmt.Sprintf("%s is slower than %s", r.against.After, r.against.Before)
 		}
 	}
-	if past != nil {
-		if declined := (&result.Report{Findings: past.Findings}); declined.HasErrors() && len(past.Declines) > 0 {
-			return human.List(slices.Concat(declined.Culprits(), declined.PartsAtFault())) + " lost speed over the nights"
-		}
+	if past != nil && countFindings(past.Findings, result.Error) > 0 {
+		declined := result.Report{Findings: past.Findings}
+		names := human.List(slices.Concat(declined.Culprits(), declined.PartsAtFault()))
+		return cmp.Or(names, "the fleet") + " lost speed over the nights"
 	}
 	judgedNoSpeed := func(r *run) bool { return r.Check != nil && r.Check.Coverage != nil && !r.Check.JudgedSpeed() }
 	if slices.ContainsFunc(leading, judgedNoSpeed) {
@@ -129,7 +137,7 @@ func (c *Runs) describeTheRest() []string {
 	if earlier := c.where(func(r *run) bool { return r.isEarlier }); len(earlier) > 0 {
 		notPassed := c.where(func(r *run) bool { return r.isEarlier && r.tone != good })
 		lines = append(lines, fmt.Sprintf("The verdict is that of the latest. Of %s since %s, %d did not pass.",
-			human.Count(len(earlier), "earlier run"), earlier[len(earlier)-1].Started.Format(time.DateOnly), len(notPassed)))
+			human.Count(len(earlier), "earlier run"), formatDate(earlier[len(earlier)-1].Started), len(notPassed)))
 	}
 	unjudged := slices.DeleteFunc(slices.Clone(c.comparisons), func(c *compared) bool { return len(c.Lines) > 0 })
 	if len(unjudged) > 0 {
