@@ -34,7 +34,7 @@ func TestWhoIsNamedForStalls(t *testing.T) {
 	times := func(n int, paused ...int) [][]int { return slices.Repeat([][]int{paused}, n) }
 	for name, c := range map[string]struct {
 		stalls  [][]int // the ranks that stood still in each
-		seconds time.Duration
+		seconds int
 		want    string
 	}{
 		"one rank":             {times(6, 5), 1, "warning [node1] [5]"},
@@ -58,7 +58,7 @@ func TestWhoIsNamedForStalls(t *testing.T) {
 		for _, paused := range c.stalls {
 			op := usual
 			op.timeUS = float64(c.seconds) * 1e6
-			op.pause = teamPause(c.seconds*time.Second, paused)
+			op.pause = teamPause(time.Duration(c.seconds)*time.Second, paused)
 			stats.add(op)
 		}
 
