@@ -41,7 +41,9 @@ func (r *run) evidenceOfCause(index int) []block {
 func describeRecords(e *result.Explanation) string {
 	var files []string
 	for _, kind := range slices.Sorted(maps.Keys(e.Files)) {
-		files = append(files, human.Count(e.Files[kind], strings.ReplaceAll(kind, "_", " ")+" file"))
+		if e.Files[kind] > 0 {
+			files = append(files, human.Count(e.Files[kind], strings.ReplaceAll(kind, "_", " ")+" file"))
+		}
 	}
 	recorded := fmt.Sprintf("%d of %s recorded", e.Recorded, human.Count(e.Ranks, "rank"))
 	return joinFacts(recorded, strings.Join(files, ", "))

@@ -56,7 +56,7 @@ func historySections(h *history.History, past *history.Judgement) []section {
 	blocks := []block{paragraph("%s was %s.", past.Run, describePast(past))}
 	blocks = slices.Concat(blocks, findingCards(judged), drawDeclines(h, past.Declines), tabulateJudgement(past))
 	for _, note := range past.Notes {
-		blocks = append(blocks, block{Text: note})
+		blocks = append(blocks, paragraph("Note: %s", note))
 	}
 	return []section{
 		{Title: "History", Blocks: blocks},

@@ -131,7 +131,7 @@ func summarize(r *run) []block {
 		blocks = append(blocks, block{Code: "Hosts at fault: " + strings.Join(culprits, ",")})
 	}
 	for _, note := range r.Notes {
-		blocks = append(blocks, block{Text: note})
+		blocks = append(blocks, paragraph("Note: %s", note))
 	}
 	return blocks
 }

@@ -50,6 +50,7 @@ type run struct {
 	// flaw says why a run that calls itself ok is no pass.
 	flaw                  string
 	facts, coverage, peak string
+	hosts                 []string
 	against               *compared
 
 	// These are set as the page is drawn.
@@ -112,6 +113,12 @@ func (c *Runs) add(file runfile.File, nights []history.Run, isInFolder bool) []*
 		r.series = seriesOf(report, isInFolder)
 		r.tone, r.flaw = toneOf(report)
 		r.facts = factsOf(report)
+		r.hosts = report.Hosts()
+		if report.Doctor != nil && len(r.hosts) == 0 {
+			for _, host := range report.Doctor.Hosts {
+				r.hosts = append(r.hosts, host.Name)
+			}
+		}
 		r.coverage = describeCoverage(report)
 		r.peak = describePeak(report)
 		runs = append(runs, r)

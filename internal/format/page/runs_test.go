@@ -95,6 +95,20 @@ func TestAPartThatLosesSpeedIsNamedWhileItStillPasses(t *testing.T) {
 		"Changes of set-up", "| 2026-01-11 | NCCL", "2.99.1", "Hosts by night", "| "+host+" | ▽")
 }
 
+func TestALaterCheckOfOtherHostsClearsNoCulprit(t *testing.T) {
+	earlier := checkReport(4, 2, numberedHost)
+	earlier.Started = nightly.Started(0)
+	passOf := func(hosts int) *result.Report {
+		later := checkReport(hosts, 1, numberedHost)
+		later.Status = result.OK
+		later.Started = nightly.Started(1)
+		later.Check.GPUStages = []result.GPUStage{{Name: result.StageLoad}}
+		return later
+	}
+	wantText(t, render(t, earlier, passOf(1)), "Passed, but an earlier run blames n1, which no later one tested")
+	wantText(t, render(t, earlier, passOf(4)), "Passed run1.json", "Of 1 earlier run since 2026-01-01, 1 did not pass.")
+}
+
 func TestAFileThatIsNotComparedSaysWhy(t *testing.T) {
 	other := sweepReport(100)
 	for i := range other.Results {

@@ -124,11 +124,32 @@ func (c *Runs) reservation(leading []*run, past *history.Judgement) string {
 		names := human.List(slices.Concat(declined.Culprits(), declined.PartsAtFault()))
 		return cmp.Or(names, "the fleet") + " lost speed over the nights"
 	}
+	// In a folder such a host has most likely been drained, but named runs may be of different fleets.
+	if hosts := c.uncleared(func(r *run) bool { return !r.isInFolder }); len(hosts) > 0 {
+		return "an earlier run blames " + human.List(hosts) + ", which no later one tested"
+	}
 	judgedNoSpeed := func(r *run) bool { return r.Check != nil && r.Check.Coverage != nil && !r.Check.JudgedSpeed() }
 	if slices.ContainsFunc(leading, judgedNoSpeed) {
 		return "a check judged no speed"
 	}
 	return ""
+}
+
+// uncleared lists the hosts that the wanted earlier runs blame, and that no run of their series has had since.
+func (c *Runs) uncleared(wanted func(*run) bool) []string {
+	var hosts []string
+	seen := map[[2]string]bool{}
+	for _, r := range c.all {
+		for _, host := range r.Culprits() {
+			if r.isEarlier && wanted(r) && !seen[[2]string{r.series, host}] {
+				hosts = append(hosts, host)
+			}
+		}
+		for _, host := range slices.Concat(r.hosts, r.Culprits()) {
+			seen[[2]string{r.series, host}] = true
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(hosts)))
 }
 
 // describeTheRest says what the verdict leaves out: the earlier runs, and the files that were not read or compared.
@@ -139,9 +160,12 @@ func (c *Runs) describeTheRest() []string {
 		lines = append(lines, fmt.Sprintf("The verdict is that of the latest. Of %s since %s, %d did not pass.",
 			human.Count(len(earlier), "earlier run"), formatDate(earlier[len(earlier)-1].Started), len(notPassed)))
 	}
-	unjudged := slices.DeleteFunc(slices.Clone(c.comparisons), func(c *compared) bool { return len(c.Lines) > 0 })
-	if len(unjudged) > 0 {
-		lines = append(lines, human.Count(len(unjudged), "file")+" could not be compared: Runs says why.")
+	if hosts := c.uncleared(func(r *run) bool { return r.isInFolder }); len(hosts) > 0 {
+		lines = append(lines, "At fault earlier, and in no run since: "+human.List(hosts))
+	}
+	uncompared := slices.DeleteFunc(slices.Clone(c.comparisons), func(c *compared) bool { return len(c.Lines) > 0 })
+	if len(uncompared) > 0 {
+		lines = append(lines, human.Count(len(uncompared), "file")+" could not be compared: Runs says why.")
 	}
 	if c.unread > 0 {
 		lines = append(lines, human.Count(c.unread, "file")+" could not be read: Runs says why.")
