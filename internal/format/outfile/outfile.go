@@ -4,26 +4,29 @@ package outfile
 import (
 	"bufio"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 )
 
-// Write replaces the file at path with what fill writes, and keeps its mode. If fill fails, the file stays as it was.
-// A stream is written in place.
+// Write replaces the file at path with what fill writes, and keeps its mode and owner. If fill fails, the file stays as
+// it was. A stream is written in place, and so is a file that cannot be replaced, such as one that is mounted.
 func Write(path string, fill func(io.Writer) error) error {
 	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return replace(target(path), nil, fill)
+	}
 	if err != nil {
-		return replace(path, nil, fill)
+		return err
 	}
 	if stream := standardStream(info); stream != nil {
 		return buffered(stream, fill)
 	}
 	if info.Mode().IsRegular() {
-		return replace(path, info, fill)
+		return replace(target(path), info, fill)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
@@ -32,22 +35,70 @@ func Write(path string, fill func(io.Writer) error) error {
 	return fillAndClose(file, fill)
 }
 
-// IsStream reports whether path is written in place. Such a write can wait for a reader, and cannot be taken back.
+// IsStream reports whether a write to path can wait for a reader, and cannot be taken back.
 func IsStream(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && (!info.Mode().IsRegular() || standardStream(info) != nil)
 }
 
-// Probe finds out whether Write could start, and changes nothing.
+// IsOwnPipe reports whether path is a pipe other than stdout and stderr, so that nothing printed can cut into it.
+func IsOwnPipe(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode()&fs.ModeNamedPipe != 0 && standardStream(info) == nil
+}
+
+// Collide reports whether a write to one path would spoil a write to the other. Neither has to exist yet.
+// Two names for a terminal, stdout or stderr do not collide, since the second write only adds to the first.
+func Collide(a, b string) bool {
+	if IsStream(a) && !IsOwnPipe(a) {
+		return absolute(a) == absolute(b)
+	}
+	folderA, nameA := filepath.Split(target(a))
+	folderB, nameB := filepath.Split(target(b))
+	return absolute(a) == absolute(b) || sameFile(a, b) || nameA == nameB && sameFile(folderA+".", folderB+".")
+}
+
+func absolute(path string) string {
+	if whole, err := filepath.Abs(path); err == nil {
+		return whole
+	}
+	return path
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// Probe finds out whether Write could succeed, and changes nothing.
 func Probe(path string) error {
-	if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
-		return nil // Opening and closing a pipe would end its reader.
+	if IsOwnPipe(path) {
+		return unix.Access(path, unix.W_OK) // Opening and closing a pipe would end its reader.
 	}
 	stop := errors.New("only a probe")
 	if err := Write(path, func(io.Writer) error { return stop }); !errors.Is(err, stop) {
 		return err
 	}
 	return nil
+}
+
+// target follows path while it is a symbolic link, even to a file that does not exist yet.
+// It never cleans a path, since ".." after a link to a folder does not lead where the text suggests.
+func target(path string) string {
+	const mostLinks = 40 // The kernel follows no more.
+	for range mostLinks {
+		next, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if !filepath.IsAbs(next) {
+			folder, _ := filepath.Split(path)
+			next = folder + next
+		}
+		path = next
+	}
+	return path
 }
 
 // standardStream gives stdout or stderr, if that is the same file. It may be a log that holds much else, so it must be
@@ -59,27 +110,6 @@ func standardStream(info fs.FileInfo) *os.File {
 		}
 	}
 	return nil
-}
-
-// replace writes a temporary file beside the target, and renames it. old is nil if there is no file yet.
-func replace(path string, old fs.FileInfo, fill func(io.Writer) error) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	// os.CreateTemp would ignore the umask.
-	temporary := filepath.Join(filepath.Dir(path), fmt.Sprintf(".ncclrun-%016x", rand.Uint64()))
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temporary)
-	if old != nil {
-		_ = file.Chmod(old.Mode()) // Not every file system has modes.
-	}
-	if err := fillAndClose(file, fill); err != nil {
-		return err
-	}
-	return os.Rename(temporary, path)
 }
 
 func fillAndClose(file *os.File, fill func(io.Writer) error) error {
