@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -24,17 +25,13 @@ func (r *results) conclude(code exit.Code, fatal []result.Finding) exit.Code {
 	var announcing sync.WaitGroup
 	announcing.Go(func() { r.announce(fatal...) })
 	saved := r.saveFiles(code, fatal)
-	announcing.Wait()
-
-	var streamErrors []result.Finding
 	if saved.summary == nil {
 		<-r.concluded
 	} else {
 		defer close(r.concluded)
-		streamErrors = r.printSummary(saved.summary)
 	}
-	written, errs := saveAll(saved.streams, saved.report)
-	streamErrors = append(streamErrors, errs...)
+
+	written, streamErrors := r.writeStreams(saved, &announcing)
 	if saved.summary != nil {
 		r.logLocation(append(saved.written, written...))
 	}
@@ -51,6 +48,24 @@ func (r *results) conclude(code exit.Code, fatal []result.Finding) exit.Code {
 		r.config.Retract()
 	}
 	return code
+}
+
+// writeStreams prints any summary, and writes the outputs that are streams. Pipes of their own wait neither for stdout
+// nor for each other. The rest follow the announcement and the summary.
+func (r *results) writeStreams(saved savedFiles, announcing *sync.WaitGroup) ([]Output, []result.Finding) {
+	pipes, shared := splitOutputs(saved.streams, Output.sharesStream)
+	var piped []Output
+	var pipeErrors, printErrors []result.Finding
+	var piping sync.WaitGroup
+	piping.Go(func() { piped, pipeErrors = r.writes.saveAll(pipes, saved.report) })
+
+	announcing.Wait()
+	if saved.summary != nil {
+		printErrors = r.printSummary(saved.summary)
+	}
+	written, sharedErrors := r.writes.saveAll(shared, saved.report)
+	piping.Wait()
+	return append(written, piped...), slices.Concat(printErrors, sharedErrors, pipeErrors)
 }
 
 // awaitConclusion returns once the first conclude has finished, if one has begun.
@@ -94,12 +109,12 @@ func (r *results) saveFiles(code exit.Code, findings []result.Finding) (saved sa
 	r.addFindings(findings)
 
 	var files []Output
-	files, saved.streams = splitOutputs(r.finalOutputs)
-	saved.written, saved.errors = saveAll(files, r.final)
+	files, saved.streams = splitOutputs(r.finalOutputs, Output.isStream)
+	saved.written, saved.errors = r.writes.saveAll(files, r.final)
 	if len(saved.errors) > 0 {
 		// The files that could be written must show these errors too. The others are not tried again.
 		r.addFindings(saved.errors)
-		_, more := saveAll(saved.written, r.final)
+		_, more := r.writes.saveAll(saved.written, r.final)
 		saved.errors = append(saved.errors, more...)
 		r.finalOutputs = slices.Concat(saved.written, saved.streams)
 	}
@@ -133,12 +148,20 @@ func (r *results) setCode(code exit.Code) {
 
 // printSummary gives a finding if the summary could not be printed.
 func (r *results) printSummary(summary *result.Report) []result.Finding {
-	if r.config.Conclude == nil {
-		return nil
+	defer r.writes.begin(standardOutput)()
+	var err error
+	if r.config.Conclude != nil {
+		r.printing.Wait()
+		r.printedPass.Store(summary.Status == result.OK)
+		err = r.config.Conclude(summary)
 	}
-	r.printing.Wait()
-	r.printedPass.Store(summary.Status == result.OK)
-	if err := r.config.Conclude(summary); err != nil {
+	if r.config.Drain != nil {
+		drainErr := r.config.Drain()
+		if summary.Status == result.OK { // A command that met this error itself has failed with it already.
+			err = cmp.Or(err, drainErr)
+		}
+	}
+	if err != nil {
 		return []result.Finding{writeError(fmt.Errorf("printing the results: %w", err))}
 	}
 	return nil

@@ -64,6 +64,8 @@ type Config struct {
 	Announce func(result.Finding)
 	// Conclude prints the end of the results, however the job ends. Its copy of the report lacks what was announced.
 	Conclude func(*result.Report) error
+	// Drain follows Conclude, and waits until stdout has taken all that was printed.
+	Drain func() error
 	// Retract follows a Conclude that printed a pass, if the job fails after all.
 	Retract func()
 }

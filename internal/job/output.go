@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/format/outfile"
+	"github.com/ncclrun/ncclrun/internal/job/watchdog"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -21,6 +22,8 @@ type Output struct {
 	Write func(io.Writer, *result.Report) error
 	// OnlyAtEnd leaves the file out of checkpoints.
 	OnlyAtEnd bool
+	// KeepsProgress says that SaveProgress writes the file.
+	KeepsProgress bool
 	// NeverStale says that an earlier run's file would do harm if it were taken for this one's.
 	NeverStale bool
 }
@@ -154,32 +157,23 @@ func (o Output) cannotWrite(err error) error {
 	return exit.Errorf(exit.Internal, "cannot write %s: %w; mend that, or choose another path", o.Path, err)
 }
 
-// saveAll writes the report to each output. It lists those that it wrote, and gives a finding for each that failed.
-func saveAll(outputs []Output, report *result.Report) (written []Output, failures []result.Finding) {
-	for _, output := range outputs {
-		wrote, err := output.save(report)
-		if err != nil {
-			failures = append(failures, writeError(err))
-		}
-		if wrote {
-			written = append(written, output)
-		}
-	}
-	return written, failures
-}
-
 func writeError(err error) result.Finding {
-	return result.Finding{Severity: result.Error, Kind: "output", Message: err.Error()}
+	return result.Finding{Severity: result.Error, Kind: watchdog.OutputKind, Message: err.Error()}
 }
 
-// splitOutputs tells regular files from streams, such as stdout and pipes.
-func splitOutputs(outputs []Output) (files, streams []Output) {
+// sharesStream reports whether the output goes where the summary may, as to stdout or a terminal.
+func (o Output) sharesStream() bool { return outfile.IsStream(o.Path) && !outfile.IsOwnPipe(o.Path) }
+
+func (o Output) isStream() bool { return outfile.IsStream(o.Path) }
+
+// splitOutputs gives the outputs for which a test fails, and those for which it holds.
+func splitOutputs(outputs []Output, test func(Output) bool) (others, matching []Output) {
 	for _, output := range outputs {
-		if outfile.IsStream(output.Path) {
-			streams = append(streams, output)
+		if test(output) {
+			matching = append(matching, output)
 		} else {
-			files = append(files, output)
+			others = append(others, output)
 		}
 	}
-	return files, streams
+	return others, matching
 }

@@ -33,6 +33,7 @@ type results struct {
 
 	// printing counts the calls of Print in progress, which the summary must not cut into.
 	printing sync.WaitGroup
+	writes   writes
 	// concluded is closed when the first conclude has finished.
 	concluded chan struct{}
 	// printedPass says that the summary showed a pass, which has not been retracted.
@@ -115,6 +116,7 @@ func clone(report *result.Report) *result.Report {
 func (j *Job) Print(write func()) {
 	if j.IsLeader() && j.results.beginPrint() {
 		defer j.results.printing.Done()
+		defer j.results.writes.begin(standardOutput)()
 		write()
 	}
 }

@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"os"
+	"strings"
 
 	"github.com/ncclrun/ncclrun/internal/inspect/ras"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
@@ -23,6 +24,21 @@ func (w watched) RanksOf(process int) []result.Rank {
 }
 
 func (w watched) RecentWarnings() string { return w.job.ncclLog.Recent(w.job.peers.Load()) }
+
+func (w watched) Writing() string { return w.job.results.writes.String() }
+
+// Differences leaves out those of drivers and MPI, which do not make the ranks of NCCL disagree.
+func (w watched) Differences() (differences []string) {
+	r := w.job.results
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, finding := range r.report.Findings {
+		if finding.Kind == "differs" && strings.Contains(finding.Message, "NCCL") {
+			differences = append(differences, finding.Message)
+		}
+	}
+	return differences
+}
 
 func (w watched) AskRAS(ctx context.Context) string {
 	return ras.OwnJob(ctx, w.job.settings.Get("NCCL_RAS_ADDR"))

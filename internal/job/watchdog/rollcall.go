@@ -111,7 +111,9 @@ func (w *Watchdog) takeRoll(world *bootstrap.World) (snapshot, bool) {
 }
 
 func (w *Watchdog) snapshot(states map[int]State) snapshot {
-	return newSnapshot(states, w.Members(), w.config.Job.RanksOf)
+	s := newSnapshot(states, w.Members(), w.config.Job.RanksOf)
+	s.differences = w.config.Job.Differences()
+	return s
 }
 
 // IsMajority reports whether some of members, both in order, are over half of them, or half with the first among them.

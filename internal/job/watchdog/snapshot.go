@@ -17,12 +17,17 @@ import (
 // MaxFailures is the most different errors that get a finding each.
 const MaxFailures = 3
 
+// OutputKind is the kind of the findings about results that could not be written.
+const OutputKind = "output"
+
 // snapshot is the state of every process at a roll call. Its methods work out who is at fault.
 type snapshot struct {
 	states map[int]State
 	// present answered the roll call and missing did not. Both are in ascending order.
 	present, missing []int
 	ranksOf          func(process int) []result.Rank
+	// differences say how the ranks' settings of NCCL differ.
+	differences []string
 }
 
 // newSnapshot takes the states of the processes that answered, and the list of those that should have.
@@ -98,6 +103,9 @@ func (s snapshot) failures() (exit.Code, []result.Finding) {
 		last := &findings[len(findings)-1]
 		last.Message += fmt.Sprintf("\nOther ranks had %s more.", human.Count(more, "different error"))
 	}
+	if distinct[0].Code == exit.NCCL && len(s.missing) == 0 {
+		s.leadWithDifferences(&findings[0])
+	}
 	return distinct[0].Code, findings
 }
 
@@ -150,6 +158,7 @@ func (s snapshot) stall(timeout time.Duration) result.Finding {
 	behind := slices.DeleteFunc(slices.Clone(s.present), func(process int) bool {
 		return s.states[process].Step != slowest.Step
 	})
+	writer := slices.IndexFunc(behind, func(process int) bool { return s.states[process].Writing != "" })
 
 	var finding result.Finding
 	switch {
@@ -159,18 +168,36 @@ func (s snapshot) stall(timeout time.Duration) result.Finding {
 		if slowest.Activity() != furthest.Activity() {
 			finding.Message += " or later"
 		}
+	case writer >= 0:
+		process := behind[writer]
+		finding = s.blame(nil, OutputKind, fmt.Sprintf("%s%s is waiting to write %s",
+			preamble, s.name([]int{process}), s.states[process].Writing))
+		finding.Fix = "See that something reads it, or that its file system answers. No GPU or link is at fault."
 	case len(behind) < len(s.present):
 		finding = s.blame(behind, kind, fmt.Sprintf("%s%s fell behind in %s, while others wait in %s",
 			preamble, s.name(behind), slowest.Activity(), furthest.Activity()))
 		finding.Fix = "Run ncclrun doctor there, and look for Xid errors (dmesg)."
+		s.leadWithDifferences(&finding)
 	default:
 		finding = s.blame(nil, kind, fmt.Sprintf("%severy rank is alive and waits in %s, so none can be named",
 			preamble, slowest.Activity()))
 		finding.Fix = "Suspect the network that NCCL uses: ncclrun check tries it pair by pair. " +
 			"If one step really takes this long, raise --timeout."
+		s.leadWithDifferences(&finding)
 	}
 	finding.Message += s.firstWarnings()
 	return finding
+}
+
+// leadWithDifferences puts any differences first, since ranks that disagree on NCCL's settings hang or fail.
+func (s snapshot) leadWithDifferences(finding *result.Finding) {
+	if len(s.differences) == 0 {
+		return
+	}
+	shown := s.differences[:min(len(s.differences), MaxFailures)]
+	finding.Message = strings.Join(shown, "\n") + "\nThat may be the cause of this: " + finding.Message
+	finding.Fix = "Give every rank the same NCCL and the same settings, and run again."
+	finding.Action = result.Configure
 }
 
 // firstWarnings is a line with NCCL's warnings from the lowest process that has any, or else empty.

@@ -20,6 +20,8 @@ type State struct {
 	Failure *Failure `json:",omitempty"`
 	// Warnings are NCCL's, from a process that has stalled.
 	Warnings string `json:",omitempty"`
+	// Writing names the outputs that the process is writing.
+	Writing string `json:",omitempty"`
 }
 
 // Activity says what the process is doing, for use after "in".

@@ -24,6 +24,10 @@ type Job interface {
 	RanksOf(process int) []result.Rank
 	// RecentWarnings gives NCCL's warnings that no error has carried yet.
 	RecentWarnings() string
+	// Writing names the outputs that this process is writing, if any.
+	Writing() string
+	// Differences describes how the ranks' settings or releases of NCCL differ, as far as this process knows.
+	Differences() []string
 	// AskRAS gives what NCCL's RAS service says of the job before ctx ends.
 	AskRAS(ctx context.Context) string
 	// Announce prints a finding, and saves nothing.
@@ -112,6 +116,7 @@ func (w *Watchdog) Ending() bool { return w.ending.Load() }
 func (w *Watchdog) State() State {
 	state := w.state()
 	state.Failure = cmp.Or(w.failure.Load(), w.pending.Load())
+	state.Writing = w.config.Job.Writing()
 	return state
 }
 
