@@ -25,4 +25,14 @@ struct tuner_control {
 
 #define TUNER_CONTROL_SYMBOL "ncclrunTunerControl_v1"
 
+// The plugin exports one of these as TUNER_COMPARISON_SYMBOL, for measuring against the tuner that it displaces.
+struct tuner_comparison {
+	// Takes that tuner's symbol, of a version from 2 to 6 that this NCCL accepts. It comes before NCCL starts.
+	void (*adopt)(const void *tuner, int version);
+	// Says whether that tuner chooses from now on, in place of the table.
+	void (*follow)(int follows);
+};
+
+#define TUNER_COMPARISON_SYMBOL "ncclrunTunerComparison_v1"
+
 #endif

@@ -61,7 +61,9 @@ struct tuner_v5 { // 2.28 and 2.29
 
 struct tuner_v6 { // 2.30 and later
 	struct tuner_v5 base;
-	void *choose_chunk_size; // optional
+	// This one is optional.
+	int (*choose_chunk_size)(void *context, int collective, size_t bytes, int algorithm, int protocol, int channels,
+	                         size_t *chunk_size);
 };
 
 #endif

@@ -1,11 +1,13 @@
 // An NCCL tuner plugin that follows the table in NCCL_TUNER_CONFIG_FILE, and otherwise leaves NCCL's choice alone.
 // It exports every version of the interface, and NCCL takes the newest that it knows.
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "interface.h"
+#include "other.h"
 #include "table.h"
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -16,6 +18,7 @@
 struct communicator {
 	int nodes;
 	int ranks;
+	struct other_context other;
 };
 
 // What NCCL asks about.
@@ -43,6 +46,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool loaded;
 static struct table table;
 static struct tuner_query latest_query;
+
+static atomic_bool follows_other;
 
 // Reports a bad table in NCCL's log if that is on, and otherwise on standard error, so that it is always seen.
 static void warn(logger log, const char *path, const char *problem) {
@@ -150,7 +155,11 @@ static int choose(void *context, int collective, size_t bytes, int pipelined, fl
 		.registered = registered,
 	};
 	struct row row;
-	if (!find_row(&op, read_offer(costs, algorithms, protocols), &row)) return SUCCESS;
+	bool has_row = find_row(&op, read_offer(costs, algorithms, protocols), &row);
+	const struct other_context *other = &op.communicator.other;
+	if (other->started && follows_other)
+		return ask_other(other, collective, bytes, pipelined, costs, algorithms, protocols, registered, channels);
+	if (!has_row) return SUCCESS;
 
 	costs[row.algorithm * protocols + row.protocol] = 0;
 	if (row.channels && nccl_clamps_channels(row.algorithm, op.communicator.nodes)) *channels = row.channels;
@@ -194,14 +203,26 @@ static int choose_v1(int collective, size_t bytes, int collnet, int nvls, int pi
 	return choose_v2(&unknown, collective, bytes, collnet, nvls, pipelined, algorithm, protocol, &ignored_channels);
 }
 
-static int init(size_t ranks, size_t nodes, logger log, void **context) {
+static int choose_chunk_size(void *context, int collective, size_t bytes, int algorithm, int protocol, int channels,
+                             size_t *chunk_size) {
+	const struct other_context *other = &((struct communicator *)context)->other;
+	if (!other->started || !follows_other) return SUCCESS;
+	return ask_other_chunk_size(other, collective, bytes, algorithm, protocol, channels, chunk_size);
+}
+
+static int start_communicator(struct start start, void **context) {
 	struct communicator *communicator = malloc(sizeof *communicator);
 	if (!communicator) return SYSTEM_ERROR;
-	*communicator = (struct communicator){.nodes = (int)nodes, .ranks = (int)ranks};
+	*communicator = (struct communicator){.nodes = (int)start.nodes, .ranks = (int)start.ranks};
 	*context = communicator;
 
-	load_table(log);
+	start_other(&communicator->other, start);
+	load_table(start.log);
 	return SUCCESS;
+}
+
+static int init(size_t ranks, size_t nodes, logger log, void **context) {
+	return start_communicator((struct start){.ranks = ranks, .nodes = nodes, .log = log}, context);
 }
 
 static int init_v1(UNUSED size_t ranks, UNUSED size_t nodes, logger log) {
@@ -209,19 +230,32 @@ static int init_v1(UNUSED size_t ranks, UNUSED size_t nodes, logger log) {
 	return SUCCESS;
 }
 
-static int init_v5(void **context, UNUSED uint64_t id, size_t ranks, size_t nodes, logger log, UNUSED void *domains,
-                   UNUSED void *constants) {
-	return init(ranks, nodes, log, context);
+static int init_v5(void **context, uint64_t id, size_t ranks, size_t nodes, logger log, void *domains,
+                   void *constants) {
+	struct start start = {
+		.id = id, .ranks = ranks, .nodes = nodes, .log = log, .domains = domains, .constants = constants,
+	};
+	return start_communicator(start, context);
 }
 
 static int finish(void *context) {
+	if (context) finish_other(&((struct communicator *)context)->other);
 	free(context);
 	return SUCCESS;
 }
 
 static int finish_v1(void) { return SUCCESS; }
 
-// The next two are the functions of control.h.
+// The next four are the functions of control.h.
+
+EXPORTED extern struct tuner_v6 ncclTunerPlugin_v6;
+
+static void adopt(const void *tuner, int version) {
+	set_other(tuner, version);
+	ncclTunerPlugin_v6.choose_chunk_size = other_sets_chunk_size() ? choose_chunk_size : NULL;
+}
+
+static void follow(int follows) { follows_other = follows; }
 
 static int use_table(const char *text, size_t length, char problem[TUNER_PROBLEM_BYTES]) {
 	struct table parsed;
@@ -248,8 +282,9 @@ EXPORTED const struct tuner_v2 ncclTunerPlugin_v2 = {.name = NAME, .init = init,
 EXPORTED const struct tuner_v3 ncclTunerPlugin_v3 = {.name = NAME, .init = init, .choose = choose_v3, .finish = finish};
 EXPORTED const struct tuner_v4 ncclTunerPlugin_v4 = {.name = NAME, .init = init, .choose = choose, .finish = finish};
 EXPORTED const struct tuner_v5 ncclTunerPlugin_v5 = {.name = NAME, .init = init_v5, .choose = choose, .finish = finish};
-EXPORTED const struct tuner_v6 ncclTunerPlugin_v6 = {
+EXPORTED struct tuner_v6 ncclTunerPlugin_v6 = {
 	.base = {.name = NAME, .init = init_v5, .choose = choose, .finish = finish},
 	.choose_chunk_size = NULL,
 };
 EXPORTED const struct tuner_control ncclrunTunerControl_v1 = {.use_table = use_table, .last_query = last_query};
+EXPORTED const struct tuner_comparison ncclrunTunerComparison_v1 = {.adopt = adopt, .follow = follow};

@@ -17,7 +17,8 @@ import (
 type measurer interface {
 	// usable reports whether a choice takes effect at a size, and gives right results there.
 	usable(choice plugin.Choice, bytes int64) (bool, error)
-	// timeUS gives the microseconds that one operation takes. The zero choice is NCCL's default.
+	// timeUS gives the microseconds that one operation takes. The zero choice is the default: that of
+	// the tuner which ours would replace, or else NCCL's.
 	timeUS(choice plugin.Choice, bytes int64) (float64, error)
 	outOfTime() (bool, error)
 }
@@ -43,7 +44,9 @@ func (t *tuner) fitIterations(bytes int64) error {
 // force has the plugin apply a choice to the current collective, at every size.
 func (t *tuner) force(choice plugin.Choice) error {
 	table := plugin.Table{Nodes: t.table.Nodes, Ranks: t.table.Ranks}
-	if choice != (plugin.Choice{}) {
+	isDefault := choice == plugin.Choice{}
+	t.plugin.FollowOther(isDefault)
+	if !isDefault && choice != untuned {
 		table.Rules = []plugin.Rule{{Collective: t.series.Collective, MaxBytes: t.Capacity, Choice: choice}}
 	}
 	return t.plugin.Use(table)

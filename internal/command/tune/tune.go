@@ -21,6 +21,8 @@ import (
 type tuner struct {
 	*measure.Session
 	plugin *plugin.Plugin
+	// otherTuner is the path of the tuner that NCCL would load in place of ours, if any.
+	otherTuner string
 
 	// meter and series are what is being measured now, and deadline is when its share of the budget ends.
 	meter    *measure.Meter
@@ -45,6 +47,9 @@ func Run(j *job.Job, p plan.Plan, options Options, printer measure.Printer) erro
 		return err
 	}
 	t := &tuner{Session: session, plugin: tunerPlugin}
+	if err := t.adoptOtherTuner(); err != nil {
+		return err
+	}
 	return t.run(options.Budget, printer)
 }
 
@@ -94,6 +99,9 @@ func (t *tuner) run(budget time.Duration, printer measure.Printer) error {
 	if !slices.ContainsFunc(t.sizes, func(size result.TunedSize) bool { return size.Tried > 0 }) {
 		return t.Job.Agree(exit.Errorf(exit.Usage, "nothing could be tried: raise --budget or -e, or tune fewer sizes"))
 	}
+	if t.otherTuner != "" {
+		t.Job.AddFinding(replacementWarning(t.otherTuner, t.sizes))
+	}
 	if err := comm.Close(context.Background()); err != nil {
 		return err
 	}
@@ -123,7 +131,7 @@ func (t *tuner) cases(schedule []plan.Series) []plan.Case {
 	return cases
 }
 
-// searchAll tunes each case in turn, sharing the time until end among them. It leaves the plugin with no rules.
+// searchAll tunes each case in turn, sharing the time until end among them. It leaves the default in force.
 func (t *tuner) searchAll(cases []plan.Case, end time.Time) error {
 	for i, c := range cases {
 		query, err := t.startCase(c)
@@ -139,6 +147,9 @@ func (t *tuner) searchAll(cases []plan.Case, end time.Time) error {
 			return err
 		}
 		size, rule, err := tuneSize(t, rangeAround(cases, i), offered, query.Nodes)
+		if err == nil && rule == nil && size.Tried > 0 && t.otherTuner != "" {
+			err = timeUntuned(t, &size)
+		}
 		if err != nil {
 			return err
 		}
@@ -152,7 +163,7 @@ func (t *tuner) searchAll(cases []plan.Case, end time.Time) error {
 		t.publish()
 		t.Job.SetProgress(int64(i+1), int64(len(cases)))
 	}
-	return t.plugin.Use(plugin.Table{})
+	return t.force(plugin.Choice{})
 }
 
 // startCase runs a case with NCCL's default, and gives what NCCL asked of the plugin for it.
@@ -204,10 +215,11 @@ func (t *tuner) offeredToAll(offered []plugin.Choice) ([]plugin.Choice, error) {
 // publish puts a copy of the results so far into the report.
 func (t *tuner) publish() {
 	section := &result.Tune{
-		Sizes:  slices.Clone(t.sizes),
-		Table:  t.table.String(),
-		Plugin: t.plugin.Path,
-		Rules:  len(t.table.Rules),
+		Sizes:    slices.Clone(t.sizes),
+		Table:    t.table.String(),
+		Plugin:   t.plugin.Path,
+		Rules:    len(t.table.Rules),
+		Replaces: t.otherTuner,
 	}
 	t.Job.Record(func(report *result.Report) { report.Tune = section })
 }

@@ -60,6 +60,10 @@ func describeChoice(choice result.Choice) string {
 
 // TuneAdvice prints how to use the tuner's table, which was saved at path.
 func (t *Table) TuneAdvice(tune *result.Tune, path string) {
+	if tune.Rules == 0 && tune.Replaces != "" {
+		t.Printf("Nothing that was tried beats the tuner in %s, so keep it: %s has no rules.\n", tune.Replaces, path)
+		return
+	}
 	if tune.Rules == 0 {
 		t.Printf("NCCL's defaults are best of all that was tried, so %s has no rules.\n", path)
 		return

@@ -38,7 +38,13 @@ import (
 	"unsafe"
 
 	"github.com/ncclrun/ncclrun/internal/inspect/ncclenv"
+	"github.com/ncclrun/ncclrun/internal/model/result"
 )
+
+// FindPlugins gives the plugins that a loaded NCCL would take, by the settings that this process was started with.
+func FindPlugins(software result.Software) ncclenv.Plugins {
+	return ncclenv.Resolve(ncclenv.Local(), software.NCCLCode).FindPlugins(loaderOf(software.NCCLPath))
+}
 
 // loaderOf gives a loader that searches as the libnccl at a path does. Only really loading a library shows whether all
 // that it needs is there. The loader calls none of its functions, and unloads it again.

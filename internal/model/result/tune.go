@@ -7,6 +7,8 @@ type Tune struct {
 	Table  string `json:"table"`
 	Plugin string `json:"plugin"`
 	Rules  int    `json:"rules"`
+	// Replaces is the path of the tuner that NCCL loads unless it is given ours. The default times are with that one.
+	Replaces string `json:"replaces,omitempty"`
 }
 
 // TunedSize is the outcome of the search at one size.

@@ -24,7 +24,7 @@ func sanitized(t *testing.T, name string) string {
 
 	build := exec.Command("cc", "-g", "-Wall", "-Werror", "-pthread",
 		"-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-I", sources, "-o", program,
-		"testdata/"+name+".c", sources+"/plugin.c", sources+"/table.c")
+		"testdata/"+name+".c", sources+"/plugin.c", sources+"/table.c", sources+"/other.c")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building %s: %v\n%s", name, err, out)
 	}
