@@ -40,8 +40,9 @@ func (l *Log) setLevel(libraryPath, level string) {
 	})
 }
 
-// choiceLine matches how NCCL ran an operation: by an algorithm and protocol, or by a kernel for symmetric memory.
-var choiceLine = regexp.MustCompile(`Bytes -> (?:` +
+// choiceLine matches how NCCL ran an operation: by an algorithm and protocol, by a kernel for symmetric memory, or by
+// the copy engines.
+var choiceLine = regexp.MustCompile(`\[(?P<engine>Copy Engine|Hierarchical CE)\]: \d+ Bytes ->|Bytes -> (?:` +
 	`Algo (?P<algorithm>\w+) proto (?P<protocol>\w+) channel\{Lo\.\.Hi\}=\{(?P<low>\d+)\.\.(?P<high>\d+)\}|` +
 	`Kernel (?P<kernel>\w+) nchannels (?P<channels>\d+))`)
 
@@ -58,6 +59,9 @@ func lastChoiceIn(log string) result.Choice {
 		return n
 	}
 
+	if engine := text("engine"); engine != "" {
+		return result.Choice{Algorithm: strings.ReplaceAll(strings.ToLower(engine), " ", "_")}
+	}
 	if text("kernel") != "" {
 		return result.Choice{Algorithm: "symmetric", Protocol: text("kernel"), Channels: number("channels")}
 	}

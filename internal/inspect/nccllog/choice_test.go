@@ -30,6 +30,17 @@ func TestASymmetricKernelIsRead(t *testing.T) {
 	}
 }
 
+func TestTheCopyEnginesAreRead(t *testing.T) {
+	for line, want := range map[string]string{
+		"AllGather [Copy Engine]: 4096 Bytes -> cudaMemcpy; CE synchronization with NVLS": "copy_engine",
+		"AllGather [Hierarchical CE]: 4096 Bytes -> RMA proxy + CE":                       "hierarchical_ce",
+	} {
+		if got := lastChoiceIn(sampleLog + line); got != (result.Choice{Algorithm: want}) {
+			t.Errorf("%q gave %+v, want the algorithm %s alone", line, got, want)
+		}
+	}
+}
+
 func TestTransportsAreReadOnceEach(t *testing.T) {
 	want := []string{"P2P/CUMEM", "P2P/direct pointer", "NET/IB/GDRDMA"}
 	if got := transportsIn(sampleLog); !slices.Equal(got, want) {

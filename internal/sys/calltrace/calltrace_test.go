@@ -51,6 +51,31 @@ func chromeEvents(t *testing.T, recording *Recording) []chromeEvent {
 	return trace.TraceEvents
 }
 
+func TestNoTrackHasTheIDOfAnotherOrOfAProcess(t *testing.T) {
+	r := Start(8)
+	r.addCall(allReduce, 0, 1000)
+	recording := r.Stop()
+	var text bytes.Buffer
+	if err := WriteChrome(&text, []*Recording{recording, recording, recording}); err != nil {
+		t.Fatal(err)
+	}
+	var trace struct{ TraceEvents []chromeEvent }
+	if err := json.Unmarshal(text.Bytes(), &trace); err != nil {
+		t.Fatal(err)
+	}
+
+	ids := map[int]bool{}
+	for _, event := range trace.TraceEvents {
+		ids[event.Process] = true
+		if event.Name == "thread_name" {
+			ids[event.Track] = true
+		}
+	}
+	if len(ids) != 6 {
+		t.Errorf("three processes with a track each have the ids %v, want six", ids)
+	}
+}
+
 // crossesEnd reports whether inner starts inside outer, on the same track, and ends outside it.
 func crossesEnd(inner, outer *chromeEvent) bool {
 	const rounding = 1e-4

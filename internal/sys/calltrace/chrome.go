@@ -38,7 +38,8 @@ func WriteChrome(out io.Writer, recordings []*Recording) error {
 		return err
 	}
 
-	events := &eventWriter{out: out, encoder: json.NewEncoder(out)}
+	// Perfetto takes the ids for those of one system, in which no two threads or processes have the same.
+	events := &eventWriter{out: out, encoder: json.NewEncoder(out), lastTrack: len(recordings)}
 	for rank, r := range recordings {
 		if r != nil {
 			writeTimeline(events, rank, r)
@@ -58,6 +59,8 @@ type eventWriter struct {
 	encoder   *json.Encoder
 	separator string
 	err       error
+	// lastTrack is the highest id that any process or track has so far.
+	lastTrack int
 }
 
 func (w *eventWriter) write(event chromeEvent) {
@@ -158,7 +161,8 @@ func (t *timeline) freeTrack(name string, start time.Duration) string {
 func (t *timeline) writeInterval(span Span, category string, args map[string]any) {
 	id, known := t.trackIDs[span.Track]
 	if !known {
-		id = len(t.trackIDs) + 1
+		t.events.lastTrack++
+		id = t.events.lastTrack
 		t.trackIDs[span.Track] = id
 		t.writeName("thread_name", id, span.Track)
 	}
