@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ncclrun/ncclrun/internal/command"
+	"github.com/ncclrun/ncclrun/internal/format/outfile"
 	"github.com/ncclrun/ncclrun/internal/format/records"
 	"github.com/ncclrun/ncclrun/internal/format/table"
 	"github.com/ncclrun/ncclrun/internal/job"
@@ -63,10 +64,11 @@ func newInvocation(c subcommand, args []string, stdout, stderr io.Writer) *invoc
 	flags.SetOutput(io.Discard)
 	flags.Usage = func() {}
 
-	results := &table.Table{Out: stdout, Colour: wantsColour(stdout)}
+	spool := outfile.NewSpool(stdout)
+	results := &table.Table{Out: spool, Colour: wantsColour(stdout)}
 	return &invocation{
 		args:   args,
-		stdout: stdout,
+		stdout: spool,
 		stderr: stderr,
 		flags:  flags,
 		plan:   plan.Default(),
@@ -77,6 +79,7 @@ func newInvocation(c subcommand, args []string, stdout, stderr io.Writer) *invoc
 			Arguments:   map[string]string{},
 			Environment: map[string]string{},
 			Conclude:    results.Conclude,
+			Drain:       spool.Drain,
 			Retract:     results.Retract,
 		},
 		table:     results,

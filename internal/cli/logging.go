@@ -9,6 +9,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ncclrun/ncclrun/bootstrap"
+	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
 func (in *invocation) logFlags() {
@@ -24,11 +25,16 @@ func (in *invocation) logger() zerolog.Logger {
 		level = zerolog.ErrorLevel
 	}
 
+	out := in.stderr
+	if in.dropIn { // Scripts merge the two streams.
+		out = nccltests.Reworded(out)
+	}
+
 	if in.logFormat == "json" {
-		return zerolog.New(in.stderr).Level(level).With().Timestamp().Logger()
+		return zerolog.New(out).Level(level).With().Timestamp().Logger()
 	}
 	console := zerolog.ConsoleWriter{
-		Out:          in.stderr,
+		Out:          out,
 		NoColor:      !wantsColour(in.stderr),
 		PartsExclude: []string{zerolog.TimestampFieldName},
 		FormatLevel:  func(level any) string { return fmt.Sprintf("ncclrun: %s:", level) },

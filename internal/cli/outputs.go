@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/ncclrun/ncclrun/internal/command/benchmark"
+	"github.com/ncclrun/ncclrun/internal/format/outfile"
 	"github.com/ncclrun/ncclrun/internal/format/prometheus"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
@@ -47,32 +49,40 @@ func (in *invocation) prometheusFlag() *output {
 	return in.outputFlag("prometheus", "", "write a `file` for node-exporter's textfile collector", prometheus.Write)
 }
 
+// progressFlags name the files that a long benchmark saves as it goes. Metrics are left out, since those of a run that
+// has not ended would raise an alert.
+var progressFlags = []string{"json", "csv", "output_file"}
+
 // jobOutputs lists the files to write. It leaves out those whose paths it refuses, and gives the first refusal.
 func (in *invocation) jobOutputs() (outputs []job.Output, refusal error) {
-	flagOfPath := map[string]string{}
+	var accepted []*output
 	for _, o := range in.outputs {
 		if o.path == "" {
 			continue
 		}
 
+		if o.flag == "output_file" { // As in nccl-tests, -J replaces no file, however early the run fails.
+			o.path = benchmark.UnusedPath(o.path)
+		}
+
 		var err error
-		absolute, _ := filepath.Abs(o.path) // Without a working directory, the write itself will fail.
-		otherFlag, taken := flagOfPath[absolute]
+		other := slices.IndexFunc(accepted, func(earlier *output) bool { return outfile.Collide(earlier.path, o.path) })
 		switch {
 		case strings.HasPrefix(o.path, "-"):
 			err = exit.Errorf(exit.Usage,
 				"--%s needs a file, not %s: give /dev/stdout to print it, or ./%[2]s for a file of that name",
 				o.flag, o.path)
-		case taken:
+		case other >= 0:
 			err = exit.Errorf(exit.Usage, "--%s and --%s both name %s: give each its own file",
-				otherFlag, o.flag, o.path)
+				accepted[other].flag, o.flag, o.path)
 		default:
-			flagOfPath[absolute] = o.flag
+			accepted = append(accepted, o)
 			outputs = append(outputs, job.Output{
-				Path:       o.path,
-				Write:      o.write,
-				OnlyAtEnd:  o.onlyAtEnd,
-				NeverStale: o.neverStale,
+				Path:          o.path,
+				Write:         o.write,
+				OnlyAtEnd:     o.onlyAtEnd,
+				NeverStale:    o.neverStale,
+				KeepsProgress: slices.Contains(progressFlags, o.flag),
 			})
 		}
 		refusal = cmp.Or(refusal, err)

@@ -64,6 +64,12 @@ func (r *variableReader) readDevice(devices *plan.Devices) error {
 			variablePrefix, text)
 	}
 	devices.First = int(first)
+
+	// With both variables, nccl-tests runs several ranks on that GPU.
+	multiRank, _ := r.lookup("NCCL_MULTI_RANK_GPU_ENABLE")
+	if enabled, _ := leadingInteger(multiRank); enabled != 0 {
+		devices.Share = true
+	}
 	return nil
 }
 

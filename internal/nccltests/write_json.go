@@ -17,7 +17,7 @@ import (
 const jsonVersion = 3
 
 // WriteJSON writes the file of -J, with the rows that Print has been given so far.
-// If the run did not reach its end, the keys after "results" are missing, as they are in nccl-tests' file.
+// If the run did not reach its end, the footer's keys are missing, as in nccl-tests' file, and "errors" says why.
 func (w *Writer) WriteJSON(out io.Writer, report *result.Report) error {
 	rows, totals := w.snapshot()
 
@@ -33,7 +33,7 @@ func (w *Writer) WriteJSON(out io.Writer, report *result.Report) error {
 	document := object{
 		"version", jsonVersion,
 		"start_time", report.Started.Format(time.DateTime),
-		"args", w.Args,
+		"args", append([]string{}, w.Args...),
 		"env", env,
 		"nccl_version", report.Software.NCCLCode,
 		"config", w.configObject(report),
@@ -41,6 +41,8 @@ func (w *Writer) WriteJSON(out io.Writer, report *result.Report) error {
 	}
 	if ranToEnd(report) {
 		document = append(document, w.closingKeys(report, totals)...)
+	} else {
+		document = append(document, "errors", errorsOf(report))
 	}
 
 	text, err := json.Marshal(document)
@@ -59,8 +61,8 @@ func (w *Writer) configObject(report *result.Report) object {
 	}
 
 	// nccl-tests lists only the first GPU of each process.
-	var devices []object
-	for ranks := range slices.Chunk(report.Ranks, w.Plan.Devices.PerProcess()) {
+	devices := []object{}
+	for ranks := range slices.Chunk(report.Ranks, max(w.Plan.Devices.PerProcess(), 1)) {
 		first := ranks[0]
 		devices = append(devices, object{
 			"rank", first.Rank,
@@ -160,12 +162,27 @@ func (w *Writer) closingKeys(report *result.Report, t totals) object {
 	if w.Variables.MinBW != nil {
 		fastEnough = strconv.FormatBool(!w.tooSlow(t))
 	}
+	errs := errorsOf(report)
+	if last := w.LastError(); last != "" || len(errs) == 0 {
+		errs = slices.Insert(errs, 0, last)
+	}
 	return object{
 		"out_of_bounds", object{"count", t.failedThreads, "okay", strconv.FormatBool(t.failedThreads == 0)},
 		"average_bus_bandwidth", object{"bandwidth", decimal(t.meanBusBW()), "okay", fastEnough},
-		"errors", []string{w.LastError()},
+		"errors", errs,
 		"end_time", report.Finished.Format(time.DateTime),
 	}
+}
+
+// errorsOf lists what made the run fail.
+func errorsOf(report *result.Report) []string {
+	messages := []string{}
+	for _, finding := range report.Findings {
+		if finding.Severity == result.Error {
+			messages = append(messages, finding.Message)
+		}
+	}
+	return messages
 }
 
 // object is a JSON object, held as alternating keys and values. Unlike a map, it keeps the order of its keys.

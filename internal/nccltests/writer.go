@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/ncclrun/ncclrun/internal/model/exit"
@@ -37,6 +38,7 @@ type Writer struct {
 	begun      bool
 	outOfPlace result.Measurement // the first half of the next row
 	rows       []rowPair          // kept only for the JSON
+	rowValues  int                // how many numbers those hold
 	totals     totals
 	err        error // the first error of a write to Out
 }
@@ -44,6 +46,13 @@ type Writer struct {
 // rowPair is one row of nccl-tests, which shows both placements of a size.
 type rowPair struct {
 	outOfPlace, inPlace result.Measurement
+}
+
+// values is about how many numbers the row holds.
+func (p rowPair) values() int {
+	const perRow = 16
+	m := p.inPlace
+	return 2 * (perRow*(1+len(m.Groups)) + len(m.Overall.SamplesUS)*(1+len(m.Groups)+len(m.ProcessSamplesUS)))
 }
 
 // totals sums up the measurements so far, for the footer.
@@ -85,6 +94,9 @@ func (w *Writer) Print(m result.Measurement) {
 	w.flush(&text)
 }
 
+// Keep is Print for a process that prints nothing.
+func (w *Writer) Keep(m result.Measurement) { w.record(m) }
+
 // record adds a measurement to the totals, and returns the row that it completes, if any.
 func (w *Writer) record(m result.Measurement) (row rowPair, complete bool) {
 	w.mu.Lock()
@@ -100,12 +112,29 @@ func (w *Writer) record(m result.Measurement) (row rowPair, complete bool) {
 
 	row = rowPair{outOfPlace: w.outOfPlace, inPlace: m}
 	if w.JSONPath != "" {
-		w.rows = append(w.rows, row)
+		w.keepRow(row)
 	}
 	return row, true
 }
 
-// snapshot returns the rows and totals so far. Rows are only ever appended, so the slice needs no copy.
+// maxRowValues is about the most numbers that the JSON of an endless run holds.
+const maxRowValues = 1 << 20
+
+// keepRow keeps a row for the JSON. An endless run drops its older rows to make room. The caller holds w.mu.
+func (w *Writer) keepRow(row rowPair) {
+	if w.Plan.Cycles == 0 && w.rowValues > maxRowValues {
+		rows := w.rows
+		for w.rowValues > maxRowValues/2 {
+			w.rowValues -= rows[0].values()
+			rows = rows[1:]
+		}
+		w.rows = slices.Clone(rows)
+	}
+	w.rows = append(w.rows, row)
+	w.rowValues += row.values()
+}
+
+// snapshot returns the rows and totals so far. No row is ever overwritten, so the slice needs no copy.
 func (w *Writer) snapshot() ([]rowPair, totals) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -137,7 +137,7 @@ func TestNothingCheckedIsNoPass(t *testing.T) {
 
 func TestRowsThatMoveNothingAreNoPass(t *testing.T) {
 	hostOnly(t)
-	run(t, 3, "ncclrun all_gather -b 8 -e 32 -f 2").exits(0).says("empty", "UNCHECKED")
+	run(t, 3, "ncclrun all_gather -b 8 -e 32 -f 2").exits(exitBadVerdict).says("empty", "no data moved")
 }
 
 func TestSplitGroupsAreReportedOneByOne(t *testing.T) {

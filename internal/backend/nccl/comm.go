@@ -48,7 +48,7 @@ func (c *Comm) Register(ctx context.Context) error {
 	}
 	return concurrentlyUntilError(ctx, c.ranks, func(ctx context.Context, r *rank) error {
 		for buffer := range r.buffers {
-			if err := r.register(ctx, plan.Buffer(buffer), c.options.Register); err != nil {
+			if err := c.register(ctx, r, plan.Buffer(buffer)); err != nil {
 				return fmt.Errorf("registering the buffers: %w", err)
 			}
 		}
@@ -56,23 +56,36 @@ func (c *Comm) Register(ctx context.Context) error {
 	})
 }
 
-// register registers one buffer. Where symmetric windows are not to be had, it registers plainly and keeps the reason.
-func (r *rank) register(ctx context.Context, buffer plan.Buffer, how plan.Registration) (err error) {
-	if how == plan.Symmetric && r.noWindows == nil {
+// register registers one buffer of a rank. Where symmetric windows are not to be had, it keeps the reason.
+func (c *Comm) register(ctx context.Context, r *rank, buffer plan.Buffer) (err error) {
+	if c.options.Register == plan.Symmetric && r.noWindows == nil {
 		r.windows[buffer], err = r.comm.RegisterWindow(ctx, r.buffers[buffer])
 		if !errors.Is(err, errors.ErrUnsupported) {
 			return err
 		}
 		r.noWindows = err
 	}
+	if r.noWindows != nil && !c.fallsBackToLocal() {
+		return nil
+	}
 	_, err = r.comm.Register(r.buffers[buffer])
 	return err
+}
+
+// fallsBackToLocal reports whether buffers that get no window are registered plainly. nccl-tests does that only with
+// a release that has no windows at all.
+func (c *Comm) fallsBackToLocal() bool {
+	return !c.options.WindowsOnly || c.backend.library.Version < hasWindows
 }
 
 // Notes says what the user should know of how Register and Ready went.
 func (c *Comm) Notes() (notes []string) {
 	if why := c.ranks[0].noWindows; why != nil {
-		notes = append(notes, fmt.Sprintf("The buffers were registered as by -R 1, because %v.", why))
+		how := "left unregistered"
+		if c.fallsBackToLocal() {
+			how = "registered as by -R 1"
+		}
+		notes = append(notes, fmt.Sprintf("The buffers were %s, because %v.", how, why))
 	}
 	if c.untried {
 		notes = append(notes,

@@ -20,6 +20,7 @@ const (
 	hasAllocator    collectives.Version = 21900
 	hasFP8          collectives.Version = 22400
 	hasShrink       collectives.Version = 22700
+	hasWindows      collectives.Version = 22700
 	hasNVLinkSched  collectives.Version = 22800
 	hasOneSided     collectives.Version = 22900
 	hasPeerLimit    collectives.Version = 23000

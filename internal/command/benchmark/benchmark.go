@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/job"
@@ -30,6 +31,8 @@ type runner struct {
 
 	sizesDone, sizesInAll int64
 	wrongDataFindings     int
+	kept                  keptRows
+	saves                 saveSchedule
 }
 
 // Run carries out a plan. Every process calls it.
@@ -45,6 +48,7 @@ func Run(j *job.Job, p plan.Plan, options Options, printer *Printer) error {
 		p.Comm.Register = plan.Symmetric // One-sided calls work on symmetric windows only.
 	}
 	p.Comm.RingOnly = slices.Equal(p.Collectives, []plan.Collective{plan.SendRecv})
+	p.Comm.WindowsOnly = printer.dropIn
 	session, err := measure.Open(j, p)
 	if err != nil {
 		return err
@@ -81,6 +85,7 @@ func (r *runner) run() error {
 		r.sizesInAll += series.SweepOf(sweep).Len() * int64(r.Plan.Cycles)
 	}
 	r.Begin(r.printer)
+	r.saves.last = time.Now()
 	for _, series := range schedule {
 		if err := r.runSeries(series, series.SweepOf(sweep)); err != nil {
 			return err
@@ -174,6 +179,7 @@ func (r *runner) runSeries(series plan.Series, sweep plan.Sweep) error {
 				r.record(m, cycle)
 			}
 			connected()
+			r.saveIfDue()
 			r.sizesDone++
 			r.Job.SetProgress(r.sizesDone, r.sizesInAll)
 		}

@@ -3,7 +3,6 @@ package benchmark
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/measure"
@@ -12,12 +11,8 @@ import (
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-const (
-	// maxRows is the most rows that an endless run keeps. It then drops the older half.
-	maxRows = 200_000
-	// maxWrongDataFindings is the most findings of wrong data that a report keeps.
-	maxWrongDataFindings = 10
-)
+// maxWrongDataFindings is the most findings of wrong data that a report keeps.
+const maxWrongDataFindings = 10
 
 // measureCase verifies and times one size and placement, in every group at once.
 // It verifies first, so that the timed operations find the buffers filled.
@@ -143,15 +138,17 @@ func (r *runner) record(m result.Measurement, cycle int) {
 	}
 
 	r.Job.Record(func(report *result.Report) {
-		if r.Plan.Cycles == 0 && len(report.Results) >= maxRows {
-			report.Results = slices.Delete(report.Results, 0, maxRows/2)
-			report.Note("The run has no end, so only its latest rows are kept.")
+		if r.Plan.Cycles == 0 {
+			r.kept.makeRoom(report)
 		}
-		report.Results = append(report.Results, m.Groups...)
+		r.kept.add(report, m.Groups)
 		if m.WrongData != nil {
 			r.addWrongData(report, *m.WrongData)
 		}
 	})
+	if !r.Job.IsLeader() {
+		r.printer.nccltests.Keep(m) // It falls to this process to write the JSON if the leader is lost.
+	}
 	r.Job.Print(func() { r.printer.Print(m) })
 }
 

@@ -42,6 +42,11 @@ func Configure(config *job.Config, p plan.Plan, options Options, printer *Printe
 	config.Judge = func(report *result.Report) {
 		printer.nccltests.Judge(report)
 		options.Gate.Apply(report)
+		// A run that checks nothing makes no claim, and nccl-tests' users expect its exit code.
+		judgeMovement(report, p.Timing.Checks > 0 && !printer.dropIn)
+	}
+	if p.Split != (plan.Split{}) {
+		config.Annotate = warnOfSlowGroups
 	}
 
 	// No flag shows these, yet ranks that differed in one would not make the same calls.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ncclrun/ncclrun/collectives"
+	"github.com/ncclrun/ncclrun/internal/format/outfile"
 	"github.com/ncclrun/ncclrun/internal/format/table"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
@@ -31,7 +32,7 @@ type Printer struct {
 
 // NewPrinter makes a printer that writes ncclrun's table.
 func NewPrinter(stdout io.Writer, t *table.Table) *Printer {
-	return &Printer{stdout: stdout, table: t, nccltests: nccltests.Writer{Out: io.Discard}}
+	return &Printer{stdout: stdout, log: zerolog.Nop(), table: t, nccltests: nccltests.Writer{Out: io.Discard}}
 }
 
 // UseDropIn switches the printer, and the job's errors and closing lines, to the layout of nccl-tests.
@@ -40,7 +41,14 @@ func (p *Printer) UseDropIn(config *job.Config) {
 	p.dropIn = true
 	p.nccltests.Out = p.stdout
 	config.Announce = p.nccltests.Announce
-	config.Conclude = p.nccltests.Conclude
+	config.Conclude = func(report *result.Report) error {
+		for _, finding := range report.Findings {
+			if finding.Severity == result.Warning && (finding.Kind == slowGroup || finding.Kind == result.NothingMoved) {
+				p.log.Warn().Msg(finding.Message)
+			}
+		}
+		return p.nccltests.Conclude(report)
+	}
 }
 
 // configure tells both layouts what is run, and which columns are wanted.
@@ -63,15 +71,15 @@ func (p *Printer) configure(benchmark plan.Plan, options Options) {
 		// nccl-tests runs on without the file.
 		w.JSONNotice = fmt.Sprintf("skipping json output; %s not accessible", options.JSONPath)
 	default:
-		w.JSONPath = unusedPath(options.JSONPath)
+		w.JSONPath = UnusedPath(options.JSONPath)
 	}
 }
 
-// unusedPath gives the first of path, path.0, path.1 and so on that is not a regular file.
-func unusedPath(path string) string {
+// UnusedPath gives the first of path, path.0, path.1 and so on that is free, or is a stream.
+func UnusedPath(path string) string {
 	candidate := path
 	for n := 0; ; n++ {
-		if info, err := os.Stat(candidate); err != nil || !info.Mode().IsRegular() {
+		if _, err := os.Stat(candidate); err != nil || outfile.IsStream(candidate) {
 			return candidate
 		}
 		candidate = fmt.Sprintf("%s.%d", path, n)
@@ -81,11 +89,8 @@ func unusedPath(path string) string {
 // JSONPath is where the JSON of nccl-tests goes, or empty if there is to be none. It is known after Configure.
 func (p *Printer) JSONPath() string { return p.nccltests.JSONPath }
 
-// WriteJSON writes the JSON of nccl-tests, if the run got as far as measuring.
+// WriteJSON writes the JSON of nccl-tests, however far the run got.
 func (p *Printer) WriteJSON(out io.Writer, report *result.Report) error {
-	if !p.nccltests.Begun() {
-		return job.ErrNothingToWrite
-	}
 	return p.nccltests.WriteJSON(out, report)
 }
 

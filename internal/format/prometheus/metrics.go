@@ -37,7 +37,8 @@ var (
 )
 
 func (g *gauges) addOutcome(run *result.Report) {
-	g.set(success, oneIf(run.Status == result.OK))
+	movedNothing := func(f result.Finding) bool { return f.Kind == result.NothingMoved }
+	g.set(success, oneIf(run.Status == result.OK && !slices.ContainsFunc(run.Findings, movedNothing)))
 	g.set(exitCode, float64(run.ExitCode))
 	g.set(finished, float64(run.Finished.Unix()))
 	g.set(duration, run.Finished.Sub(run.Started).Seconds())

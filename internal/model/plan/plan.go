@@ -122,6 +122,8 @@ type Comm struct {
 	NonBlocking bool `json:"comm_non_blocking"`
 	// RingOnly promises that each rank talks to its two neighbours alone, which lets NCCL give them more channels.
 	RingOnly bool `json:"-"`
+	// WindowsOnly leaves the buffers unregistered where NCCL declines to make symmetric windows, as nccl-tests does.
+	WindowsOnly bool `json:"-"`
 	// BySplit makes the communicator a child of one over the whole job. Every process must then connect at once.
 	BySplit bool `json:"comm_split,omitzero"`
 	// Config holds the rest of NCCL's settings. Where it has the same setting as a field above, that field wins.

@@ -73,6 +73,9 @@ type Finding struct {
 // RanAlone is the kind of the warning that a launcher started other processes, which the job left out.
 const RanAlone = "ran_alone"
 
+// NothingMoved is the kind of the finding that every size of a benchmark was too small to move any data.
+const NothingMoved = "nothing_moved"
+
 // Absent is the kind of the findings about processes that a job started without.
 const Absent = "absent"
 

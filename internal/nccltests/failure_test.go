@@ -1,0 +1,82 @@
+package nccltests
+
+import (
+	"encoding/json"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/model/result"
+)
+
+func TestNoFailureHasTheWordsThatScriptsSearchFor(t *testing.T) {
+	words := []string{"on", "rank 1", "node7,", "go", "bus", "bandwidth", "out-of-place", "8589934592 bytes", "\n", "\t"}
+	rapid.Check(t, func(t *rapid.T) {
+		var out strings.Builder
+		(&Writer{Out: &out}).Announce(result.Finding{
+			Kind:    rapid.SampledFrom([]string{exit.NCCL.Kind(), "wrong_data"}).Draw(t, "kind"),
+			Message: strings.Join(rapid.SliceOf(rapid.SampledFrom(words)).Draw(t, "words"), " "),
+			Hosts:   []string{"node7"},
+		})
+		for _, searched := range []string{" on ", "bandwidth", "out-of-place", "8589934592"} {
+			if strings.Contains(out.String(), searched) {
+				t.Errorf("%q has %q", &out, searched)
+			}
+		}
+	})
+}
+
+func TestARewordedFailureStillReads(t *testing.T) {
+	const message = "rank 1 on node7, in phase allocation: no room for 1048576 bytes on the GPU"
+	const want = "rank 1 at node7, in phase allocation: no room for 1 MiB upon the GPU"
+	if got := reword(message); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestTheJSONShowsAFailureWheneverItCame(t *testing.T) {
+	for _, code := range []exit.Code{exit.Usage, exit.NCCL, exit.BadVerdict} {
+		report := failedReport()
+		report.ExitCode = int(code)
+		w := newWriter(io.Discard)
+		if code == exit.Usage {
+			w = &Writer{}
+		}
+
+		var document struct{ Errors []string }
+		if err := json.Unmarshal([]byte(jsonOf(t, w, report)), &document); err != nil {
+			t.Fatal(err)
+		}
+		if !slices.Contains(document.Errors, "wrong data") {
+			t.Errorf("exit %d: the errors are %q, want the finding among them", code, document.Errors)
+		}
+	}
+}
+
+func TestTheJSONOfAnEndlessRunIsBounded(t *testing.T) {
+	const cycles, iterations = 1000, 10_000
+	samples := make([]float64, iterations)
+	for _, planned := range []int{0, cycles} {
+		w := newWriter(io.Discard)
+		w.Plan.Cycles = planned
+		for cycle := range cycles {
+			for _, inPlace := range []bool{false, true} {
+				row := result.Row{Cycle: cycle, SamplesUS: samples}
+				w.Keep(result.Measurement{Case: plan.Case{InPlace: inPlace}, Overall: row})
+			}
+		}
+
+		rows, _ := w.snapshot()
+		if planned == 0 && len(rows)*iterations > maxRowValues || planned > 0 && len(rows) != cycles {
+			t.Errorf("-N %d: %d rows are kept", planned, len(rows))
+		}
+		if last := rows[len(rows)-1].inPlace.Overall.Cycle; last != cycles-1 {
+			t.Errorf("-N %d: the last row is of cycle %d", planned, last)
+		}
+	}
+}
