@@ -135,10 +135,12 @@ func (s shape) rulesOutByRelease(c plan.Collective) bool {
 	hasOpColumn := ownColumns && !s.layout.noOpColumn
 	lacksOpColumn := ownColumns && s.layout.noOpColumn
 	firstLayout := s.layout.milliseconds
+	// A month after #wrong came, all_gather began to show "none" as its operator. Its bandwidths differed by then.
+	blankOp := s.layout.known && !s.layout.maxError && !ownColumns && !s.printsNoOp
 
 	switch c {
 	case plan.AllGather:
-		return hasOpColumn
+		return hasOpColumn || (blankOp && s.highestFactor >= 1)
 	case plan.Gather, plan.Scatter:
 		return firstLayout
 	case plan.SendRecv:

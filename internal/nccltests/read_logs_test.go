@@ -176,6 +176,10 @@ func TestRunsThatMayDifferAreKeptApart(t *testing.T) {
 			"~# ./gather_perf\n" + rooted + "~# ./scatter_perf\n" + rooted + rooted,
 			[]string{rootedAs("gather"), rootedAs("scatter"), rootedAs("unknown (run 3)")},
 		},
+		"told by a blank": {
+			strings.NewReplacer("none", "", "20.00", "10.00").Replace(readLog(t, "unnamed-a")),
+			[]string{strings.ReplaceAll(gathered, "all_gather", "hypercube")},
+		},
 		"told of two": {"for p in gather_perf scatter_perf\n" + rooted, []string{rootedAs("unknown (run 1)")}},
 		"elided ranks": {readLog(t, "ranks-elided"), []string{
 			"ok, 8 ranks on [hazel]" + both(allReduce, "26.2 52.4 104.9"),

@@ -110,7 +110,7 @@ func (l layout) isWhole(h head) bool {
 func findHead(fields []string, from int, hosts map[string]bool) (h head, found bool) {
 	for i := from; i+2 < len(fields); i++ {
 		size := trailingFigure(fields[i], "")
-		if size == "" || !isDigits(fields[i+1]) {
+		if size == "" || !isDigits(fields[i+1]) || isDigit(fields[i+2][0]) {
 			continue
 		}
 		name := typePattern.FindString(fields[i+2])
@@ -161,8 +161,6 @@ type figures struct {
 	wrong        *int64
 	maxError     bool // the last field has the form of a largest error
 	marked       bool // rccl-tests marked it as too large
-	// distinct says that the fields could hardly be other numbers, since they have decimals or many digits.
-	distinct bool
 }
 
 // parseFigures reads the placement that fields start with, if they have the shape of one.
@@ -178,13 +176,21 @@ func parseFigures(fields []string) (f figures, found bool) {
 
 	f.algBW = atof(fields[1])
 	f.busBW = atof(fields[2])
-	f.distinct = isMeasured(f.time) && isMeasured(fields[1]) && isMeasured(fields[2])
 	f.maxError = check[1] != ""
 	f.marked = check[2] != "" || check[4] != ""
 	if check[0] != notChecked {
 		f.wrong = new(int64(min(atof(check[3]), largestFigure)))
 	}
 	return f, true
+}
+
+// startsDistinctFigures reports whether fields start with a placement that could hardly be other numbers.
+func startsDistinctFigures(fields []string) bool {
+	if len(fields) < placementFields || !isMeasured(fields[1]) || !isMeasured(fields[2]) {
+		return false
+	}
+	f, found := parseFigures(fields)
+	return found && isMeasured(f.time)
 }
 
 // isMeasured reports whether a number is written as times and bandwidths are, with decimals unless it is too wide.
@@ -250,7 +256,7 @@ func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 func isWordByte(c byte) bool { return isDigit(c) || c == '_' || ('a' <= c && c <= 'z') }
 
-func isDigits(field string) bool { return trailingFigure(field, "") == field }
+func isDigits(field string) bool { return isDigit(field[0]) && trailingFigure(field, "") == field }
 
 // isFigure reports whether a field is a number with no sign.
 func isFigure(field string) bool {

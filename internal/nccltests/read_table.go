@@ -34,6 +34,7 @@ func (p *textParser) readRows(fields []string) {
 	for found {
 		run := p.runFor(tableLine{section: rowLines, label: label, head: h.Row})
 		run.startRow(h)
+		p.records += run.layout.placements() - 1 // Each placement becomes a record, and runFor has counted one.
 
 		from := h.end
 		until := len(fields)
@@ -59,7 +60,7 @@ func (p *textParser) continueRow(fields []string) {
 		return
 	}
 	for i := range fields {
-		if f, found := parseFigures(fields[i:]); !found || !f.distinct {
+		if !startsDistinctFigures(fields[i:]) {
 			continue
 		}
 
@@ -86,8 +87,7 @@ func (run *textRun) startRow(h head) {
 func (run *textRun) readPlacements(fields []string, afterHead bool) {
 	adjoins := afterHead
 	for len(fields) > 0 && run.pending != nil {
-		f, found := parseFigures(fields)
-		if !found || (!adjoins && !f.distinct) || !run.addPlacement(f, adjoins) {
+		if (!adjoins && !startsDistinctFigures(fields)) || !run.addPlacement(fields, adjoins) {
 			fields = fields[1:]
 			adjoins = false
 			continue
@@ -97,8 +97,12 @@ func (run *textRun) readPlacements(fields []string, afterHead bool) {
 	}
 }
 
-// addPlacement adds figures to the pending row, and reports whether they can belong to it.
-func (run *textRun) addPlacement(f figures, adjoins bool) bool {
+// addPlacement adds the figures that fields start with to the pending row, and reports whether they can belong to it.
+func (run *textRun) addPlacement(fields []string, adjoins bool) bool {
+	f, found := parseFigures(fields)
+	if !found {
+		return false
+	}
 	pending := run.pending
 	if !run.layout.known {
 		run.layout.milliseconds = f.inMilliseconds()
