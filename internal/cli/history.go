@@ -14,7 +14,8 @@ import (
 
 // historyFlags adds --history, and the files of hosts that its verdict can fill.
 func (in *invocation) historyFlags() (dir *string) {
-	dir = in.flags.String("history", "", "hold each host, GPU and rail to its own past in this `folder` of nightly checks")
+	dir = in.flags.String("history", "",
+		"hold each host, GPU and rail to its own past in this `folder` of nightly checks")
 	in.hostFileFlags()
 	in.config.NamesNodes = false // The nodes are those of the saved run, not of this process.
 
@@ -51,7 +52,8 @@ func (in *invocation) protectRuns(paths []string) error {
 	for _, dir := range paths {
 		folder, _ := runfile.ListFolder(dir) // The command reports a folder that it cannot read.
 		for _, path := range folder.Paths {
-			if !slices.ContainsFunc(in.outputs, func(o *output) bool { return o.path != "" && sameRegularFile(path, o.path) }) {
+			replacesIt := func(o *output) bool { return o.path != "" && sameRegularFile(path, o.path) }
+			if !slices.ContainsFunc(in.outputs, replacesIt) {
 				continue
 			}
 			if file, err := runfile.Load(path); err == nil && file.Runs[0].Command != in.config.Command {

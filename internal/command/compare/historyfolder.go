@@ -48,7 +48,8 @@ func readLatest(dir string) (*history.History, runfile.File, error) {
 	night := past.Nights[latest]
 	if broken, isNewer := newerUnread(past, night.Path); isNewer {
 		return nil, runfile.File{}, exit.Errorf(exit.Internal,
-			"cannot use %s, which may be the latest run: %s; remove it, or name the run to judge", broken.Name, broken.Reason)
+			"cannot use %s, which may be the latest run: %s; remove it, or name the run to judge",
+			broken.Name, broken.Reason)
 	}
 	run, err := runfile.Load(night.Path)
 	if err != nil {

@@ -144,7 +144,8 @@ func (j *judge) blameSwitches(shifts []Shift) (findings []result.Finding, rest [
 		for _, alike := range rails {
 			all := behind[portOf(alike[0])]
 			hosts = append(hosts, all...)
-			evidence = append(evidence, fmt.Sprintf("on %d of its %d hosts, %s", len(alike), len(all), alike[len(alike)/2]))
+			typical := alike[len(alike)/2]
+			evidence = append(evidence, fmt.Sprintf("on %d of its %d hosts, %s", len(alike), len(all), typical))
 		}
 		slices.Sort(hosts)
 		finding := result.Blame(nil, DecliningSwitch,
@@ -154,7 +155,8 @@ func (j *judge) blameSwitches(shifts []Shift) (findings []result.Finding, rest [
 		finding.Action = result.Inspect
 		findings = append(findings, finding)
 	}
-	return findings, slices.DeleteFunc(shifts, func(s Shift) bool { return isExplained[[2]string{portOf(s).leaf, s.Host}] })
+	rest = slices.DeleteFunc(shifts, func(s Shift) bool { return isExplained[[2]string{portOf(s).leaf, s.Host}] })
+	return findings, rest
 }
 
 // blameFleet gives a finding for each rail that has lost alone, and one for what all hosts have lost. The whole job
@@ -208,7 +210,8 @@ func (j *judge) blameRail(shift Shift) result.Finding {
 			rail.Hosts = append(rail.Hosts, series.Host)
 		}
 	}
-	finding := result.Blame(nil, DecliningRail, human.Line("a whole rail is slower than it used to be: "+shift.String()))
+	finding := result.Blame(nil, DecliningRail,
+		human.Line("a whole rail is slower than it used to be: "+shift.String()))
 	finding.Parts = []result.Part{rail}
 	finding.Fix = "look at the rail's switches, and for other traffic on it"
 	finding.Action = result.Inspect

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
@@ -51,7 +52,9 @@ func figuresOf(report *result.Report) []figure {
 		case result.StageMemory, result.StageHostCopy:
 			e.addGPUScores(measure, stage)
 		case result.StageGPUPairs:
-			e.addPairs(measure, stage)
+			if report.Backend != plan.Host { // Its ranks have no GPUs to blame.
+				e.addPairs(measure, stage)
+			}
 		case result.StageHost:
 			e.addHosts(measure, stage)
 		case result.StageRail, result.StageNIC, result.StageDomainPairs:
@@ -114,8 +117,6 @@ func (e *extractor) gpu(host string, number int) *knownPart {
 	part := &knownPart{Part: result.GPUPart(rank, e.places[number])}
 	if !isListed {
 		part.Name = fmt.Sprint("the GPU of rank ", number)
-	} else if rank.GPUIndex < 0 {
-		part.Name = fmt.Sprint("local rank ", rank.LocalRank)
 	}
 	part.id = cmp.Or(rank.GPUUUID, rank.PCIAddress, part.Name)
 	e.gpus[number] = part

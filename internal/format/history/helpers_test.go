@@ -38,7 +38,8 @@ func judgeLast(runs []history.Run) *history.Judgement {
 }
 
 func errorsOf(judged *history.Judgement) []result.Finding {
-	return slices.DeleteFunc(slices.Clone(judged.Findings), func(f result.Finding) bool { return f.Severity != result.Error })
+	isWarning := func(f result.Finding) bool { return f.Severity != result.Error }
+	return slices.DeleteFunc(slices.Clone(judged.Findings), isWarning)
 }
 
 // culpritsOf has an entry for each part of each error: its kind, the hosts that it blames, and the part's name.

@@ -11,9 +11,10 @@ import (
 )
 
 // A report on a healthy fleet may name a part, or find a decline of the whole fleet, with these chances. Each is
-// divided among the figures that are tested. Together they leave room under 1% for what the model of noise misses.
+// divided among the figures that are tested. They are well under 1%, since so far out in the tail a slight skew in
+// the noise can triple the true chance.
 const (
-	partRisk  = 0.005
+	partRisk  = 0.0016
 	fleetRisk = 0.001
 	dipRisk   = 0.002
 )
@@ -101,7 +102,8 @@ func (j *judge) choosePast(judgement *Judgement) {
 			judgement.Nights++
 			judgement.Since = cmp.Or(judgement.Since, last.Started)
 			for _, change := range changesBetween(last.SetUp, night.SetUp) {
-				judgement.Changes = append(judgement.Changes, DatedChange{Change: change, Since: night.Started, Night: i})
+				dated := DatedChange{Change: change, Since: night.Started, Night: i}
+				judgement.Changes = append(judgement.Changes, dated)
 			}
 		}
 		last = night

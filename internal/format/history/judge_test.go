@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
 	"github.com/ncclrun/ncclrun/internal/format/history"
@@ -76,7 +77,15 @@ func TestWhoIsBlamed(t *testing.T) {
 			})),
 			[]string{nameOf(gpu)},
 		},
-		"a lone host":           {quiet(1, decline(20, 30, 0.08, gpu)), []string{nameOf(gpu)}},
+		"a lone host": {quiet(1, decline(20, 30, 0.08, gpu)), []string{nameOf(gpu)}},
+		"all GPUs of a lone host": {
+			with(quiet(1, step(30, 0.08, func(at nightly.Site) bool { return at.Stage == gpu.Stage })),
+				func(f *nightly.Fleet) { f.GPUs = 4 }),
+			[]string{
+				"declining_gpu [gpu0000] GPU 0", "declining_gpu [gpu0000] GPU 1",
+				"declining_gpu [gpu0000] GPU 2", "declining_gpu [gpu0000] GPU 3",
+			},
+		},
 		"a lone host's upgrade": {with(quiet(1, step(45, 0.1, everywhere)), upgrade), []string{fleet}},
 		"both ends of one link": {quiet(2, step(40, 0.08, onRails)), []string{fleet}},
 		"a slower card swapped in": {
@@ -97,7 +106,8 @@ func TestWhoIsBlamed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			judged := judgeLast(nights(c.fleet, 50))
-			if diff := cmp.Diff(c.want, culpritsOf(judged)); diff != "" {
+			inAnyOrder := cmpopts.SortSlices(strings.Compare)
+			if diff := cmp.Diff(c.want, culpritsOf(judged), inAnyOrder); diff != "" {
 				t.Errorf("culprits (-want +got):\n%s%v", diff, judged.Findings)
 			}
 		})
@@ -121,7 +131,9 @@ func TestADeclineHasItsEvidenceAndIdentity(t *testing.T) {
 
 func TestChangesOfSetUpAreShownBesideSteps(t *testing.T) {
 	fleet := quiet(8, nightly.Decline(10, 1, -0.05, onRails), nightly.Decline(42, 1, 0.09, onRails))
-	fleet.Upgrades = []nightly.Upgrade{{Night: 10, Driver: "575.51"}, {Night: 25, NCCL: "2.28"}, {Night: 42, NCCL: "2.29"}}
+	fleet.Upgrades = []nightly.Upgrade{
+		{Night: 10, Driver: "575.51"}, {Night: 25, NCCL: "2.28"}, {Night: 42, NCCL: "2.29"},
+	}
 	judged := judgeLast(nights(fleet, 50))
 
 	var got []string
@@ -206,10 +218,11 @@ func TestRunsAreLeftOutWithAReason(t *testing.T) {
 		t.Errorf("reasons (-want +got):\n%s", diff)
 	}
 	if h.Nights[6].Status != result.Failed || judged.Nights != 8 || len(judged.Findings) > 0 {
-		t.Errorf("%d nights, findings %v; want a pass by 8, with the one that blamed a host", judged.Nights, judged.Findings)
+		t.Errorf("%d nights, findings %v; want a pass by 8, of which one failed", judged.Nights, judged.Findings)
 	}
 	for _, night := range []int{0, 1, 5} {
-		if got := culpritsOf(history.Judge(h, night, history.Options{})); !slices.Equal(got, []string{"unsound_run []"}) {
+		got := culpritsOf(history.Judge(h, night, history.Options{}))
+		if !slices.Equal(got, []string{"unsound_run []"}) {
 			t.Errorf("night %d as the run gives %v", night, got)
 		}
 	}

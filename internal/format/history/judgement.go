@@ -88,7 +88,7 @@ type Shift struct {
 	After  float64 `json:"after"`
 	Change float64 `json:"change"`
 	Shape  Shape   `json:"shape"`
-	// Since is the start of the first night that it affects, and Night is that night's index. Nights counts its figures.
+	// Since is the start of the first night that it affects, and Night is its index. Nights counts its figures.
 	Since  time.Time `json:"since"`
 	Night  int       `json:"-"`
 	Nights int       `json:"nights"`

@@ -113,25 +113,32 @@ func pool(tracks []*track) (pooled noise, between float64) {
 // wanderOf gives the factor by which the means of weeks vary more than independent nights would make them. Figures that
 // wander and return would otherwise pass for declines. It goes by second differences, which a steady drift lacks.
 func wanderOf(tracks []*track) (factor float64, isKnown bool) {
-	const week, fewest = 7, 50
+	const week, fewest, plenty = 7, 20, 200
 
 	var bends []float64
 	for _, t := range tracks {
 		expected := t.noise.deviation * math.Sqrt(6.0/week)
 		for end := len(t.logs); end >= 3*week; end -= week {
-			bend := mean(t.logs[end-3*week:end-2*week]) - 2*mean(t.logs[end-2*week:end-week]) + mean(t.logs[end-week:end])
+			weeks := t.logs[end-3*week : end]
+			bend := mean(weeks[:week]) - 2*mean(weeks[week:2*week]) + mean(weeks[2*week:])
 			bends = append(bends, math.Abs(bend)/expected)
 		}
 	}
 	if len(bends) < fewest {
 		return 1, false
 	}
-	factor = median(bends) / medianOfNormal
-	if standardError := 1.4 / math.Sqrt(float64(len(bends))); factor < 1+3*standardError {
+
+	// Nights are alike across the ends of weeks too, so longer means vary still more.
+	ratio := median(bends) / medianOfNormal
+	factor = math.Pow(ratio, 1.5)
+	if len(bends) < plenty {
+		const most = 4 // Among so few, a step that all share can pass for wandering.
+		return max(1, min(factor, most)), false
+	}
+	if standardError := 1.4 / math.Sqrt(float64(len(bends))); ratio < 1+3*standardError {
 		return 1, true
 	}
-	// Nights are alike across the ends of weeks too, so longer means vary still more.
-	return math.Pow(factor, 1.5), true
+	return factor, true
 }
 
 // wanderAround is wanderOf for one track, by what a fit leaves unexplained. If each night keeps a share r of the last

@@ -6,9 +6,12 @@ import (
 	"slices"
 )
 
-// A track is tested for a drift over the last month, which gets half of its risk, and for these other shapes.
+// A track is tested for a drift over the last month, which gets most of its risk, and for these other shapes.
 // Lengths that double are close enough to find any in between.
-const month = 30
+const (
+	month      = 30
+	monthShare = 0.75
+)
 
 var (
 	driftLengths = []int{8, 15, 60, 120, 240, 480}
@@ -39,8 +42,9 @@ func (j *judge) findLoss(t *track, risk float64) (fit, bool) {
 	}
 
 	isSure := func(f fit, risk float64) bool { return j.isLoss(fitter, f) && t.noise.chance(f.sigmas) < risk }
-	isOtherSure := func(f fit) bool { return isSure(f, risk/2/float64(len(others))) }
-	if !isSure(fitter.fit(Drift, 0, max(1, n-month), n), risk/2) && !slices.ContainsFunc(others, isOtherSure) {
+	isOtherSure := func(f fit) bool { return isSure(f, risk*(1-monthShare)/float64(len(others))) }
+	overMonth := fitter.fit(Drift, 0, max(1, n-month), n)
+	if !isSure(overMonth, risk*monthShare) && !slices.ContainsFunc(others, isOtherSure) {
 		return fit{}, false
 	}
 

@@ -91,7 +91,8 @@ func TestVisitReadsWhatLoadDoesButForSamples(t *testing.T) {
 		if diff := cmp.Diff(want.Runs, got[0].Runs, samples); diff != "" {
 			t.Errorf("%s (-Load +Visit):\n%s", path, diff)
 		}
-		if check := got[0].Runs[0].Check; filepath.Base(path) == "check.json" && check.Stages[0].Scores[0].Samples != nil {
+		check := got[0].Runs[0].Check
+		if filepath.Base(path) == "check.json" && check.Stages[0].Scores[0].Samples != nil {
 			t.Errorf("%s was read the slow way", path)
 		}
 	}

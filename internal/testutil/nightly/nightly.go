@@ -72,7 +72,9 @@ func Only(site Site) func(Site) bool { return func(at Site) bool { return at == 
 func HostName(host int) string { return fmt.Sprintf("gpu%04d", host) }
 
 // Started gives the start of a night's check.
-func Started(night int) time.Time { return time.Date(2026, time.January, 1+night, 2, 0, 0, 0, time.UTC) }
+func Started(night int) time.Time {
+	return time.Date(2026, time.January, 1+night, 2, 0, 0, 0, time.UTC)
+}
 
 // FileName gives the name that Write saves a night under.
 func FileName(night int) string { return "check-" + Started(night).Format(time.DateOnly) + ".json" }

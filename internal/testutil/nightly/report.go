@@ -94,7 +94,8 @@ func (c *check) addHost(host int, driver string) {
 		rank := len(c.report.Ranks)
 		card := c.cardIn(host, index)
 		c.report.Ranks = append(c.report.Ranks, result.Rank{
-			Rank: rank, Process: rank, Host: name, HostHash: fmt.Sprintf("%016x", host), LocalRank: index, PID: 4000 + index,
+			Rank: rank, Process: rank, Host: name, HostHash: fmt.Sprintf("%016x", host),
+			LocalRank: index, PID: 4000 + index,
 			Device: result.Device{
 				GPUIndex:   index,
 				GPUUUID:    fmt.Sprintf("GPU-%08x-%04x-4000-8000-%012x", host, index, card),
@@ -116,7 +117,8 @@ func (c *check) addHost(host int, driver string) {
 	if !c.Brief {
 		for _, topic := range topics {
 			text := fmt.Sprintf("as expected on %d GPUs and %[1]d ports", c.GPUs)
-			examined.Checks = append(examined.Checks, result.HostCheck{Topic: topic, Outcome: result.Passed, Text: text})
+			passed := result.HostCheck{Topic: topic, Outcome: result.Passed, Text: text}
+			examined.Checks = append(examined.Checks, passed)
 		}
 	}
 

@@ -214,7 +214,9 @@ func (c *check) addGPUStage(name, unit string, good float64) {
 			Grade: score.Grade, Samples: score.Samples,
 		}
 		if name == result.StageLoad {
-			own.Conditions = &result.Conditions{MaxTemperatureC: 71, MaxPowerW: 699, Throttling: []string{result.PowerCap}}
+			own.Conditions = &result.Conditions{
+				MaxTemperatureC: 71, MaxPowerW: 699, Throttling: []string{result.PowerCap},
+			}
 		}
 		stage.Scores = append(stage.Scores, own)
 		figures = append(figures, own.Figure)
