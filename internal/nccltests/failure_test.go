@@ -15,7 +15,7 @@ import (
 )
 
 func TestNoFailureHasTheWordsThatScriptsSearchFor(t *testing.T) {
-	words := []string{"on", "rank 1", "node7,", "go", "bus", "bandwidth", "out-of-place", "8589934592 bytes", "\n", "\t"}
+	words := []string{"on", "rank 1", "n7,", "go", "bus", "bandwidth", "out-of-place", "8589934592 bytes", "\n", "\t"}
 	rapid.Check(t, func(t *rapid.T) {
 		var out strings.Builder
 		(&Writer{Out: &out}).Announce(result.Finding{

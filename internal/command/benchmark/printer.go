@@ -43,7 +43,7 @@ func (p *Printer) UseDropIn(config *job.Config) {
 	config.Announce = p.nccltests.Announce
 	config.Conclude = func(report *result.Report) error {
 		for _, finding := range report.Findings {
-			if finding.Severity == result.Warning && (finding.Kind == slowGroup || finding.Kind == result.NothingMoved) {
+			if finding.Kind == slowGroup || finding.Kind == result.NothingMoved {
 				p.log.Warn().Msg(finding.Message)
 			}
 		}
