@@ -86,7 +86,7 @@ func (s *survey) finishLoadedStage(name string, wanted func(flow) bool) {
 		return
 	}
 
-	stage := result.Stage{Name: name, Bytes: s.Bytes, Rounds: len(rounds)}
+	stage := result.Stage{Name: name, Bytes: s.Bytes, Rounds: len(rounds), Paths: s.pathsOf(wanted)}
 	for _, h := range filter(s.hosts, func(h *host) bool { return poolOf[h.index] != nil }) {
 		own := rates[h.index]
 		grade := result.Good
