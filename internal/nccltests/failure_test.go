@@ -55,6 +55,9 @@ func TestTheJSONShowsAFailureWheneverItCame(t *testing.T) {
 		if !slices.Contains(document.Errors, "wrong data") {
 			t.Errorf("exit %d: the errors are %q, want the finding among them", code, document.Errors)
 		}
+		if code == exit.BadVerdict && document.Errors[0] == "wrong data" {
+			t.Errorf("the errors are %q, whose first would be read back as only NCCL's last warning", document.Errors)
+		}
 	}
 }
 

@@ -162,10 +162,8 @@ func (w *Writer) closingKeys(report *result.Report, t totals) object {
 	if w.Variables.MinBW != nil {
 		fastEnough = strconv.FormatBool(!w.tooSlow(t))
 	}
-	errs := errorsOf(report)
-	if last := w.LastError(); last != "" || len(errs) == 0 {
-		errs = slices.Insert(errs, 0, last)
-	}
+	// Readers take the first entry for NCCL's last error, so it is there even if it is empty.
+	errs := slices.Insert(errorsOf(report), 0, w.LastError())
 	return object{
 		"out_of_bounds", object{"count", t.failedThreads, "okay", strconv.FormatBool(t.failedThreads == 0)},
 		"average_bus_bandwidth", object{"bandwidth", decimal(t.meanBusBW()), "okay", fastEnough},

@@ -19,6 +19,8 @@ type caseID struct {
 // measuredCase is all that one file says of one case.
 type measuredCase struct {
 	caseID
+	// firstGroup is the same case in group 0.
+	firstGroup caseID
 	repeats    []float64 // times in microseconds, one for each cycle or run
 	iterations []float64 // times of the single iterations within those, where they were measured
 	busBW      float64
@@ -45,12 +47,32 @@ func pairCases(earlier, later []measuredCase) []casePair {
 	return pairs
 }
 
+// coverLaterGroups gives the earlier cases a copy of group 0's for each group that only the later ones have.
+// Otherwise a log's second run, on other hosts, could be slow and pass.
+func coverLaterGroups(earlier, later []measuredCase) []measuredCase {
+	byID := map[caseID]measuredCase{}
+	for _, c := range earlier {
+		byID[c.caseID] = c
+	}
+	for _, c := range later {
+		_, hasItsOwn := byID[c.caseID]
+		if first, hasFirst := byID[c.firstGroup]; hasFirst && !hasItsOwn {
+			first.caseID = c.caseID
+			earlier = append(earlier, first)
+		}
+	}
+	return earlier
+}
+
 // casesOf lists what a file measured, under names that can be matched with those of the other file.
 func casesOf(file, other runfile.File) []measuredCase {
 	var cases []measuredCase
 	for _, curve := range result.Curves(namedRows(file, other)) {
+		ungrouped := curve
+		ungrouped.Group = 0
 		for _, point := range curve.Points {
 			c := measuredCase{caseID: caseID{series: curve.String(), bytes: point.Bytes}, busBW: point.Typical().BusBW}
+			c.firstGroup = caseID{series: ungrouped.String(), bytes: point.Bytes}
 			for _, row := range point.Rows {
 				c.repeats = append(c.repeats, row.TimeUS)
 				c.iterations = append(c.iterations, row.SamplesUS...)

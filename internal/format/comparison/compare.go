@@ -4,6 +4,7 @@ package comparison
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/model/human"
@@ -85,8 +86,8 @@ func (r Rules) Compare(before, after runfile.File) (*Comparison, error) {
 
 // compare takes the findings about the later file's own flaws, which a run that is still going on reports by itself.
 func (r Rules) compare(before, after runfile.File, flaws []result.Finding) (*Comparison, error) {
-	earlier := casesOf(before, after)
 	later := casesOf(after, before)
+	earlier := coverLaterGroups(casesOf(before, after), later)
 	c := &Comparison{
 		Before:      before.Name,
 		After:       after.Name,
@@ -102,9 +103,9 @@ func (r Rules) compare(before, after runfile.File, flaws []result.Finding) (*Com
 
 	pairs := pairCases(earlier, later)
 	if len(pairs) == 0 && len(c.Findings) == 0 {
-		return nil, fmt.Errorf("nothing can be compared: %s has %s, and %s has %s; "+
-			"run both with the same collective, type and sizes",
-			before.Name, describeCases(earlier), after.Name, describeCases(later))
+		advice := append([]string{"run both with the same collective, type and sizes"}, c.Notes...)
+		return nil, fmt.Errorf("nothing can be compared: %s has %s, and %s has %s; %s",
+			before.Name, describeCases(earlier), after.Name, describeCases(later), strings.Join(advice, "\n"))
 	}
 	c.Lines = judge(pairs, r.Tolerance)
 	c.Coverage.Compared = len(pairs)

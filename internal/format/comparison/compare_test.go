@@ -158,6 +158,15 @@ func TestRunsOfOtherSizesInOneFileAreNotRepeats(t *testing.T) {
 	}
 }
 
+func TestAGroupThatTheBaselineLacksIsHeldToItsFirst(t *testing.T) {
+	slow := row(8, 200)
+	slow.Group = 1
+	c := mustCompare(t, file("before", row(8, 100)), file("after", row(8, 100), slow), 0)
+	if got := kinds(c.Findings); !strings.Contains(got, "regression") || c.Coverage.Compared != 2 {
+		t.Errorf("the findings are %q, with %d cases compared", got, c.Coverage.Compared)
+	}
+}
+
 func TestSharingShowsInEveryLayout(t *testing.T) {
 	runOn := func(command, gpu string, shared bool) runfile.File {
 		ranks := []result.Rank{{Device: result.Device{GPUName: gpu}}}
