@@ -26,6 +26,9 @@ func (r *results) conclude(code exit.Code, fatal []result.Finding) exit.Code {
 	announcing.Go(func() { r.announce(fatal...) })
 	saved := r.saveFiles(code, fatal)
 	if saved.summary == nil {
+		if r.printedSummary.Load() { // The first call may be stuck on a pipe, and never come to this.
+			r.retractIfFailed(saved.report)
+		}
 		<-r.concluded
 	} else {
 		defer close(r.concluded)
@@ -43,11 +46,14 @@ func (r *results) conclude(code exit.Code, fatal []result.Finding) exit.Code {
 	}
 	r.announce(writeErrors...)
 
-	code = exit.Code(saved.report.ExitCode)
-	if code != exit.OK && r.printedPass.Swap(false) && r.config.Retract != nil {
+	r.retractIfFailed(saved.report)
+	return exit.Code(saved.report.ExitCode)
+}
+
+func (r *results) retractIfFailed(report *result.Report) {
+	if report.ExitCode != int(exit.OK) && r.printedPass.Swap(false) && r.config.Retract != nil {
 		r.config.Retract()
 	}
-	return code
 }
 
 // writeStreams prints any summary, and writes the outputs that are streams. Pipes of their own wait neither for stdout
@@ -62,6 +68,7 @@ func (r *results) writeStreams(saved savedFiles, announcing *sync.WaitGroup) ([]
 	announcing.Wait()
 	if saved.summary != nil {
 		printErrors = r.printSummary(saved.summary)
+		r.printedSummary.Store(true)
 	}
 	written, sharedErrors := r.writes.saveAll(shared, saved.report)
 	piping.Wait()

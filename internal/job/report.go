@@ -38,6 +38,8 @@ type results struct {
 	concluded chan struct{}
 	// printedPass says that the summary showed a pass, which has not been retracted.
 	printedPass atomic.Bool
+	// printedSummary says that all of the summary has been written.
+	printedSummary atomic.Bool
 	// minority says that most of the job cannot be reached.
 	minority atomic.Bool
 	// atStart has the outputs as they were when the job began, or at this process's last checkpoint.

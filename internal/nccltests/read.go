@@ -101,12 +101,19 @@ func (run *parsedRun) dropRow(row result.Row) {
 	}
 }
 
+const lostRowsNote = " could not be read whole"
+
+// LostRows reports whether a run that was read from a log printed rows that it does not have.
+func LostRows(run *result.Report) bool {
+	return slices.ContainsFunc(run.Notes, func(note string) bool { return strings.HasSuffix(note, lostRowsNote) })
+}
+
 // finish names the collective, sets the status, and returns the report.
 // Hints are texts that may mention the program's name, with the most reliable first.
 func (run *parsedRun) finish(hints ...string) *result.Report {
 	run.addUnlistedRanks(run.nameCollective(hints))
 	if run.unreadableRows > 0 {
-		run.Note(human.Count(run.unreadableRows, "row") + " could not be read whole")
+		run.Note(human.Count(run.unreadableRows, "row") + lostRowsNote)
 	}
 	if run.lastError != "" {
 		run.Note("NCCL's last error was: " + shorten(run.lastError))

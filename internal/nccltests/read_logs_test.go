@@ -225,3 +225,16 @@ func TestWhatALogLacksIsNoted(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryLaunchersReportOfADeathFailsTheRun(t *testing.T) {
+	for _, report := range []string{
+		"prterun noticed that process rank 1 with PID 701 on node cedar exited on\nsignal 11 (Segmentation fault).",
+		"mpirun has exited due to process rank 1 with PID 0 on\nnode cedar exiting improperly.",
+		"=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES",
+		"slurmstepd: error: *** STEP 12.0 ON birch CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***",
+	} {
+		if run := mustParse(t, readLog(t, "good")+report+"\n", "job.out")[0]; !run.HasErrors() {
+			t.Errorf("the run passed before %q", report)
+		}
+	}
+}

@@ -81,13 +81,16 @@ var markers = []marker{
 	// Before 2019, a failure had no host.
 	{"failure", regexp.MustCompile(`(Cuda|NCCL) failure \S+:\d+ '[^"]*`), (*textParser).readFailure},
 	// A process that is killed prints nothing itself.
-	{"xited", regexp.MustCompile(launcherFailures), (*textParser).readLauncherFailure},
+	{" process", regexp.MustCompile(openMPIFailures), (*textParser).readLauncherFailure},
+	{"BAD TERM", regexp.MustCompile(`BAD TERMINATION OF [A-Z ]+`), (*textParser).readLauncherFailure},
+	{"CANCELLED", regexp.MustCompile(`(STEP|JOB) \S+ ON \S+ CANCELLED AT [^"*]*`), (*textParser).readLauncherFailure},
 	{"srun:", regexp.MustCompile(`srun: error: \S+ tasks? [\d,-]+: [^"]*`), (*textParser).readLauncherFailure},
 }
 
 const (
-	testFailures     = `[\w.-]*( pid \d+)?: Test (((NCCL|CUDA|HIP) )?failure|timeout)[^"]*`
-	launcherFailures = `\w+ noticed that process rank \d+ [^"]*exited on signal[^"]*|` +
+	testFailures = `[\w.-]*( pid \d+)?: Test (((NCCL|CUDA|HIP) )?failure|timeout)[^"]*`
+	// Open MPI breaks these lines at different places, so only their first words are sure.
+	openMPIFailures = `\w+ (noticed that|has exited due to) process rank \d+[^"]*|` +
 		`\w+ detected that one or more processes exited with non-zero status`
 )
 

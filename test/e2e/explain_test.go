@@ -85,8 +85,10 @@ func TestFaultExplainBlamesAHostThatItLosesWithItsRanks(t *testing.T) {
 
 	var commands []*exec.Cmd
 	for i, host := range c.Hosts {
-		line := fmt.Sprintf("env NCCLRUN_TOKEN=%s %s explain %s --watch --stop-on-fault --stall 3 -T 8 "+
-			"--hosts node[1-3] --json r.json --exclude-file bad", testSecret, program(t, "ncclrun"), folders[i])
+		// The hosts share their files here, and operands must be alike, so a variable gives each its own folder.
+		line := fmt.Sprintf("env NCCLRUN_TOKEN=%s NCCLRUN_RECORDER_DIR=%s %s explain --watch --stop-on-fault "+
+			"--stall 3 -T 8 --hosts node[1-3] --json r.json --exclude-file bad",
+			testSecret, folders[i], program(t, "ncclrun"))
 		commands = append(commands, host.Command(strings.Fields(line)...))
 	}
 	outcomes := finishAll(t, commands, func(stdout func() string) {

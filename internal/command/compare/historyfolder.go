@@ -3,10 +3,9 @@ package compare
 import (
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ncclrun/ncclrun/internal/format/comparison"
 	"github.com/ncclrun/ncclrun/internal/format/history"
@@ -35,7 +34,7 @@ func readLatest(dir string) (*history.History, runfile.File, error) {
 	}
 	latest := past.LatestCheck()
 	for i, night := range slices.Backward(past.Nights) {
-		if latest < 0 && slices.Contains([]string{"benchmark", "soak", nccltests.Command}, night.Command) {
+		if latest < 0 && isTimed(night) {
 			latest = i
 		}
 	}
@@ -46,10 +45,15 @@ func readLatest(dir string) (*history.History, runfile.File, error) {
 	}
 
 	night := past.Nights[latest]
-	if broken, isNewer := newerUnread(past, night.Path); isNewer {
+	if broken, isNewer := runfile.NewerUnread(past.Skipped, night.Path); isNewer {
 		return nil, runfile.File{}, exit.Errorf(exit.Internal,
 			"cannot use %s, which may be the latest run: %s; remove it, or name the run to judge",
 			broken.Name, broken.Reason)
+	}
+	if other, found := otherOfTheNight(past, latest); found && !night.IsCheck() {
+		return nil, runfile.File{}, exit.Errorf(exit.Internal,
+			"the latest night has runs of different kinds, %s and %s: judge each with --history %s RUN",
+			other.Name, night.Name, dir)
 	}
 	run, err := runfile.Load(night.Path)
 	if err != nil {
@@ -64,29 +68,30 @@ func readLatest(dir string) (*history.History, runfile.File, error) {
 	return past, run, nil
 }
 
-// newerUnread finds a file that is named like the latest run's and was written after it, but gave no run. Yesterday's
-// run must not pass in its place.
-func newerUnread(past *history.History, latest string) (runfile.Skipped, bool) {
-	known, err := os.Stat(latest)
-	if err != nil {
-		return runfile.Skipped{}, false
-	}
-	for _, skipped := range past.Skipped {
-		info, err := os.Stat(skipped.Name)
-		if err == nil && info.Mode().IsRegular() && shapeOf(skipped.Name) == shapeOf(latest) &&
-			!info.ModTime().Before(known.ModTime()) && skipped.Name > latest {
-			return skipped, true
+// sameNight is how long before the latest run another counts as one of the same night's.
+const sameNight = 12 * time.Hour
+
+// otherOfTheNight finds a run of the latest one's night that it does not replace, such as one of another collective.
+func otherOfTheNight(past *history.History, latest int) (history.Night, bool) {
+	last := past.Nights[latest]
+	for _, night := range past.Nights[:latest] {
+		isOther := isTimed(night) && night.Path != last.Path && !last.Kind.Covers(night.Kind)
+		if isOther && last.Time.Sub(night.Time) < sameNight {
+			return night, true
 		}
 	}
-	return runfile.Skipped{}, false
+	return history.Night{}, false
 }
 
-// shapeOf is a file's name without its digits, which is the same for the files of one nightly job.
-func shapeOf(path string) string {
-	return strings.Join(strings.FieldsFunc(filepath.Base(path), func(r rune) bool { return '0' <= r && r <= '9' }), "")
+func isTimed(night history.Night) bool {
+	return slices.Contains([]string{"benchmark", "soak", nccltests.Command}, night.Command)
 }
 
-// compareWithEarlier is for a run with no figures of parts. It takes the latest earlier run that can be its baseline.
+// recentBaselines is how many sound runs back the second baseline is. With only the latest, a loss would fail one
+// night, and be the baseline of the next.
+const recentBaselines = 7
+
+// compareWithEarlier is for a run with no figures of parts. It takes earlier runs that can be its baseline.
 func compareWithEarlier(
 	j *job.Job, options Options, past *history.History, run runfile.File, stdout io.Writer,
 ) error {
@@ -96,15 +101,25 @@ func compareWithEarlier(
 	}
 
 	leftOut := slices.Clone(past.Skipped)
+	var comparisons []*comparison.Comparison
 	for _, night := range slices.Backward(past.Nights[:first]) {
-		compared, reason := compareWith(night, run, options.Rules)
-		if compared == nil {
+		if len(comparisons) == recentBaselines {
+			break
+		}
+		if compared, reason := compareWith(night, run, options.Rules); compared != nil {
+			comparisons = append(comparisons, compared)
+		} else if len(comparisons) == 0 {
 			leftOut = append(leftOut, runfile.Skipped{Name: night.Name, Reason: reason})
-			continue
+		}
+	}
+	if len(comparisons) > 0 {
+		compared, oldest := comparisons[0], comparisons[len(comparisons)-1]
+		if len(compared.With(comparison.Slower)) == 0 && len(oldest.With(comparison.Slower)) > 0 {
+			compared = oldest
 		}
 		compared.Notes = append(compared.Notes, runfile.DescribeSkipped(leftOut)...)
-		compared.Notes = append(compared.Notes,
-			"Only a check has figures of each part, so this run was held to the latest sound one before it.")
+		compared.Notes = append(compared.Notes, fmt.Sprintf("Only a check has figures of each part, so this run was "+
+			"held to the latest sound one before it, and to the oldest of the last %d.", recentBaselines))
 		return show(j, compared, run, stdout)
 	}
 

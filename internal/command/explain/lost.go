@@ -47,7 +47,7 @@ func (l *lostHosts) add(name string, held, watched []*activity.Record, isInnocen
 	*l = append(*l, lost)
 }
 
-// account adds the losses to an outcome. Two programs that fall silent at once on one host are evidence against the host.
+// account adds the losses to an outcome. Two programs that fall silent together are evidence against their host.
 // A watch that was lost long before the job stopped, or after it, is none.
 func (l lostHosts) account(o *outcome, options Options) {
 	for _, lost := range l {

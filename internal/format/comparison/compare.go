@@ -9,6 +9,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
 // Verdict says whether a case changed in speed.
@@ -110,6 +111,10 @@ func (r Rules) compare(before, after runfile.File, flaws []result.Finding) (*Com
 	c.Lines = judge(pairs, r.Tolerance)
 	c.Coverage.Compared = len(pairs)
 	c.Findings = append(c.speedFindings(), c.Findings...)
+	if len(pairs) < len(earlier) && slices.ContainsFunc(after.Runs, nccltests.LostRows) {
+		c.Findings = append(c.Findings, result.Blame(nil, CutShort, fmt.Sprintf(
+			"%s has rows that could not be read, and lacks cases that %s has", after.Name, before.Name)))
+	}
 	c.noteUnpaired(before.Name, len(earlier)-len(pairs))
 	c.noteUnpaired(after.Name, len(later)-len(pairs))
 	return c, nil

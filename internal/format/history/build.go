@@ -31,6 +31,10 @@ func Condense(file runfile.File) []Run {
 		run.Night.Name = file.RunName(i)
 		run.Night.Path = file.Name
 		run.Night.Index = i
+		run.Night.Time = report.Started
+		if report.Started.IsZero() {
+			run.Night.Time = runfile.Written(file.Name)
+		}
 		if run.Night.Unsound == "" {
 			run.figures = figuresOf(report)
 			if len(run.figures) == 0 {
@@ -48,7 +52,7 @@ func Condense(file runfile.File) []Run {
 		for _, row := range report.Results {
 			maphash.WriteComparable(&content, row.TimeUS)
 		}
-		run.Night.identity = identity{started: report.Started.UnixNano(), content: content.Sum64()}
+		run.Night.identity = identity{started: run.Night.Time.UnixNano(), content: content.Sum64()}
 		runs[i] = run
 	}
 	return runs
@@ -112,11 +116,11 @@ func (b *Builder) History() *History {
 		added[night.identity] = i
 	}
 	slices.SortStableFunc(h.Nights, func(a, b Night) int {
-		switch byTime := a.Started.Compare(b.Started); {
+		switch byTime := a.Time.Compare(b.Time); {
 		case byTime != 0:
 			return byTime
 		case a.isLast == b.isLast:
-			return cmp.Compare(a.Path, b.Path)
+			return runfile.CompareNames(a.Path, b.Path)
 		case a.isLast:
 			return 1
 		}
@@ -165,6 +169,9 @@ func Read(dir string, more ...Run) (*History, error) {
 	var builder Builder
 	for _, run := range more {
 		run.Night.isLast = true
+		if run.Night.Time.IsZero() { // It came through a pipe.
+			run.Night.Time = time.Now()
+		}
 		builder.Add([]Run{run})
 	}
 	unread := runfile.Visit(folder.Paths, Condense, builder.Add)

@@ -35,6 +35,13 @@ func (j *judge) describeCoverage(judgement *Judgement) {
 		judgement.Findings = append(judgement.Findings, tooLittlePast(hosts, judgement.Nights))
 		return
 	}
+	if gone := j.goneParts(); len(gone) > 0 {
+		finding := result.Blame(nil, PartsGone, human.Line(
+			"the check before this one had figures that this one lacks: "+human.List(gone)))
+		finding.Severity = result.Warning
+		finding.Fix = "see whether those parts were replaced or left out on purpose; ncclrun doctor shows what is there"
+		judgement.Findings = append(judgement.Findings, finding)
+	}
 	if len(judgement.NewHosts) > 0 {
 		judgement.Notes = append(judgement.Notes, fmt.Sprintf(
 			"Not judged, with no figure now or under %d earlier ones: %s.", MinNights, listHosts(judgement.NewHosts)))
@@ -89,6 +96,49 @@ func (j *judge) goneHosts() (gone []string) {
 		break
 	}
 	return gone
+}
+
+// PartsGone is the kind of the warning about the GPUs and NICs that a host had in the last check, and lacks now.
+const PartsGone = "parts_gone"
+
+// goneParts names them. A part that was swapped for another has not gone, since the host has as many of its kind.
+func (j *judge) goneParts() (names []string) {
+	last := -1
+	for i, counts := range j.counts[:j.tonight] {
+		if counts {
+			last = i
+		}
+	}
+	type holding struct {
+		host string
+		kind result.PartKind
+	}
+	partsOn := func(night int) map[holding][]string {
+		parts := map[holding][]string{}
+		for i := range j.Series {
+			series := &j.Series[i]
+			key, title := holding{host: series.Host, kind: series.Part.Kind}, series.Part.Title()
+			if _, ran := series.On(night); ran && !slices.Contains(parts[key], title) {
+				parts[key] = append(parts[key], title)
+			}
+		}
+		return parts
+	}
+
+	now := partsOn(j.tonight)
+	for key, before := range partsOn(last) {
+		_, isPresent := j.Nights[j.tonight].Host(key.host)
+		if !isPresent || key.kind == result.PartHost || len(now[key]) >= len(before) {
+			continue
+		}
+		for _, title := range before {
+			if !slices.Contains(now[key], title) {
+				names = append(names, title+" of "+key.host)
+			}
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 func listHosts(hosts []string) string {

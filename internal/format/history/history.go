@@ -29,9 +29,12 @@ type Night struct {
 	Index int
 
 	Command           string
+	Kind              Kind
 	Started, Finished time.Time
-	Status            result.Status
-	Errors, Warnings  int
+	// Time is Started, or for a log, which does not say when it ran, the time of its file.
+	Time             time.Time
+	Status           result.Status
+	Errors, Warnings int
 	// Culprits are the hosts that its errors blame, and PartsAtFault the titles of the parts that blame none.
 	Culprits, PartsAtFault []string
 	Coverage               *result.Coverage

@@ -257,6 +257,17 @@ func TestCoverageCountsWhatHadAPast(t *testing.T) {
 	}
 }
 
+func TestPartsThatHaveGoneAreAWarning(t *testing.T) {
+	runs := nights(quiet(4), 10, func(night int, report *result.Report) {
+		isDropped := func(s result.Stage) bool { return night == 9 && s.Name == result.StageRail }
+		report.Check.Stages = slices.DeleteFunc(report.Check.Stages, isDropped)
+	})
+	got := judgeLast(runs).Findings
+	if len(got) != 1 || got[0].Kind != history.PartsGone || !strings.Contains(got[0].Message, "NIC") {
+		t.Errorf("a check with no rails gives %+v", got)
+	}
+}
+
 func TestOrderAndCopiesDoNotMatter(t *testing.T) {
 	runs := nights(quiet(3, nightly.Decline(8, 1, 0.08, nightly.Only(link))), 12)
 	want := judgeLast(runs)

@@ -38,6 +38,7 @@ func (c conditions) unlike(wanted conditions) string {
 func describeNight(report *result.Report) Night {
 	night := Night{
 		Command:      report.Command,
+		Kind:         KindOf(report),
 		Started:      report.Started,
 		Finished:     report.Finished,
 		Status:       report.Status,

@@ -39,7 +39,7 @@ func (c *Runs) compare(before, after runfile.File, runs []*run) {
 func (c *Runs) compareInFolders() {
 	for _, latest := range c.where(func(r *run) bool { return r.isInFolder && !r.isEarlier && r.Check == nil }) {
 		earlier := c.where(func(r *run) bool {
-			return r.isEarlier && r.series == latest.series && r.tone == good && len(r.Results) > 0
+			return latest.replaces(r) && r.tone == good && len(r.Results) > 0
 		})
 		if len(earlier) > 0 {
 			c.compare(earlier[0].file(), latest.file(), []*run{latest})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ncclrun/ncclrun/internal/format/comparison"
 	"github.com/ncclrun/ncclrun/internal/format/history"
@@ -40,8 +39,9 @@ type run struct {
 	// path and index find the run again.
 	path  string
 	index int
-	// series is the same for runs of which the latest replaces the others. It is empty for a run that stands alone.
+	// series is the same for runs of which a later may replace an earlier. It is empty for a run that stands alone.
 	series     string
+	kind       history.Kind
 	isInFolder bool
 	// isEarlier says that a later run has replaced it, and isTrimmed that only its summary is left.
 	isEarlier, isTrimmed bool
@@ -111,6 +111,7 @@ func (c *Runs) add(file runfile.File, nights []history.Run, isInFolder bool) []*
 	for i, report := range file.Runs {
 		r := &run{Report: report, name: file.RunName(i), path: file.Name, index: i, isInFolder: isInFolder}
 		r.series = seriesOf(report, isInFolder)
+		r.kind = history.KindOf(report)
 		r.tone, r.flaw = toneOf(report)
 		r.facts = factsOf(report)
 		r.hosts = report.Hosts()
@@ -132,33 +133,31 @@ func (c *Runs) add(file runfile.File, nights []history.Run, isInFolder bool) []*
 // seriesOf names the series that a run belongs to. Benchmarks that were named are there to be seen side by side, and
 // each explanation or status may be of another job, so outside a folder only the commands that judge a fleet have one.
 func seriesOf(report *result.Report, isInFolder bool) string {
-	judgesFleet := slices.Contains([]string{"check", "doctor", "soak"}, report.Command)
-	if report.Started.IsZero() || !judgesFleet && !isInFolder {
+	if report.Started.IsZero() || !judgesFleet(report.Command) && !isInFolder {
 		return ""
 	}
-	if judgesFleet {
-		return report.Command
-	}
-	collectives := []string{report.Command}
-	for _, row := range report.Results {
-		if !slices.Contains(collectives, row.Collective) {
-			collectives = append(collectives, row.Collective)
-		}
-	}
-	return strings.Join(collectives, " ")
+	return report.Command
+}
+
+func judgesFleet(command string) bool {
+	return slices.Contains([]string{"check", "doctor", "soak"}, command)
+}
+
+// replaces is false for runs that started together, which may be of different fleets.
+func (r *run) replaces(earlier *run) bool {
+	return r.series != "" && r.series == earlier.series && r.Started.After(earlier.Started) &&
+		(judgesFleet(r.series) || r.kind.Covers(earlier.kind))
 }
 
 // trimEarlier marks the runs that later ones have replaced, and trims those that there is no room for.
 func (c *Runs) trimEarlier() {
-	latest := map[string]*run{}
+	var latest []*run
 	var runs, ranks int
 	for _, r := range c.all {
-		later := latest[r.series]
-		if later == nil {
-			latest[r.series] = r
+		r.isEarlier = r.series != "" && slices.ContainsFunc(latest, func(later *run) bool { return later.replaces(r) })
+		if r.series != "" && !r.isEarlier {
+			latest = append(latest, r)
 		}
-		// Runs that started together may be of different fleets.
-		r.isEarlier = r.series != "" && later != nil && later.Started.After(r.Started)
 		if !r.isEarlier || r.isTrimmed {
 			continue
 		}

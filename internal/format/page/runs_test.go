@@ -134,3 +134,25 @@ func TestAFoldersLatestBenchmarkIsHeldToTheLastThatPassed(t *testing.T) {
 	wantText(t, renderFolder(t, dir),
 		"Passed, but "+filepath.Join(dir, "7.json")+" is slower than "+filepath.Join(dir, "9.json"))
 }
+
+func TestOnlyARunOfItsKindReplacesAFailedOne(t *testing.T) {
+	for want, change := range map[string]func(failed *result.Report){
+		"The verdict is that of the latest": func(failed *result.Report) { failed.Results, failed.Ranks = nil, nil },
+		"Failed in 1 of 2 runs":             func(failed *result.Report) { failed.Ranks = make([]result.Rank, 64) },
+	} {
+		dir := t.TempDir()
+		for night := range 2 {
+			run := sweepReport(100)
+			run.Schema = result.Schema
+			run.Started = nightly.Started(night)
+			if night == 0 {
+				run.Status = result.Failed
+				change(run)
+			}
+			if err := nightly.Save(filepath.Join(dir, fmt.Sprint(night, ".json")), run); err != nil {
+				t.Fatal(err)
+			}
+		}
+		wantText(t, renderFolder(t, dir), want)
+	}
+}

@@ -3,10 +3,12 @@ package page
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/format/history"
+	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -131,6 +133,17 @@ func (c *Runs) reservation(leading []*run, past *history.Judgement) string {
 	judgedNoSpeed := func(r *run) bool { return r.Check != nil && r.Check.Coverage != nil && !r.Check.JudgedSpeed() }
 	if slices.ContainsFunc(leading, judgedNoSpeed) {
 		return "a check judged no speed"
+	}
+	for _, r := range leading {
+		broken, isNewer := runfile.NewerUnread(c.skipped, r.path)
+		switch {
+		case r.isInFolder && isNewer:
+			return filepath.Base(broken.Name) + " is newer, and could not be read"
+		case r.against != nil && len(r.against.Lines) == 0 && !judgesFleet(r.Command): // Those judge themselves.
+			return r.against.After + " could not be compared"
+		case r.isInFolder && r.Started.IsZero() && len(leading) > 1:
+			return "logs in a folder are not compared"
+		}
 	}
 	return ""
 }
