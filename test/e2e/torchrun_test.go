@@ -24,15 +24,20 @@ func torchrun(t *testing.T, flags string) []string {
 	return slices.Concat([]string{path, "--no-python"}, strings.Fields(flags))
 }
 
-// underTorchrun prepares two workers on loopback. The agent listens on the port that it gives them as MASTER_PORT.
-func underTorchrun(t *testing.T, argv ...string) *exec.Cmd {
+// localTorchrun is torchrun for workers on loopback. The agent listens on the port that it gives them as MASTER_PORT.
+func localTorchrun(t *testing.T, workers int) []string {
 	t.Helper()
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	testenv.Must(t, err)
 	testenv.Must(t, free.Close())
-	flags := fmt.Sprint("--nproc-per-node 2 --master-addr 127.0.0.1 --master-port ", free.Addr().(*net.TCPAddr).Port)
+	port := free.Addr().(*net.TCPAddr).Port
+	return torchrun(t, fmt.Sprintf("--nproc-per-node %d --master-addr 127.0.0.1 --master-port %d", workers, port))
+}
 
-	argv = append(torchrun(t, flags), argv...)
+// underTorchrun prepares two workers on loopback.
+func underTorchrun(t *testing.T, argv ...string) *exec.Cmd {
+	t.Helper()
+	argv = append(localTorchrun(t, 2), argv...)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = t.TempDir()
 	cmd.Env = environment(t)

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"flag"
-	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,12 +28,7 @@ type training struct {
 func prepareTraining(t *testing.T, ranks int, arguments string) training {
 	t.Helper()
 	testenv.NeedGPU(t)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	testenv.Must(t, err)
-	testenv.Must(t, free.Close())
-	flags := fmt.Sprintf("--nproc-per-node %d --master-addr 127.0.0.1 --master-port %d",
-		ranks, free.Addr().(*net.TCPAddr).Port)
-	argv := slices.DeleteFunc(torchrun(t, flags), func(word string) bool { return word == "--no-python" })
+	argv := slices.DeleteFunc(localTorchrun(t, ranks), func(word string) bool { return word == "--no-python" })
 	argv = append(argv, filepath.Join(testenv.Root(t), "test/e2e/testdata/training/train.py"))
 
 	job := training{recordings: t.TempDir(), dumps: t.TempDir(), log: filepath.Join(t.TempDir(), "job.log")}

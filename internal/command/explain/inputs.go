@@ -15,6 +15,7 @@ import (
 
 	"github.com/ncclrun/ncclrun/internal/format/flightrecorder"
 	"github.com/ncclrun/ncclrun/internal/format/recording"
+	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/inspect/joblog"
 	"github.com/ncclrun/ncclrun/internal/model/activity"
 	"github.com/ncclrun/ncclrun/internal/model/human"
@@ -24,7 +25,7 @@ const (
 	// maxFiles is enough for a dump, a recording and a log from each of 65,536 ranks.
 	maxFiles = 200_000
 	// maxRanks is the largest job that is believed, since a damaged file can claim any size.
-	maxRanks = 1 << 20
+	maxRanks = activity.MaxRanks
 	// maxOperations bounds the memory that all the records take, down to leastKept for each.
 	maxOperations = 1 << 22
 	// logSpread is how much older than the latest log another may be. A dead host's ends at the failure, and the
@@ -191,9 +192,7 @@ func (f *file) readLog() error {
 		return fmt.Errorf("%s %w", f.path, errUnknownKind)
 	}
 	f.log = log
-	if info, err := os.Stat(f.path); err == nil && !f.isPipe {
-		f.written = info.ModTime()
-	}
+	f.written = runfile.Written(f.path)
 	return nil
 }
 

@@ -3,6 +3,7 @@ package flightrecorder
 import (
 	"fmt"
 
+	"github.com/ncclrun/ncclrun/internal/model/activity"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 )
 
@@ -20,7 +21,7 @@ const (
 )
 
 // maxRanks is far beyond any job's size. A larger number is a date or the like.
-const maxRanks = 1 << 20
+const maxRanks = activity.MaxRanks
 
 const smallerBuffer = "make the dump with a smaller TORCH_FR_BUFFER_SIZE"
 

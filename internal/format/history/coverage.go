@@ -141,13 +141,7 @@ func (j *judge) goneParts() (names []string) {
 	return names
 }
 
-func listHosts(hosts []string) string {
-	list, omitted := human.HostList(hosts, 80)
-	if omitted > 0 {
-		list += fmt.Sprintf(" and %d more", omitted)
-	}
-	return human.Line(list)
-}
+func listHosts(hosts []string) string { return human.Line(human.HostListWithin(hosts, 80)) }
 
 func tooLittlePast(hosts result.Tested, nights int) result.Finding {
 	finding := result.Blame(nil, TooLittlePast, fmt.Sprintf(

@@ -201,9 +201,5 @@ func listHosts(hosts []string) string {
 	if len(hosts) <= mostByName {
 		return strings.Join(hosts, ", ")
 	}
-	list, omitted := human.HostList(hosts, listWidth)
-	if omitted > 0 {
-		list += fmt.Sprintf(" and %d more", omitted)
-	}
-	return list
+	return human.HostListWithin(hosts, listWidth)
 }

@@ -26,7 +26,7 @@ const (
 	ringOffset     = headerBytes + groupSlots*groupBytes
 
 	// mostRanks is far above any job's size. It keeps a damaged size from the judges, which allocate by it.
-	mostRanks = 1 << 20
+	mostRanks = activity.MaxRanks
 )
 
 // The bits of header.Gaps.

@@ -9,7 +9,7 @@ import (
 )
 
 // maxRanks is the largest job or group that is believed. It keeps a damaged record from using up the memory.
-const maxRanks = 1 << 20
+const maxRanks = activity.MaxRanks
 
 // job is the records, indexed by who must meet whom.
 type job struct {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/ncclrun/ncclrun/internal/model/activity"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 )
 
@@ -22,7 +23,7 @@ const (
 	// MaxEvents is the most lines that are kept: errors, and those that say where a rank runs. A repeat does not count.
 	MaxEvents = 300_000
 	// MaxRanks is the size of the largest job. A higher number is not taken for a rank.
-	MaxRanks = 1 << 20
+	MaxRanks = activity.MaxRanks
 )
 
 const (

@@ -13,6 +13,9 @@ import (
 // UnknownRank stands for a rank whose number the source does not give.
 const UnknownRank = -1
 
+// MaxRanks is the largest job or group that is believed, since a damaged file can claim any size.
+const MaxRanks = 1 << 20
+
 // Source is where a record came from.
 type Source string
 

@@ -22,6 +22,15 @@ func HostList(hosts []string, width int) (list string, omitted int) {
 	return Line(joinRanges(ranges[:fit])), omitted
 }
 
+// HostListWithin is HostList as one text, which ends with the number of hosts that it left out, if any.
+func HostListWithin(hosts []string, width int) string {
+	list, omitted := HostList(hosts, width)
+	if omitted > 0 {
+		list += fmt.Sprintf(" and %d more", omitted)
+	}
+	return list
+}
+
 // hostRange is some hosts whose names differ only in their last number, which counts up from first to last.
 // A name with no number is a range of its own, with only a prefix.
 type hostRange struct {
