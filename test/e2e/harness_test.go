@@ -116,21 +116,9 @@ func shell(t *testing.T, script string, settings ...string) *outcome {
 	return finish(t, cmd, nil)
 }
 
-// environment returns the environment of a new command. Each command gets a TMPDIR of its own, because Open MPI's
-// launchers race to make and remove one folder in a TMPDIR that they share.
+// environment returns the environment of a new command.
 func environment(t *testing.T) []string {
-	return append(os.Environ(), "NCCLRUN_BACKEND="+backendName(), "TMPDIR="+shortTempDir(t))
-}
-
-// shortTempDir is t.TempDir with a path that is short enough to hold sockets.
-func shortTempDir(t *testing.T) string {
-	t.Helper()
-	dir, err := os.MkdirTemp("", "e2e") //nolint:usetesting // the path of t.TempDir is too long
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return dir
+	return append(os.Environ(), "NCCLRUN_BACKEND="+backendName(), testenv.OwnTempDir(t))
 }
 
 // finish starts a command and waits for its end. If meanwhile is not nil, it is called while the command runs, with a

@@ -133,7 +133,7 @@ func (s script) play(t *testing.T, host *standin.Host) played {
 		args = append(args, "sh", "-c", `NCCL_HOSTID=host$OMPI_COMM_WORLD_RANK exec "$0"`)
 	}
 	cmd := exec.Command("mpirun", append(args, standin.Must(os.Executable()))...)
-	cmd.Env = os.Environ()
+	cmd.Env = append(os.Environ(), testenv.OwnTempDir(t))
 	if host != nil {
 		cmd.Env = host.Environ(cmd.Env)
 	}
