@@ -130,6 +130,7 @@ func TestASignalAfterADeathNamesTheDeadRank(t *testing.T) {
 		if j.World.Rank() == 0 {
 			c.stop(j)
 		}
+		time.Sleep(time.Second) // At the same instant, rank 0 could still answer.
 		c.signals[j.World.Rank()] <- syscall.SIGTERM
 		return step(j, Running)
 	})
