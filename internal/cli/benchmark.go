@@ -95,7 +95,8 @@ func (b *benchmarkInvocation) useDropIn(collective plan.Collective) {
 	b.plan.Sweep.Max = nccltests.DefaultBytes
 	b.plan.Collectives = []plan.Collective{collective}
 	b.plan.SendRecvPerOp = true
-	b.printer.UseDropIn(&b.config)
+	b.rewording = nccltests.NewRewording(b.args, os.Environ())
+	b.printer.UseDropIn(&b.config, b.rewording)
 }
 
 func (b *benchmarkInvocation) defineFlags() {
@@ -145,7 +146,9 @@ func (b *benchmarkInvocation) prepare(operands []string) (runFunc, error) {
 	b.options.Warnings = slices.Concat(b.warnings, b.options.Variables.Warnings)
 	b.options.JSONPath = b.nccltestsJSON.path
 	benchmark.Configure(&b.config, b.plan, b.options, b.printer)
-	b.nccltestsJSON.path = b.printer.JSONPath()
+	if b.nccltestsJSON.hung == nil {
+		b.nccltestsJSON.path = b.printer.ChooseJSONPath(b.options.JSONPath)
+	}
 	return func(j *job.Job) error { return benchmark.Run(j, b.plan, b.options, b.printer) }, nil
 }
 

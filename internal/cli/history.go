@@ -52,7 +52,7 @@ func (in *invocation) protectRuns(paths []string) error {
 	for _, dir := range paths {
 		folder, _ := runfile.ListFolder(dir) // The command reports a folder that it cannot read.
 		for _, path := range folder.Paths {
-			replacesIt := func(o *output) bool { return o.path != "" && sameRegularFile(path, o.path) }
+			replacesIt := func(o *output) bool { return o.replaces(path) }
 			if !slices.ContainsFunc(in.outputs, replacesIt) {
 				continue
 			}

@@ -53,6 +53,8 @@ type invocation struct {
 
 	// dropIn says that the flags are read, and the results printed, as nccl-tests does.
 	dropIn bool
+	// rewording is applied to the messages of a drop-in run.
+	rewording nccltests.Rewording
 	// warnings are about the arguments that a drop-in run accepted only because nccl-tests does.
 	warnings []string
 }
@@ -132,6 +134,7 @@ func (in *invocation) parse(args []string) error {
 	} else {
 		err = in.flags.Parse(args)
 	}
+	in.findHungOutputs(lookAt)
 	if in.joinsOnlyIf != nil {
 		in.config.Alone = !*in.joinsOnlyIf
 	}

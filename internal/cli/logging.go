@@ -9,7 +9,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ncclrun/ncclrun/bootstrap"
-	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
 func (in *invocation) logFlags() {
@@ -26,20 +25,23 @@ func (in *invocation) logger() zerolog.Logger {
 	}
 
 	out := in.stderr
+	if in.logFormat != "json" {
+		out = zerolog.ConsoleWriter{
+			Out:          in.stderr,
+			NoColor:      !wantsColour(in.stderr),
+			PartsExclude: []string{zerolog.TimestampFieldName},
+			FormatLevel:  func(level any) string { return fmt.Sprintf("ncclrun: %s:", level) },
+		}
+	}
 	if in.dropIn { // Scripts merge the two streams.
-		out = nccltests.Reworded(out)
+		out = in.rewording.Logs(out)
 	}
 
+	log := zerolog.New(out).Level(level)
 	if in.logFormat == "json" {
-		return zerolog.New(out).Level(level).With().Timestamp().Logger()
+		return log.With().Timestamp().Logger()
 	}
-	console := zerolog.ConsoleWriter{
-		Out:          out,
-		NoColor:      !wantsColour(in.stderr),
-		PartsExclude: []string{zerolog.TimestampFieldName},
-		FormatLevel:  func(level any) string { return fmt.Sprintf("ncclrun: %s:", level) },
-	}
-	return zerolog.New(console).Level(level)
+	return log
 }
 
 // wantsColour reports whether out is a terminal that should get colour. Under a launcher it never is, because a

@@ -25,6 +25,8 @@ type output struct {
 	write writeFunc
 	// onlyAtEnd and neverStale are as in job.Output.
 	onlyAtEnd, neverStale bool
+	// hung is the refusal of a path whose file system did not answer, and so must not be looked at again.
+	hung error
 }
 
 type writeFunc func(io.Writer, *result.Report) error
@@ -60,6 +62,12 @@ func (in *invocation) jobOutputs() (outputs []job.Output, refusal error) {
 		if o.path == "" {
 			continue
 		}
+		if o.hung != nil {
+			if in.config.Start.Launch().Rank == 0 { // Another host's file system need not cost the run.
+				refusal = cmp.Or(refusal, o.hung)
+			}
+			continue
+		}
 
 		if o.flag == "output_file" { // As in nccl-tests, -J replaces no file, however early the run fails.
 			o.path = benchmark.UnusedPath(o.path)
@@ -79,6 +87,7 @@ func (in *invocation) jobOutputs() (outputs []job.Output, refusal error) {
 			accepted = append(accepted, o)
 			outputs = append(outputs, job.Output{
 				Path:          o.path,
+				Kind:          outfile.KindOf(o.path),
 				Write:         o.write,
 				OnlyAtEnd:     o.onlyAtEnd,
 				NeverStale:    o.neverStale,
@@ -109,7 +118,7 @@ func inputsOf(flags *pflag.FlagSet) (paths []string) {
 func (in *invocation) protectInputs(inputs ...string) (refusal error) {
 	for _, o := range in.outputs {
 		for _, input := range inputs {
-			if sameRegularFile(input, o.path) {
+			if o.replaces(input) {
 				o.path = ""
 				err := fmt.Errorf("--%s would replace %s, which is an input: choose another name", o.flag, input)
 				refusal = cmp.Or(refusal, err)
@@ -119,8 +128,12 @@ func (in *invocation) protectInputs(inputs ...string) (refusal error) {
 	return refusal
 }
 
-func sameRegularFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && infoA.Mode().IsRegular() && os.SameFile(infoA, infoB)
+// replaces reports whether the output's path leads to the same regular file as input.
+func (o *output) replaces(input string) bool {
+	if o.hung != nil {
+		return false
+	}
+	read, readErr := os.Stat(input)
+	written, writtenErr := os.Stat(o.path)
+	return readErr == nil && writtenErr == nil && read.Mode().IsRegular() && os.SameFile(read, written)
 }

@@ -1,22 +1,18 @@
 package job
 
 import (
-	"maps"
 	"slices"
 	"syscall"
 	"time"
 
+	"github.com/ncclrun/ncclrun/internal/format/outfile"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // Checkpoint saves the report so far, as that of a job that was killed. If that happens, the files then hold what was
 // found, and no earlier run's file can pass for this one's. It does not wait, since a file system can hang.
-func (j *Job) Checkpoint() {
-	if r := j.results; !r.checkpointIsDue.Swap(true) {
-		go r.checkpoint(func(file Output) bool { return file.OnlyAtEnd })
-	}
-}
+func (j *Job) Checkpoint() { j.results.checkpoint(func(file Output) bool { return file.OnlyAtEnd }) }
 
 // waitForProgress is the longest that SaveProgress waits for a file system.
 const waitForProgress = 10 * time.Second
@@ -24,24 +20,17 @@ const waitForProgress = 10 * time.Second
 // SaveProgress is Checkpoint for a command that times its work, and for the outputs that have KeepsProgress.
 // It waits for the files, so that writing them disturbs no timing. Only the leader saves.
 func (j *Job) SaveProgress() {
-	r := j.results
-	if !j.IsLeader() || r.checkpointIsDue.Swap(true) {
+	if !j.IsLeader() {
 		return
 	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		r.checkpoint(func(file Output) bool { return !file.KeepsProgress })
-	}()
+	started := j.results.checkpoint(func(file Output) bool { return !file.KeepsProgress })
+	// A file that is still stuck in an earlier save is not worth another wait.
+	started = slices.DeleteFunc(started, func(s *save) bool { return s.isQueued })
 
 	const tickEvery = 100 * time.Millisecond
-	for range waitForProgress / tickEvery {
+	for waited := time.Duration(0); len(started) > 0 && waited < waitForProgress; waited += tickEvery {
 		j.Tick()
-		select {
-		case <-done:
-			return
-		case <-time.After(tickEvery):
-		}
+		_, started = awaitSaves(started, tickEvery)
 	}
 }
 
@@ -51,17 +40,15 @@ const killedCode = exit.SignalBase + int(syscall.SIGKILL)
 // IsCheckpoint reports whether Checkpoint is saving the report.
 func IsCheckpoint(report *result.Report) bool { return report.ExitCode == killedCode }
 
-func (r *results) checkpoint(leaveOut func(Output) bool) {
-	r.saving.Lock()
-	defer r.saving.Unlock()
-	r.checkpointIsDue.Store(false)
-	if r.final != nil {
-		return
+// checkpoint starts to save the files, unless the job is being concluded. The last save reports any error that lasts.
+func (r *results) checkpoint(leaveOut func(Output) bool) []*save {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.frozen {
+		return nil
 	}
 
-	r.mutex.Lock()
-	report, outputs := clone(&r.report), r.outputs
-	r.mutex.Unlock()
+	report := clone(&r.report)
 	report.Status = result.Interrupted
 	report.ExitCode = killedCode
 	report.Finished = time.Now()
@@ -71,8 +58,12 @@ func (r *results) checkpoint(leaveOut func(Output) bool) {
 		Message:  "this was saved before the end: the job is still running, or was killed",
 	})
 
-	files, _ := splitOutputs(outputs, Output.isStream)
-	files = slices.DeleteFunc(files, leaveOut)
-	written, _ := r.writes.saveAll(files, report) // The last save reports any error that lasts.
-	maps.Copy(r.atStart, statAll(written))
+	files := slices.DeleteFunc(ofKind(r.outputs, outfile.File), leaveOut)
+	return r.saves.start(files, func(file Output) (bool, error) {
+		written, err := file.save(report)
+		if written {
+			r.noteState(file.Path)
+		}
+		return written, err
+	})
 }

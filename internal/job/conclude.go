@@ -8,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rs/zerolog"
-
+	"github.com/ncclrun/ncclrun/internal/format/outfile"
 	"github.com/ncclrun/ncclrun/internal/job/watchdog"
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/human"
@@ -19,7 +18,7 @@ import (
 // conclude saves and prints the results, and gives the exit code. fatal holds the findings that ended the job early.
 // A later call adds its findings and saves again, but prints no second summary, and never turns a failure into a pass.
 //
-// Files are saved first, because a write to a stream can block for ever.
+// Files are saved first, because a write to a stream can block for ever. So can one to a file, which then goes last.
 func (r *results) conclude(code exit.Code, fatal []result.Finding) exit.Code {
 	// The cause is announced meanwhile, since a file system can hang too.
 	var announcing sync.WaitGroup
@@ -47,7 +46,24 @@ func (r *results) conclude(code exit.Code, fatal []result.Finding) exit.Code {
 	r.announce(writeErrors...)
 
 	r.retractIfFailed(saved.report)
-	return exit.Code(saved.report.ExitCode)
+
+	r.awaitLateFiles(saved.late)
+	return exit.Code(r.verdict.Load())
+}
+
+// awaitLateFiles waits for the files that were left behind. If one fails after all, the others are saved again.
+func (r *results) awaitLateFiles(late []*save) {
+	for len(late) > 0 {
+		written, failures := r.outcomeOf(late)
+		r.logLocation(written)
+		if len(failures) == 0 {
+			return
+		}
+		saved := r.saveFiles(exit.OK, failures)
+		r.announce(append(failures, saved.errors...)...)
+		r.retractIfFailed(saved.report)
+		late = saved.late
+	}
 }
 
 func (r *results) retractIfFailed(report *result.Report) {
@@ -59,20 +75,22 @@ func (r *results) retractIfFailed(report *result.Report) {
 // writeStreams prints any summary, and writes the outputs that are streams. Pipes of their own wait neither for stdout
 // nor for each other. The rest follow the announcement and the summary.
 func (r *results) writeStreams(saved savedFiles, announcing *sync.WaitGroup) ([]Output, []result.Finding) {
-	pipes, shared := splitOutputs(saved.streams, Output.sharesStream)
-	var piped []Output
-	var pipeErrors, printErrors []result.Finding
-	var piping sync.WaitGroup
-	piping.Go(func() { piped, pipeErrors = r.writes.saveAll(pipes, saved.report) })
+	write := func(output Output) (bool, error) { return output.save(saved.report) }
+	piping := r.saves.start(ofKind(saved.outputs, outfile.OwnPipe), write)
 
 	announcing.Wait()
+	var printErrors []result.Finding
 	if saved.summary != nil {
 		printErrors = r.printSummary(saved.summary)
 		r.printedSummary.Store(true)
 	}
-	written, sharedErrors := r.writes.saveAll(shared, saved.report)
-	piping.Wait()
-	return append(written, piped...), slices.Concat(printErrors, sharedErrors, pipeErrors)
+	var shared []*save
+	for _, output := range ofKind(saved.outputs, outfile.SharedStream) {
+		shared = append(shared, r.saves.start([]Output{output}, write)...)
+		r.saves.awaitPath(output.Path)
+	}
+	written, failures := r.outcomeOf(append(shared, piping...))
+	return written, append(printErrors, failures...)
 }
 
 // awaitConclusion returns once the first conclude has finished, if one has begun.
@@ -82,22 +100,9 @@ func (r *results) awaitConclusion() {
 	}
 }
 
-// savedFiles is the outcome of saveFiles.
-type savedFiles struct {
-	// report is a copy of what was saved.
-	report *result.Report
-	// summary is the report without the findings that are announced. Only the first call has one.
-	summary *result.Report
-	// written are the files that were saved, and errors has a finding for each that could not be.
-	written []Output
-	errors  []result.Finding
-	// streams are the outputs that are left to write.
-	streams []Output
-}
-
-// saveFiles adds findings to the final report, and saves it to the outputs that are regular files.
+// amend adds findings to the final report. The first call makes that report, and gives the summary to print.
 // After the first call, OK leaves the exit code as it was.
-func (r *results) saveFiles(code exit.Code, findings []result.Finding) (saved savedFiles) {
+func (r *results) amend(code exit.Code, findings []result.Finding) (summary *result.Report) {
 	r.saving.Lock()
 	defer r.saving.Unlock()
 	if r.final == nil {
@@ -109,24 +114,12 @@ func (r *results) saveFiles(code exit.Code, findings []result.Finding) (saved sa
 		if r.config.Annotate != nil {
 			r.config.Annotate(r.final)
 		}
-		saved.summary = clone(r.final)
+		summary = clone(r.final)
 	} else if code != exit.OK {
 		r.setCode(code)
 	}
 	r.addFindings(findings)
-
-	var files []Output
-	files, saved.streams = splitOutputs(r.finalOutputs, Output.isStream)
-	saved.written, saved.errors = r.writes.saveAll(files, r.final)
-	if len(saved.errors) > 0 {
-		// The files that could be written must show these errors too. The others are not tried again.
-		r.addFindings(saved.errors)
-		_, more := r.writes.saveAll(saved.written, r.final)
-		saved.errors = append(saved.errors, more...)
-		r.finalOutputs = slices.Concat(saved.written, saved.streams)
-	}
-	saved.report = clone(r.final)
-	return saved
+	return summary
 }
 
 // addFindings fails the job if any of them is an error. If it has failed already, it keeps that code, which says more.
@@ -186,23 +179,6 @@ func (r *results) judge(report *result.Report, code exit.Code) exit.Code {
 		return exit.BadVerdict
 	}
 	return exit.OK
-}
-
-func (r *results) announce(findings ...result.Finding) {
-	for _, finding := range findings {
-		if r.config.Announce != nil {
-			r.config.Announce(finding)
-			continue
-		}
-		level, text := zerolog.ErrorLevel, finding.Message
-		if finding.Severity == result.Warning {
-			level = zerolog.WarnLevel
-		}
-		if finding.Fix != "" {
-			text += "\n" + finding.Fix
-		}
-		r.config.Log.WithLevel(level).Msg(text)
-	}
 }
 
 // logLocation says where the files are, unless rank 0 wrote them for the whole job. It shows at every log level.

@@ -55,7 +55,9 @@ func (j *Job) join() error {
 	j.Enter(StartingMPI, nil)
 	// A file system can hang, so these wait until the watchdog runs.
 	j.results.emptyEarlierFiles(j.process.jobID)
-	j.results.atStart = statAll(j.config.Outputs)
+	for _, output := range j.config.Outputs {
+		j.results.writes.during(output.Path, func() { j.results.noteState(output.Path) })
+	}
 	host, err := j.process.host()
 	if err != nil {
 		return fmt.Errorf("identifying this host: %w", err)

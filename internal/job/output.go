@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/ncclrun/ncclrun/internal/format/outfile"
 	"github.com/ncclrun/ncclrun/internal/job/watchdog"
@@ -18,6 +19,8 @@ import (
 // Output is a file that is written however the job ends, whole or not at all.
 type Output struct {
 	Path string
+	// Kind is found beforehand, since by the end the file system may no longer answer.
+	Kind outfile.Kind
 	// Write must not change the report.
 	Write func(io.Writer, *result.Report) error
 	// OnlyAtEnd leaves the file out of checkpoints.
@@ -36,7 +39,8 @@ var ErrNothingToWrite = errors.New("nothing to write")
 func (r *results) probeOutputs() (first error) {
 	var usable []Output
 	for _, output := range r.config.Outputs {
-		err := outfile.Probe(output.Path)
+		var err error
+		r.writes.during(output.Path, func() { err = outfile.Probe(output.Path) })
 		if err == nil {
 			usable = append(usable, output)
 		} else if first == nil {
@@ -53,54 +57,85 @@ func (r *results) probeOutputs() (first error) {
 // be absent, and the job may be killed before it has a leader. One that comes too late keeps its own job's files.
 func (r *results) emptyEarlierFiles(jobID string) {
 	cameTooLate := func(output Output) bool {
-		saved := readReport(output)
+		defer r.writes.begin(output.Path)()
+		saved := readReport(output.Path)
 		return saved.JobID == jobID && r.isAbsentIn(saved)
 	}
-	for _, output := range r.config.Outputs {
-		if !output.NeverStale || outfile.IsStream(output.Path) {
+	files := ofKind(r.config.Outputs, outfile.File)
+	for _, file := range files {
+		if !file.NeverStale || !r.hasContent(file.Path) {
 			continue
 		}
-		if info, err := os.Stat(output.Path); err != nil || info.Size() == 0 {
-			continue
-		}
-		if jobID != "" && slices.ContainsFunc(r.config.Outputs, cameTooLate) {
+		if jobID != "" && slices.ContainsFunc(files, cameTooLate) {
 			return
 		}
-		_ = outfile.Write(output.Path, func(io.Writer) error { return nil }) // The leader's probe reports a failure.
+		r.writes.during(file.Path, func() {
+			_ = outfile.Write(file.Path, func(io.Writer) error { return nil }) // The leader's probe reports a failure.
+		})
 	}
 }
 
-func statAll(outputs []Output) map[string]os.FileInfo {
-	found := map[string]os.FileInfo{}
-	for _, output := range outputs {
-		if info, err := os.Stat(output.Path); err == nil {
-			found[output.Path] = info
-		}
-	}
-	return found
+func (r *results) hasContent(path string) bool {
+	defer r.writes.begin(path)()
+	info, err := os.Stat(path)
+	return err == nil && info.Size() > 0
 }
+
+// noteState keeps what a file is like now, so that another process's write to it can be told.
+func (r *results) noteState(path string) {
+	if info, err := os.Stat(path); err == nil {
+		r.mutex.Lock()
+		defer r.mutex.Unlock()
+		r.lastSeen[path] = info
+	}
+}
+
+// fileState is what a process that was cut off or late finds at one of its paths.
+type fileState struct {
+	exists, changed bool
+	// reportsThisAsAbsent says that the file holds the JSON of a job that started without this process.
+	// That job failed, so keeping its files can never make this one look like a pass.
+	reportsThisAsAbsent bool
+}
+
+func (r *results) stateOf(path string) fileState {
+	r.saves.awaitPath(path) // This process's own checkpoint must not be taken for another's file.
+	now, err := os.Stat(path)
+	if err != nil {
+		return fileState{}
+	}
+	r.mutex.Lock()
+	before := r.lastSeen[path]
+	r.mutex.Unlock()
+	return fileState{
+		exists:              true,
+		changed:             before == nil || !now.ModTime().Equal(before.ModTime()),
+		reportsThisAsAbsent: r.config.OutlivesLosses && r.isAbsentIn(readReport(path)),
+	}
+}
+
+// waitForStates is how long besideOthersFiles waits for a file system. A file that is still unknown may be another's.
+const waitForStates = 4 * time.Second
 
 // besideOthersFiles renames the outputs that were written since the job began, by adding this process's rank.
 // On a shared disk, a process that was cut off or late must not replace the report of those that were not.
 func (r *results) besideOthersFiles(outputs []Output) []Output {
+	var paths []string
+	for _, file := range ofKind(outputs, outfile.File) {
+		paths = append(paths, file.Path)
+	}
+	states := outfile.Ask(paths, waitForStates, r.stateOf)
+	isLate := slices.ContainsFunc(paths, func(path string) bool { return states[path].reportsThisAsAbsent })
+
 	outputs = slices.Clone(outputs)
-	now := statAll(outputs)
-	isLate := r.config.OutlivesLosses && slices.ContainsFunc(outputs, r.reportsThisAsAbsent)
 	for i, output := range outputs {
-		current, before := now[output.Path], r.atStart[output.Path]
-		if current == nil || outfile.IsStream(output.Path) {
-			continue
-		}
-		if isLate || before == nil || !current.ModTime().Equal(before.ModTime()) {
+		state, known := states[output.Path]
+		if output.Kind == outfile.File && (!known || state.changed || state.exists && isLate) {
 			outputs[i].Path = fmt.Sprintf("%s.rank%d", output.Path, r.rank)
 		}
 	}
 	return outputs
 }
-
-// reportsThisAsAbsent reports whether a file holds the JSON of a job that started without this process.
-// That job failed, so keeping its files can never make this one look like a pass.
-func (r *results) reportsThisAsAbsent(output Output) bool { return r.isAbsentIn(readReport(output)) }
 
 // savedReport is what a process needs of a report that another has written.
 type savedReport struct {
@@ -108,12 +143,9 @@ type savedReport struct {
 	Findings []result.Finding
 }
 
-// readReport gives an empty report for an output that holds no JSON.
-func readReport(output Output) (saved savedReport) {
-	if outfile.IsStream(output.Path) {
-		return savedReport{}
-	}
-	data, err := os.ReadFile(output.Path)
+// readReport gives an empty report for a file that holds no JSON.
+func readReport(path string) (saved savedReport) {
+	data, err := os.ReadFile(path)
 	if err != nil || json.Unmarshal(data, &saved) != nil {
 		return savedReport{}
 	}
@@ -161,19 +193,7 @@ func writeError(err error) result.Finding {
 	return result.Finding{Severity: result.Error, Kind: watchdog.OutputKind, Message: err.Error()}
 }
 
-// sharesStream reports whether the output goes where the summary may, as to stdout or a terminal.
-func (o Output) sharesStream() bool { return outfile.IsStream(o.Path) && !outfile.IsOwnPipe(o.Path) }
-
-func (o Output) isStream() bool { return outfile.IsStream(o.Path) }
-
-// splitOutputs gives the outputs for which a test fails, and those for which it holds.
-func splitOutputs(outputs []Output, test func(Output) bool) (others, matching []Output) {
-	for _, output := range outputs {
-		if test(output) {
-			matching = append(matching, output)
-		} else {
-			others = append(others, output)
-		}
-	}
-	return others, matching
+// ofKind gives a new list of the outputs of one kind.
+func ofKind(outputs []Output, kind outfile.Kind) []Output {
+	return slices.DeleteFunc(slices.Clone(outputs), func(output Output) bool { return output.Kind != kind })
 }

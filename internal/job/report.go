@@ -18,14 +18,16 @@ type results struct {
 	config Config
 	rank   int
 
-	// mutex guards the three fields below. It is never held during a write, so a stalled stream cannot block a save.
+	// mutex guards the four fields below. It is never held during a write, so a stalled stream cannot block a save.
 	mutex   sync.Mutex
 	report  result.Report
 	outputs []Output
 	// frozen says that the job is being concluded. The report then takes no more changes, and Print prints nothing.
 	frozen bool
+	// lastSeen has the outputs as they were when the job began, or at this process's last checkpoint.
+	lastSeen map[string]os.FileInfo
 
-	// saving guards the two fields below, and is held while files are saved, but never during a write to a stream.
+	// saving guards the two fields below. It too is never held during a write.
 	saving sync.Mutex
 	// final is the report once it is frozen, and finalOutputs is where it goes.
 	final        *result.Report
@@ -33,7 +35,8 @@ type results struct {
 
 	// printing counts the calls of Print in progress, which the summary must not cut into.
 	printing sync.WaitGroup
-	writes   writes
+	writes   *writes
+	saves    saves
 	// concluded is closed when the first conclude has finished.
 	concluded chan struct{}
 	// printedPass says that the summary showed a pass, which has not been retracted.
@@ -42,19 +45,19 @@ type results struct {
 	printedSummary atomic.Bool
 	// minority says that most of the job cannot be reached.
 	minority atomic.Bool
-	// atStart has the outputs as they were when the job began, or at this process's last checkpoint.
-	atStart map[string]os.FileInfo
-	// checkpointIsDue says that a checkpoint is waiting for its turn to save.
-	checkpointIsDue atomic.Bool
 	// verdict is the exit code, once it is known.
 	verdict atomic.Int32
 }
 
 func newResults(config Config, rank int) *results {
+	inProgress := &writes{log: config.Log, mayBePaged: config.Alone}
 	return &results{
 		config:    config,
 		rank:      rank,
 		outputs:   config.Outputs,
+		lastSeen:  map[string]os.FileInfo{},
+		writes:    inProgress,
+		saves:     saves{writes: inProgress, latest: map[string]*save{}},
 		concluded: make(chan struct{}),
 		report: result.Report{
 			Schema:   result.Schema,
@@ -143,5 +146,5 @@ func (r *results) freeze() (*result.Report, []Output) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.frozen = true
-	return clone(&r.report), r.outputs
+	return clone(&r.report), slices.Clone(r.outputs)
 }

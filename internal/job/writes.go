@@ -5,30 +5,50 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rs/zerolog"
+
+	"github.com/ncclrun/ncclrun/internal/format/outfile"
 	"github.com/ncclrun/ncclrun/internal/model/human"
-	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // standardOutput is the name of stdout among the writes in progress.
 const standardOutput = "standard output"
 
-// writes lists the writes in progress, so that a stall in one is not put down to the network.
+// writes lists the writes in progress, so that a stall in one is neither silent nor put down to the network.
 type writes struct {
+	log zerolog.Logger
+	// mayBePaged says that a user who reads stdout in a pager may keep it waiting.
+	mayBePaged bool
+
 	mutex sync.Mutex
 	names []string
 }
 
-// begin adds a write to the list, until end is called.
+// begin adds a write to the list, until end is called. It warns if that takes long.
 func (w *writes) begin(name string) (end func()) {
+	warning := time.AfterFunc(outfile.WarnAfter, func() {
+		if name != standardOutput || !w.mayBePaged {
+			warnAlways(w.log).Msgf("still waiting to write %s after %s: "+
+				"see that something reads it, or that its file system answers", name, outfile.WarnAfter)
+		}
+	})
+
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	w.names = append(w.names, name)
 	return func() {
+		warning.Stop()
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
 		at := slices.Index(w.names, name)
 		w.names = slices.Delete(w.names, at, at+1)
 	}
+}
+
+// during lists a write while call runs.
+func (w *writes) during(name string, call func()) {
+	defer w.begin(name)()
+	call()
 }
 
 // String names what is being written, and is empty if nothing is.
@@ -39,41 +59,4 @@ func (w *writes) String() string {
 		return ""
 	}
 	return human.List(slices.Compact(slices.Sorted(slices.Values(w.names))))
-}
-
-// headStart is how long the write of one file may hold up that of the next.
-const headStart = 100 * time.Millisecond
-
-// saveAll writes the report to each output. It lists those that it wrote, and gives a finding for each that failed.
-// A standard stream takes its outputs one after another. Any other output that is slow or stuck is overtaken.
-func (w *writes) saveAll(outputs []Output, report *result.Report) (written []Output, failures []result.Finding) {
-	wrote, errs := make([]bool, len(outputs)), make([]error, len(outputs))
-	var saving sync.WaitGroup
-	for i, output := range outputs {
-		var overtake <-chan time.Time
-		if !output.sharesStream() {
-			overtake = time.After(headStart)
-		}
-		done := make(chan struct{})
-		saving.Go(func() {
-			defer close(done)
-			defer w.begin(output.Path)()
-			wrote[i], errs[i] = output.save(report)
-		})
-		select {
-		case <-done:
-		case <-overtake:
-		}
-	}
-	saving.Wait()
-
-	for i, output := range outputs {
-		if errs[i] != nil {
-			failures = append(failures, writeError(errs[i]))
-		}
-		if wrote[i] {
-			written = append(written, output)
-		}
-	}
-	return written, failures
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rs/zerolog"
 	"pgregory.net/rapid"
 
 	"github.com/ncclrun/ncclrun/internal/model/exit"
@@ -34,17 +35,41 @@ func TestNoFailureHasTheWordsThatScriptsSearchFor(t *testing.T) {
 func TestARewordedFailureStillReads(t *testing.T) {
 	const message = "rank 1 on node7, in phase allocation: no room for 1048576 bytes on the GPU"
 	const want = "rank 1 at node7, in phase allocation: no room for 1 MiB upon the GPU"
-	if got := reword(message); got != want {
+	if got := (Rewording{}).apply(message); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
+func TestRewordingLeavesTheUsersTextAsItIs(t *testing.T) {
+	rewording := NewRewording(
+		[]string{"-c", "on", "--csv", "run on 8/a.csv", "--json=4096 bytes", "-Jbandwidth on b"},
+		[]string{"HOME=/home/a on b", "NCCL_TOPO_FILE=c on d", "SLURM_JOB_NAME=bandwidth"})
+	for _, text := range []string{
+		"run on 8/a.csv", "4096 bytes", "bandwidth on b.0", "/home/a on b/lib", "c on d", `"LL on 8192 bytes"`,
+		"/data/bandwidth/out-of-place.json", "bandwidth.csv", "high-bandwidth-07", "NCCL_BANDWIDTH", "on-call",
+	} {
+		message := "rank 1 on n7 cannot use " + text + ", so no bandwidth"
+		want := "rank 1 at n7 cannot use " + text + ", so no throughput"
+		if got := rewording.apply(message); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+
+		var log strings.Builder
+		logger := zerolog.New(rewording.Logs(&log))
+		logger.Warn().Msg(message)
+		var event struct{ Message string }
+		if err := json.Unmarshal([]byte(log.String()), &event); err != nil || event.Message != want {
+			t.Errorf("the log has %s (%v), want %q", &log, err, want)
+		}
+	}
+}
+
 func TestTheJSONShowsAFailureWheneverItCame(t *testing.T) {
-	for _, code := range []exit.Code{exit.Usage, exit.NCCL, exit.BadVerdict} {
+	for _, code := range []exit.Code{exit.Internal, exit.NCCL, exit.BadVerdict} {
 		report := failedReport()
 		report.ExitCode = int(code)
 		w := newWriter(io.Discard)
-		if code == exit.Usage {
+		if code == exit.Internal {
 			w = &Writer{}
 		}
 

@@ -30,7 +30,7 @@ func (w *Writer) writeFooter(text *bytes.Buffer, report *result.Report) {
 
 	text.WriteString("#\n")
 	if last := w.LastError(); last != "" {
-		text.WriteString("# error: " + reword(human.Line(last)))
+		text.WriteString("# error: " + w.Rewording.apply(human.Line(last)))
 	}
 	text.WriteByte('\n')
 }
@@ -73,7 +73,7 @@ var failureNames = map[string]string{
 func (w *Writer) Announce(f result.Finding) {
 	host := human.Line(hostToBlame(f))
 	message := strings.TrimSpace(f.Message + "\n" + f.Fix)
-	message = reword(human.Line(strings.ReplaceAll(message, "\n", " / ")))
+	message = w.Rewording.apply(human.Line(strings.ReplaceAll(message, "\n", " / ")))
 
 	var text bytes.Buffer
 	if name, named := failureNames[f.Kind]; named {

@@ -21,6 +21,7 @@ type Writer struct {
 	Out       io.Writer
 	Plan      plan.Plan
 	Variables Variables
+	Rewording Rewording
 
 	Program    string   // the name in the first and last lines
 	Args       []string // the whole command line

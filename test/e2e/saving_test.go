@@ -93,6 +93,14 @@ func TestStandInTheDropInsFailuresKeepTheRulesOfParsers(t *testing.T) {
 	wantEqual(o, `uses of " on ", which marks a rank's line`, strings.Count(o.stdout, " on "), 2)
 }
 
+func TestTheDropInsBadUsageLeavesNoJSONAndQuotesThePathAsGiven(t *testing.T) {
+	hostOnly(t)
+	withProgram(t, `
+		if "$ncclrun" --format nccl-tests -J out.json --csv 'bandwidth on 8' --json 'bandwidth on 8'; then exit 9; fi
+		test ! -e out.json
+	`).exits(0).says("both name bandwidth on 8:")
+}
+
 const sharedAsInNCCLTests = "NCCL_TESTS_DEVICE=0 NCCL_MULTI_RANK_GPU_ENABLE=1"
 
 func TestStandInTheDropInSharesAGPUAsNCCLTestsDoes(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/format/outfile"
 	"github.com/ncclrun/ncclrun/internal/format/table"
 	"github.com/ncclrun/ncclrun/internal/job"
+	"github.com/ncclrun/ncclrun/internal/model/exit"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/nccltests"
@@ -37,9 +38,10 @@ func NewPrinter(stdout io.Writer, t *table.Table) *Printer {
 
 // UseDropIn switches the printer, and the job's errors and closing lines, to the layout of nccl-tests.
 // It comes before the flags are parsed, so that bad usage is reported in that layout too.
-func (p *Printer) UseDropIn(config *job.Config) {
+func (p *Printer) UseDropIn(config *job.Config, rewording nccltests.Rewording) {
 	p.dropIn = true
 	p.nccltests.Out = p.stdout
+	p.nccltests.Rewording = rewording
 	config.Announce = p.nccltests.Announce
 	config.Conclude = func(report *result.Report) error {
 		for _, finding := range report.Findings {
@@ -64,15 +66,20 @@ func (p *Printer) configure(benchmark plan.Plan, options Options) {
 	w.Program = cmp.Or(options.Program, nccltests.Program(benchmark.Collectives[0]))
 	w.Args = options.Args
 	w.LastError = collectives.LastWarning
+}
 
+// ChooseJSONPath gives the path for the JSON of nccl-tests, which is empty if there is to be none.
+func (p *Printer) ChooseJSONPath(wanted string) string {
+	w := &p.nccltests
 	switch {
-	case options.JSONPath == "":
-	case p.dropIn && unix.Access(filepath.Dir(options.JSONPath), unix.W_OK) != nil:
+	case wanted == "":
+	case p.dropIn && unix.Access(filepath.Dir(wanted), unix.W_OK) != nil:
 		// nccl-tests runs on without the file.
-		w.JSONNotice = fmt.Sprintf("skipping json output; %s not accessible", options.JSONPath)
+		w.JSONNotice = fmt.Sprintf("skipping json output; %s not accessible", wanted)
 	default:
-		w.JSONPath = UnusedPath(options.JSONPath)
+		w.JSONPath = UnusedPath(wanted)
 	}
+	return w.JSONPath
 }
 
 // UnusedPath gives the first of path, path.0, path.1 and so on that is free, or is a stream.
@@ -86,11 +93,12 @@ func UnusedPath(path string) string {
 	}
 }
 
-// JSONPath is where the JSON of nccl-tests goes, or empty if there is to be none. It is known after Configure.
-func (p *Printer) JSONPath() string { return p.nccltests.JSONPath }
-
-// WriteJSON writes the JSON of nccl-tests, however far the run got.
+// WriteJSON writes the JSON of nccl-tests, however far the run got. Bad usage leaves no file, as there: -J replaces
+// none, so one that was left would send the corrected run's results to another name.
 func (p *Printer) WriteJSON(out io.Writer, report *result.Report) error {
+	if report.ExitCode == int(exit.Usage) {
+		return job.ErrNothingToWrite
+	}
 	return p.nccltests.WriteJSON(out, report)
 }
 

@@ -35,22 +35,10 @@ func Write(path string, fill func(io.Writer) error) error {
 	return fillAndClose(file, fill)
 }
 
-// IsStream reports whether a write to path can wait for a reader, and cannot be taken back.
-func IsStream(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && (!info.Mode().IsRegular() || standardStream(info) != nil)
-}
-
-// IsOwnPipe reports whether path is a pipe other than stdout and stderr, so that nothing printed can cut into it.
-func IsOwnPipe(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode()&fs.ModeNamedPipe != 0 && standardStream(info) == nil
-}
-
 // Collide reports whether a write to one path would spoil a write to the other. Neither has to exist yet.
 // Two names for a terminal, stdout or stderr do not collide, since the second write only adds to the first.
 func Collide(a, b string) bool {
-	if IsStream(a) && !IsOwnPipe(a) {
+	if KindOf(a) == SharedStream {
 		return absolute(a) == absolute(b)
 	}
 	folderA, nameA := filepath.Split(target(a))
@@ -73,7 +61,7 @@ func sameFile(a, b string) bool {
 
 // Probe finds out whether Write could succeed, and changes nothing.
 func Probe(path string) error {
-	if IsOwnPipe(path) {
+	if KindOf(path) == OwnPipe {
 		return unix.Access(path, unix.W_OK) // Opening and closing a pipe would end its reader.
 	}
 	stop := errors.New("only a probe")

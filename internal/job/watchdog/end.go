@@ -130,6 +130,10 @@ func (w *Watchdog) endWithoutRollCall(own State) {
 			launch.Rank, host, w.config.Timeout, own.Activity())}
 		fix = "No roll call is possible here. If some rank prints no such line, look at its host. If all print one, " +
 			"look for a firewall or a wrong interface between the hosts. With --hosts, ncclrun names the absent."
+		if own.Writing != "" {
+			failure.Message += ", and is waiting to write " + own.Writing
+			fix = stalledOutputFix
+		}
 	} else if failure.isSignal(syscall.SIGTERM) && launch.Size > 1 {
 		fix = "A launcher also sends this signal when a rank has died. No roll call is possible in " +
 			own.Activity() + ", so only the launcher can name that rank."

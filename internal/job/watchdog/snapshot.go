@@ -20,6 +20,8 @@ const MaxFailures = 3
 // OutputKind is the kind of the findings about results that could not be written.
 const OutputKind = "output"
 
+const stalledOutputFix = "See that something reads it, or that its file system answers. No GPU or link is at fault."
+
 // snapshot is the state of every process at a roll call. Its methods work out who is at fault.
 type snapshot struct {
 	states map[int]State
@@ -172,7 +174,7 @@ func (s snapshot) stall(timeout time.Duration) result.Finding {
 		process := behind[writer]
 		finding = s.blame(nil, OutputKind, fmt.Sprintf("%s%s is waiting to write %s",
 			preamble, s.name([]int{process}), s.states[process].Writing))
-		finding.Fix = "See that something reads it, or that its file system answers. No GPU or link is at fault."
+		finding.Fix = stalledOutputFix
 	case len(behind) < len(s.present):
 		finding = s.blame(behind, kind, fmt.Sprintf("%s%s fell behind in %s, while others wait in %s",
 			preamble, s.name(behind), slowest.Activity(), furthest.Activity()))
