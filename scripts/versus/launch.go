@@ -21,26 +21,36 @@ type outcome struct {
 
 // launch runs a line such as "NAME=value all_reduce_perf -b 8" under mpirun, with the program of one side.
 func (v *versus) launch(s side, processes int, line string, shareGPU bool) outcome {
-	words := strings.Fields(line)
-	name := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
-	env := append(os.Environ(), words[:name]...)
-	args := []string{"--oversubscribe", "--bind-to", "none", "-np", strconv.Itoa(processes), v.path(s, words[name])}
-	args = append(args, words[name+1:]...)
+	env, words := splitLine(line)
+	argv := []string{"mpirun", "--oversubscribe", "--bind-to", "none", "-np", strconv.Itoa(processes)}
+	argv = append(argv, v.path(s, words[0]))
+	argv = append(argv, words[1:]...)
 	if shareGPU && s == ours {
-		args = append(args, "--share-gpu")
+		argv = append(argv, "--share-gpu")
 	}
 	if shareGPU && s == nccltests {
 		env = append(env, "NCCL_TESTS_DEVICE=0", "NCCL_MULTI_RANK_GPU_ENABLE=1")
 	}
+	return execute(env, argv)
+}
 
+// splitLine returns the environment with the settings that start a line, and the line's other words.
+func splitLine(line string) (env, argv []string) {
+	words := strings.Fields(line)
+	name := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
+	return append(os.Environ(), words[:name]...), words[name:]
+}
+
+// execute runs a launcher to its end.
+func execute(env, argv []string) outcome {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(ctx, "mpirun", args...)
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env = env
 	cmd.Stdout = &stdout
 	cmd.Stderr = &stderr
-	// An interrupted mpirun ends its ranks, which a killed one could not do.
+	// An interrupted launcher ends its ranks, which a killed one could not do.
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = 5 * time.Second
 

@@ -18,9 +18,11 @@ const usage = `usage: versus --peer NCCL_TESTS_BUILD [flags] COMPARISON...
   kernels    the tuned all-reduce kernel against the better of those of nccl-tests
   wall       all types and operators, check rounds, start-up, and the largest size
   tuned      nccl-tests alone, with and without the table that ncclrun tune writes
+  recorder   what the recorder adds to nccl-tests, beside NCCL's Inspector, and to a step of PyTorch's DDP
 
 ` + "It exits 1 if outputs differ, or a time per operation is worse than 1.03 times that of nccl-tests " +
-	"and outside the spread of nccl-tests.\n"
+	"and outside the spread of nccl-tests.\nThe recorder may cost no more than the Inspector, 3% without GPU times, " +
+	"and 1% of a step.\n"
 
 // side is one of the two programs that are compared.
 type side int
@@ -32,10 +34,11 @@ const (
 
 // versus holds the options, which every comparison follows.
 type versus struct {
-	folders  [2]string // where each side's programs are
-	ranks    int
-	runs     int
-	shareGPU bool
+	folders   [2]string // where each side's programs are
+	inspector string
+	ranks     int
+	runs      int
+	shareGPU  bool
 
 	only       *regexp.Regexp
 	anyMatched bool // whether any case has matched only
@@ -45,6 +48,7 @@ func main() {
 	var v versus
 	pflag.StringVar(&v.folders[nccltests], "peer", "", "the `folder` of all_reduce_perf and the rest, built with MPI=1")
 	pflag.StringVar(&v.folders[ours], "ours", "bin", "the `folder` that make build filled")
+	pflag.StringVar(&v.inspector, "inspector", "", "the `path` of libnccl-profiler-inspector.so")
 	pflag.IntVar(&v.ranks, "ranks", 2, "processes")
 	pflag.IntVar(&v.runs, "runs", 7, "alternating runs of each")
 	pflag.BoolVar(&v.shareGPU, "share-gpu", false,
@@ -61,6 +65,7 @@ func main() {
 		"kernels":   v.compareKernels,
 		"wall":      v.compareWall,
 		"tuned":     v.compareTuned,
+		"recorder":  v.compareRecorder,
 	}
 	anyUnknown := slices.ContainsFunc(pflag.Args(), func(name string) bool { return comparisons[name] == nil })
 	pattern, err := regexp.Compile(*only)

@@ -1,6 +1,6 @@
 """A small training job that goes wrong on request: torchrun --nproc-per-node 3 train.py FAULT
 
-It trains with DDP over all the ranks, of which it needs at least 3. Rank 1 and the last rank also share a second group.
+It trains with DDP over all the ranks. If there are 3 or more, rank 1 and the last rank also share a second group.
 It uses NCCL if there is a GPU, and gloo otherwise. Rank 1 causes every fault:
 
   healthy     none
@@ -35,6 +35,8 @@ def parse_arguments():
     parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--fault-step", type=int, default=10, help="the step in which the fault begins, from 2 on")
     parser.add_argument("--load-ms", type=float, default=30, help="how long a batch takes to load")
+    parser.add_argument("--layers", type=int, default=2)
+    parser.add_argument("--batch", type=int, default=32, help="samples for each rank")
     parser.add_argument("--timeout", type=float, default=20, help="seconds that a collective may take, after step 0")
     return parser.parse_args()
 
@@ -66,8 +68,8 @@ def average(value, size, device, group=None):
     return tensor[0].item() / dist.get_world_size(group)
 
 
-def train_step(model, optimizer, device, pair, fault):
-    batch = torch.randn(32, WIDTH, device=device)
+def train_step(model, optimizer, batch, pair, fault):
+    device = batch.device
     loss = nn.functional.mse_loss(model(batch), batch)
     if fault == "hang":
         hang()
@@ -98,12 +100,12 @@ def main():
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     say(f"pid {os.getpid()}")
     members = [CULPRIT, dist.get_world_size() - 1]
-    pair = dist.new_group(members, group_desc="pair")
+    pair = dist.new_group(members, group_desc="pair") if members[0] != members[1] else None
     if dist.get_rank() not in members:
         pair = None
 
-    layers = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH)).to(device)
-    model = nn.parallel.DistributedDataParallel(layers, bucket_cap_mb=1)
+    layers = nn.Sequential(*(nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.Tanh()) for _ in range(arguments.layers)))
+    model = nn.parallel.DistributedDataParallel(layers.to(device), bucket_cap_mb=1)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 
     step_seconds = []
@@ -114,12 +116,13 @@ def main():
             say("fault begins")
         delay = 0.1 * statistics.median(step_seconds[: arguments.fault_step]) if fault == "late" else 0
         time.sleep(arguments.load_ms / 1000 + delay)
-        loss = train_step(model, optimizer, device, pair, fault)
+        batch = torch.randn(arguments.batch, WIDTH, device=device)
+        loss = train_step(model, optimizer, batch, pair, fault)
         step_seconds.append(time.monotonic() - began)
         if step == 0:
             shorten_timeouts(arguments.timeout, [dist.group.WORLD, pair])
 
-    say(f"finished {arguments.steps} steps of {1000 * statistics.median(step_seconds):.1f} ms with loss {loss:.3f}")
+    say(f"finished {arguments.steps} steps of {1000 * statistics.median(step_seconds):.2f} ms with loss {loss:.3f}")
     dist.destroy_process_group()
 
 
