@@ -31,6 +31,7 @@ func defineExplain(in *invocation) prepareFunc {
 	in.config.Conclude = in.table.Explanation
 	in.config.Retract = nil
 	in.config.OutlivesLosses = true
+	in.config.LogsNoProgress = true
 	in.config.Timeout = 20 * time.Second
 	in.usesNoGPU = true
 

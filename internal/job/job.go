@@ -41,6 +41,8 @@ type Config struct {
 	PerGPU *PerGPU
 	// OwnSignals leaves Ctrl-C and SIGTERM to a command that runs alone.
 	OwnSignals bool
+	// LogsNoProgress is for a command that runs for as long as something else does, and prints only its news.
+	LogsNoProgress bool
 	// Arguments are the options that every process must have been given alike.
 	Arguments map[string]string
 	// Environment is set in the process before MPI and CUDA start their threads, after which that is not safe.

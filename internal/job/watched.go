@@ -71,7 +71,7 @@ func (j *Job) watch() watching {
 		defer close(done)
 		j.watchdog.Watch(ctx, signals)
 	}()
-	if j.process.launch.Rank == 0 && !j.config.Alone {
+	if j.process.launch.Rank == 0 && !j.config.Alone && !j.config.LogsNoProgress {
 		go j.logProgress(ctx)
 	}
 	return watching{signals: signals, stop: func() {
