@@ -31,7 +31,8 @@ func (j *job) reopenImpossibleEnds() {
 			if o == nil || !o.NeedsAll() && (o.Name != activity.Receive || record.Source != activity.Recorder) {
 				continue
 			}
-			if l.closed || record.Life != activity.Running || o.Finished == 0 {
+			// Running processes are read one after another, so a peer may have launched a short one since.
+			if l.closed || record.Life != activity.Running || o.Finished == 0 || o.Duration >= j.longWait() {
 				l.finished = min(l.finished, l.search(first))
 			}
 		}

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/ncclrun/ncclrun/internal/model/activity"
-	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
@@ -72,36 +70,4 @@ func (j *job) findConnecting() (result.Cause, bool) {
 		return withCulprits(cause, late), true
 	}
 	return result.Cause{}, false
-}
-
-// findUncleanEnd is for processes that died in the middle of the job's work, too close together to say that one did it.
-func (j *job) findUncleanEnd() (result.Cause, bool) {
-	isOpen := func(g activity.Group) bool { return !g.Closed }
-	dead := j.ranksThat(func(r *activity.Record) bool {
-		return r.Life == activity.Died && slices.ContainsFunc(r.Groups, isOpen)
-	})
-	running := j.ranksThat(func(r *activity.Record) bool { return r.Life == activity.Running })
-	if len(dead) == 0 || j.options.Cancelled || len(running) == 0 && len(j.waits) == 0 {
-		return result.Cause{}, false
-	}
-
-	cause := result.Cause{
-		Kind:    Ended,
-		Summary: human.Ranks(numbersOf(dead)) + " died in the middle of the job's work",
-		Fix:     "Add the job's log, which tells a rank's failure from a cancellation.",
-	}
-	if len(running) > 0 {
-		cause.Evidence = []string{capitalise(human.Ranks(numbersOf(running))) + " still ran."}
-		return withCulprits(cause, dead), true
-	}
-
-	// The processes of one host share a clock.
-	slices.SortFunc(dead, func(a, b *rank) int { return cmp.Compare(a.record.Seen, b.record.Seen) })
-	if len(dead) > 1 && len(hostsOf(dead)) == 1 {
-		if lead := time.Duration(dead[1].record.Seen - dead[0].record.Seen); lead > sameMoment {
-			cause.Evidence = []string{fmt.Sprintf("Rank %d died first, by %s.", dead[0].number, seconds(lead))}
-			return withCulprits(cause, dead[:1]), true
-		}
-	}
-	return cause, true
 }

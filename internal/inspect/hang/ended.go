@@ -116,6 +116,7 @@ func (j *job) blameEndedRanks() {
 		}
 		culprits = distinctRanks(culprits)
 		cause := first.cause(culprits)
+		j.addSpread(&cause, first.wait)
 		if j.options.Cancelled { // A scheduler's signal reaches hosts at different times, and handlers take their own.
 			cause.Severity = result.Warning
 		}

@@ -125,6 +125,9 @@ func TestVerdicts(t *testing.T) {
 	const noneFinished = "unfinished [], waiting [0 1 2 3], suspects [0 1 2 3]"
 	oneBehind := func() []*activity.Record { return dumps(waits, waits, "all", waits) }
 	died := func(scripts ...string) []*activity.Record { return with(dumps(scripts...), recorded(activity.Died)) }
+	onOneHost := func(scripts ...string) []*activity.Record {
+		return with(died(scripts...), func(r *activity.Record) { r.Host = "node0" })
+	}
 	for name, c := range map[string]struct {
 		records []*activity.Record
 		options Options
@@ -224,6 +227,33 @@ func TestVerdicts(t *testing.T) {
 			records: with(with(died(waits, waits), seenAfter(300*time.Millisecond)), seenAfter(time.Millisecond), 1),
 			want:    "warning of ended [1], waiting []",
 		},
+		"killed, and the rest of its host together by the launcher": {
+			records: with(with(onOneHost(waits, "all", waits, waits), seenAfter(280*time.Millisecond)), seenAfter(0), 1),
+			want:    "ended [1], waiting [0 2 3]",
+		},
+		"the same, so soon that it may be a cancellation": {
+			records: with(with(onOneHost(waits, "all", waits, waits), seenAfter(80*time.Millisecond)), seenAfter(0), 1),
+			want:    "warning of ended [1], waiting []",
+		},
+		"cancelled, with handlers that take their time": {
+			records: with(with(with(onOneHost(waits, "all", waits, waits), seenAfter(280*time.Millisecond)),
+				seenAfter(0), 1), seenAfter(450*time.Millisecond), 0),
+			want: "warning of ended [1], waiting []",
+		},
+		"cancelled at one moment": {
+			records: with(with(onOneHost(waits, "all", waits, waits), seenAfter(40*time.Millisecond)), seenAfter(0), 1),
+			want:    "warning of ended [], waiting []",
+		},
+		"a victim launches again after its timeout": {
+			records: with(with(dumps("all?", "", "all?", "all? high?"), recorded(activity.Running)),
+				lastOperation(func(o *activity.Operation) { o.Queued = start + int64(59*time.Second) }), 3),
+			want: "never_joined [1], waiting [0 2 3]",
+		},
+		"an abort is reported as an end": {
+			records: with(with(dumps("all all", "all", "all all", "all all"), recorded(activity.Running)),
+				lastOperation(func(o *activity.Operation) { o.Duration = 50 * time.Second }), 0, 2, 3),
+			want: "never_joined [1], waiting [0 2 3]",
+		},
 		"dead beside ranks that run": {
 			records: with(died("all", "all", "all", "all"), recorded(activity.Running), 0, 1, 2),
 			want:    "warning of ended [3], waiting []",
@@ -281,6 +311,32 @@ func TestACauseHasItsCulpritsHostAndFramesButBlamesNoHost(t *testing.T) {
 	}
 	if !slices.Equal(cause.RanOn, []string{"node1"}) || len(cause.Finding().Hosts) > 0 {
 		t.Errorf("it ran on %v, and the finding blames %v", cause.RanOn, cause.Finding().Hosts)
+	}
+}
+
+func TestTheEvidenceFollowsTheWaitsAcrossGroups(t *testing.T) {
+	const viaHigh = "In turn, ranks 0-1 waited for ranks 2-3 in all_reduce 1 of group all."
+	for name, c := range map[string]struct {
+		records []*activity.Record
+		want    []string
+	}{
+		"one group":      {records: dumps("all?", "all?", "all?", "")},
+		"a second group": {dumps("all?", "all?", "high?", ""), []string{viaHigh}},
+		"a mismatch":     {dumps("all?", "all?", "high high?", "high high*?"), []string{viaHigh}},
+		"a lost culprit": {
+			dumps("all?", "all?", "high? all?", "-"),
+			[]string{"In turn, ranks 0-1 waited for rank 2 in all_reduce 1 of group all."},
+		},
+		"a chain": {dumps("low?", "<2?", "high?", ""), []string{
+			"In turn, rank 1 waited for rank 2 in a transfer of group all.",
+			"In turn, rank 0 waited for rank 1 in all_reduce 1 of group low.",
+		}},
+	} {
+		evidence := Judge(c.records, Options{Stall: time.Second}).Causes[0].Evidence
+		steps := slices.DeleteFunc(evidence, func(text string) bool { return !strings.HasPrefix(text, "In turn") })
+		if !slices.Equal(steps, c.want) {
+			t.Errorf("%s: the steps are %q, want %q", name, steps, c.want)
+		}
 	}
 }
 

@@ -31,15 +31,14 @@ func (j *job) blameIdleRanks() {
 			continue
 		}
 		leads := w.leads()
+		known := len(idle)
 		for _, l := range w.absent {
-			r := l.rank
-			if len(r.waits) > 0 || r.explained || !j.wasIdleThroughout(r, w, leads[r]) {
-				continue
+			if r := l.rank; len(r.waits) == 0 && !r.explained && j.wasIdleThroughout(r, w, leads[r]) {
+				idle = append(idle, r)
 			}
-			idle = append(idle, r)
-			if first == nil || w.isCloserThan(first) {
-				first = w
-			}
+		}
+		if len(idle) > known && (first == nil || w.isCloserThan(first)) {
+			first = w
 		}
 	}
 	if first == nil {
@@ -63,6 +62,7 @@ func (j *job) blameIdleRanks() {
 		cause.Evidence = append(cause.Evidence,
 			"Some of these ranks may wait for the others in something that is not recorded, such as a store or a file.")
 	}
+	j.addSpread(&cause, first)
 	j.blame(cause, idle, nil)
 }
 
@@ -75,12 +75,16 @@ func (j *job) wasIdleThroughout(r *rank, w *wait, lead time.Duration) bool {
 	return j.options.Stopped || w.hasFailed() || j.standsStill(r)
 }
 
-// isCloserThan prefers, as the wait to describe, one that its ranks have come to, and then the one that lasted longer.
+// isCloserThan prefers, as the wait to describe, one that its ranks have come to, then one that no other wait holds up,
+// and then one that lasted clearly longer.
 func (w *wait) isCloserThan(other *wait) bool {
 	if arrived := w.inside[0].hasArrived(); arrived != other.inside[0].hasArrived() {
 		return arrived
 	}
-	return w.duration() > other.duration()
+	if direct := len(w.heldElsewhere()) == 0; direct != (len(other.heldElsewhere()) == 0) {
+		return direct
+	}
+	return w.duration() > other.duration()+leastStall
 }
 
 // blameExtraCollective blames the ranks in a collective that most of their group exited without.

@@ -116,6 +116,7 @@ func (j *job) blameMismatches() {
 		}
 
 		cause, odd := w.channel.mismatch(calls)
+		j.addSpread(&cause, w)
 		j.blame(cause, odd, []*wait{w})
 		// Those that got through the operation may have crashed on what it left them.
 		explain(nil, ranksOf(w.channel.lines))

@@ -56,6 +56,7 @@ func (j *job) blameMissingRanks() {
 		first = endsAt[suspects[0]][0]
 	}
 	cause := j.describeMissing(suspects, first)
+	j.addSpread(&cause, first)
 	cause.Severity = result.Error
 	cause.Waiting = explain(ends, nil)
 	j.causes = append(j.causes, cause)

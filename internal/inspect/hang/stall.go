@@ -26,6 +26,23 @@ func (r *rank) quiet() (quiet time.Duration, known bool) {
 	return time.Duration(r.record.Seen - last), r.record.Seen != 0 && last != 0
 }
 
+// stuck is for how long the rank had finished nothing while an operation was open. A timeout aborts that operation's
+// kernel, and the program may then launch the next, which is no sign of work.
+func (r *rank) stuck() time.Duration {
+	operations := r.record.Operations
+	if r.front == len(operations) || r.record.LaunchesOnly || operations[r.front].Queued == 0 {
+		return 0
+	}
+	since := operations[r.front].Queued
+	for _, l := range r.lines {
+		if l.finished > 0 {
+			last := l.operation(l.finished - 1)
+			since = max(since, last.Queued, last.Finished)
+		}
+	}
+	return time.Duration(r.record.Seen - since)
+}
+
 // ordinaryPause is the longest time between two launches that the rank has had several times.
 func (r *rank) ordinaryPause() time.Duration {
 	var longest [rarePauses + 1]int64 // in ascending order
@@ -50,7 +67,7 @@ func (j *job) floor(r *rank, ifEnded time.Duration) time.Duration {
 	return ifEnded
 }
 
-// standsStill reports whether a rank has been quiet for much longer than it ordinarily is.
+// standsStill reports whether a rank has been quiet or stuck for much longer than it ordinarily is.
 // A record with no times is taken to, since dumps are written when a job has stopped.
 func (j *job) standsStill(r *rank) bool { return r.standsStillFor(j.options.Stall) }
 
@@ -60,7 +77,7 @@ func (r *rank) standsStillFor(least time.Duration) bool {
 		return true
 	}
 	ordinary := r.ordinaryPause()
-	return quiet >= max(least, ordinary+min(2*ordinary, maxAllowance))
+	return max(quiet, r.stuck()) >= max(least, ordinary+min(2*ordinary, maxAllowance))
 }
 
 // hasLasted reports whether a wait is a hang, and not an operation that was seen in flight.

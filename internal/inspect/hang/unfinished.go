@@ -46,6 +46,7 @@ func (j *job) blameUnfinished() {
 			cause.Summary = fmt.Sprintf("every rank entered %s, and %s did not finish it",
 				w, human.Ranks(numbersOf(ranksOf(w.inside))))
 		}
+		j.addSpread(&cause, w)
 		j.blame(cause, nil, []*wait{w})
 	}
 }
@@ -62,12 +63,14 @@ func (j *job) blameUnstarted(w *wait) bool {
 		return false
 	}
 	culprits := ranksOf(unstarted)
-	j.blame(result.Cause{
+	cause := result.Cause{
 		Kind:     NeverStarted,
 		Summary:  fmt.Sprintf("%s launched %s, but the GPU never began it", nameRanks(culprits), w),
 		Evidence: []string{"It was running on " + human.Ranks(numbersOf(ranksOf(started))) + ".", w.describeWaiters()},
 		Fix:      unstartedFix,
 		Action:   result.Inspect,
-	}, culprits, []*wait{w})
+	}
+	j.addSpread(&cause, w)
+	j.blame(cause, culprits, []*wait{w})
 	return true
 }
