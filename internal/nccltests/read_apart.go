@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
@@ -45,7 +46,7 @@ func KeepApart(runs []*result.Report, nameOf func(run int) string) {
 			firstFree = max(firstFree, groupsOf[cases[j]])
 		}
 
-		key := setUpKey{collective: collective, ranks: len(run.Ranks), setUp: cmp.Or(describeSetUp(run), nameOf(i))}
+		key := setUpKey{collective: collective, ranks: len(run.Ranks), setUp: cmp.Or(DescribeSetUp(run), nameOf(i))}
 		group, isRepeat := groupOf[key]
 		if !isRepeat {
 			group = firstFree
@@ -62,8 +63,8 @@ func KeepApart(runs []*result.Report, nameOf func(run int) string) {
 	}
 }
 
-// describeSetUp returns a text that repeats of a run share. It is empty if the file lists none of the run's devices.
-func describeSetUp(run *result.Report) string {
+// DescribeSetUp returns a text that repeats of a run share. It is empty if the file lists none of the run's devices.
+func DescribeSetUp(run *result.Report) string {
 	var devices []string
 	for _, rank := range run.Ranks {
 		if !rank.Unlisted {
@@ -79,5 +80,20 @@ func describeSetUp(run *result.Report) string {
 	if run.Settings != nil {
 		settings = *run.Settings
 	}
-	return fmt.Sprint(devices, settings.Timing, settings.Devices, run.Software.NCCL, run.Version, run.Environment)
+	return fmt.Sprint(devices, splitOf(run), settings.Timing, settings.Devices, run.Software.NCCL, run.Version, run.Environment)
+}
+
+// splitOf lists the hosts of each communicator, in an order that does not depend on that of the ranks.
+func splitOf(run *result.Report) []string {
+	var communicators []string
+	for _, ranks := range grouping.By(run.Ranks, func(rank result.Rank) int { return rank.Group }) {
+		var hosts []string
+		for _, rank := range ranks {
+			hosts = append(hosts, rank.Host)
+		}
+		slices.Sort(hosts)
+		communicators = append(communicators, fmt.Sprint(hosts))
+	}
+	slices.Sort(communicators)
+	return communicators
 }

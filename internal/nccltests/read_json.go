@@ -55,8 +55,9 @@ type jsonConfig struct {
 	Skip          int   `json:"per_iter_skip"`
 	// Devices has only the first GPU of each process.
 	Devices []struct {
-		Host string `json:"hostname"`
-		Name string `json:"device_info"`
+		Group int    `json:"group"`
+		Host  string `json:"hostname"`
+		Name  string `json:"device_info"`
 	} `json:"devices"`
 }
 
@@ -165,7 +166,7 @@ func (run *parsedRun) addJSONRanks(config jsonConfig) error {
 	}
 	for _, device := range config.Devices {
 		for range perProcess {
-			run.addRank(len(run.Ranks), device.Host, device.Name)
+			run.addRank(len(run.Ranks), device.Group, device.Host, device.Name)
 		}
 	}
 	return nil

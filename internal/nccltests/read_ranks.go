@@ -15,14 +15,18 @@ import (
 const mostRanks = 1 << 20
 
 // addRank adds a rank. ncclrun marks a shared GPU, and the host back end, in the device's name.
-func (run *parsedRun) addRank(number int, host, deviceName string) {
+func (run *parsedRun) addRank(number, group int, host, deviceName string) {
 	if strings.HasSuffix(deviceName, result.SharedSuffix) {
 		run.SharedGPU = true
 	}
 	if deviceName == result.HostDeviceName {
 		run.Backend = plan.Host
 	}
-	run.Ranks = append(run.Ranks, result.Rank{Rank: number, Host: host, Device: result.Device{GPUName: deviceName}})
+	if group != 0 {
+		run.split = true
+	}
+	device := result.Device{GPUName: deviceName}
+	run.Ranks = append(run.Ranks, result.Rank{Rank: number, Group: group, Host: host, Device: device})
 }
 
 // addUnlistedRanks completes the ranks of a log whose list of devices was shortened or cut off,

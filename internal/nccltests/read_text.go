@@ -168,10 +168,7 @@ func (p *textParser) readDevice(label string, match []string) {
 	rank, host := atoi(match[1]), match[3]
 	run := p.runFor(tableLine{section: deviceLines, label: label, rank: rank})
 	run.listed[rank] = true
-	run.addRank(rank, host, strings.TrimSpace(match[4]))
-	if atoi(match[2]) != 0 {
-		run.split = true
-	}
+	run.addRank(rank, atoi(match[2]), host, strings.TrimSpace(match[4]))
 	p.hosts[host] = true
 }
 

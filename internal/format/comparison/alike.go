@@ -28,8 +28,27 @@ func mismatches(before, after runfile.File) []Difference {
 	mayBeShared := func(size jobSize) bool { return slices.ContainsFunc(is, size.mayEqual) }
 	if len(was) > 0 && len(is) > 0 && !slices.ContainsFunc(was, mayBeShared) {
 		found = append(found, Difference{What: "ranks", Before: describeSizes(was), After: describeSizes(is)})
+	} else if was, is := groupSizesOf(before), groupSizesOf(after); areKnownToDiffer(was, is) {
+		found = append(found, Difference{What: "ranks in a group", Before: human.List(was), After: human.List(is)})
 	}
 	return found
+}
+
+// groupSizesOf lists how many ranks the communicators of each run had. An empty text stands for an unknown number.
+func groupSizesOf(file runfile.File) []string {
+	var sizes []string
+	for _, run := range file.Runs {
+		sizes = append(sizes, describeCommunicators(run, func(ranks []result.Rank) string {
+			return strconv.Itoa(len(ranks))
+		}))
+	}
+	slices.Sort(sizes)
+	return slices.Compact(sizes)
+}
+
+func areKnownToDiffer(was, is []string) bool {
+	isShared := func(text string) bool { return slices.Contains(is, text) }
+	return !slices.Contains(was, "") && !slices.Contains(is, "") && !slices.ContainsFunc(was, isShared)
 }
 
 func backendsOf(file runfile.File) []string {

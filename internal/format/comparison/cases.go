@@ -10,70 +10,72 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// caseID is what two files must agree in for their measurements to be compared.
+// caseID is what two files must agree in for their measurements to be compared. Its series has no group.
 type caseID struct {
 	series string
 	bytes  int64
 }
 
-// measuredCase is all that one file says of one case.
+// measuredCase is all that one file says of one case in one group.
 type measuredCase struct {
 	caseID
-	// firstGroup is the same case in group 0.
-	firstGroup caseID
+	group int
+	// name is that of the series, with the group.
+	name string
+	// position is its index among the file's cases.
+	position int
+	place    place
+	// isPooled says that some repeats were measured elsewhere than at place.
+	isPooled   bool
 	repeats    []float64 // times in microseconds, one for each cycle or run
 	iterations []float64 // times of the single iterations within those, where they were measured
 	busBW      float64
 }
 
-// casePair is one case as both files measured it.
-type casePair struct {
-	before, after measuredCase
-}
-
-// pairCases returns the cases that both lists have, in the order of the earlier one.
-func pairCases(earlier, later []measuredCase) []casePair {
-	laterByID := map[caseID]measuredCase{}
-	for _, c := range later {
-		laterByID[c.caseID] = c
-	}
-
-	var pairs []casePair
-	for _, before := range earlier {
-		if after, shared := laterByID[before.caseID]; shared {
-			pairs = append(pairs, casePair{before: before, after: after})
-		}
-	}
-	return pairs
-}
-
-// coverLaterGroups gives the earlier cases a copy of group 0's for each group that only the later ones have.
-// Otherwise a log's second run, on other hosts, could be slow and pass.
-func coverLaterGroups(earlier, later []measuredCase) []measuredCase {
-	byID := map[caseID]measuredCase{}
-	for _, c := range earlier {
-		byID[c.caseID] = c
-	}
-	for _, c := range later {
-		_, hasItsOwn := byID[c.caseID]
-		if first, hasFirst := byID[c.firstGroup]; hasFirst && !hasItsOwn {
-			first.caseID = c.caseID
-			earlier = append(earlier, first)
-		}
-	}
-	return earlier
-}
-
 // casesOf lists what a file measured, under names that can be matched with those of the other file.
+// If either file mixes jobs of different sizes, each name includes the number of ranks, to keep them apart.
 func casesOf(file, other runfile.File) []measuredCase {
+	nameRanks := mixesJobSizes(file) || mixesJobSizes(other)
+
+	type point struct {
+		series result.Series
+		bytes  int64
+	}
+	var rows []result.Row
+	places, isPooled := map[point]place{}, map[point]bool{}
+	for _, run := range file.Runs {
+		placeOf := placesOf(run)
+		for _, row := range comparableRows(run) {
+			if nameRanks {
+				row.Collective = human.Count(len(run.Ranks), "rank") + ": " + row.Collective
+			}
+			rows = append(rows, row)
+
+			at := point{row.Series(), row.Bytes}
+			if first, seen := places[at]; !seen {
+				places[at] = placeOf(row)
+			} else if first != placeOf(row) {
+				isPooled[at] = true
+			}
+		}
+	}
+
 	var cases []measuredCase
-	for _, curve := range result.Curves(namedRows(file, other)) {
-		ungrouped := curve
+	for _, curve := range result.Curves(rows) {
+		ungrouped := curve.Series
 		ungrouped.Group = 0
-		for _, point := range curve.Points {
-			c := measuredCase{caseID: caseID{series: curve.String(), bytes: point.Bytes}, busBW: point.Typical().BusBW}
-			c.firstGroup = caseID{series: ungrouped.String(), bytes: point.Bytes}
-			for _, row := range point.Rows {
+		name, series := curve.String(), ungrouped.String()
+		for _, p := range curve.Points {
+			c := measuredCase{
+				caseID:   caseID{series: series, bytes: p.Bytes},
+				group:    curve.Group,
+				name:     name,
+				position: len(cases),
+				place:    places[point{curve.Series, p.Bytes}],
+				isPooled: isPooled[point{curve.Series, p.Bytes}],
+				busBW:    p.Typical().BusBW,
+			}
+			for _, row := range p.Rows {
 				c.repeats = append(c.repeats, row.TimeUS)
 				c.iterations = append(c.iterations, row.SamplesUS...)
 			}
@@ -81,23 +83,6 @@ func casesOf(file, other runfile.File) []measuredCase {
 		}
 	}
 	return cases
-}
-
-// namedRows returns the comparable rows of all of a file's runs.
-// If either file mixes jobs of different sizes, each name includes the number of ranks, to keep them apart.
-func namedRows(file, other runfile.File) []result.Row {
-	nameRanks := mixesJobSizes(file) || mixesJobSizes(other)
-
-	var rows []result.Row
-	for _, run := range file.Runs {
-		for _, row := range comparableRows(run) {
-			if nameRanks {
-				row.Collective = human.Count(len(run.Ranks), "rank") + ": " + row.Collective
-			}
-			rows = append(rows, row)
-		}
-	}
-	return rows
 }
 
 // comparableRows returns a run's rows, and a row for each stage of a check and each case of a soak.
@@ -170,5 +155,5 @@ func describeCases(cases []measuredCase) string {
 		return "no results"
 	}
 	count, first := human.Count(len(cases), "case"), cases[0]
-	return fmt.Sprintf("%s, starting with %s at %s", count, first.series, human.Bytes(first.bytes))
+	return fmt.Sprintf("%s, starting with %s at %s", count, first.name, human.Bytes(first.bytes))
 }

@@ -87,8 +87,7 @@ func (r Rules) Compare(before, after runfile.File) (*Comparison, error) {
 
 // compare takes the findings about the later file's own flaws, which a run that is still going on reports by itself.
 func (r Rules) compare(before, after runfile.File, flaws []result.Finding) (*Comparison, error) {
-	later := casesOf(after, before)
-	earlier := coverLaterGroups(casesOf(before, after), later)
+	earlier, later := casesOf(before, after), casesOf(after, before)
 	c := &Comparison{
 		Before:      before.Name,
 		After:       after.Name,
@@ -110,12 +109,20 @@ func (r Rules) compare(before, after runfile.File, flaws []result.Finding) (*Com
 	}
 	c.Lines = judge(pairs, r.Tolerance)
 	c.Coverage.Compared = len(pairs)
+	for _, pair := range pairs {
+		if pair.isSpare {
+			c.Coverage.Before++
+		}
+	}
 	c.Findings = append(c.speedFindings(), c.Findings...)
-	if len(pairs) < len(earlier) && slices.ContainsFunc(after.Runs, nccltests.LostRows) {
+	c.remarkOnGroups(pairs)
+	c.warnOfPooling(before.Name, earlier)
+	c.warnOfPooling(after.Name, later)
+	if len(pairs) < c.Coverage.Before && slices.ContainsFunc(after.Runs, nccltests.LostRows) {
 		c.Findings = append(c.Findings, result.Blame(nil, CutShort, fmt.Sprintf(
 			"%s has rows that could not be read, and lacks cases that %s has", after.Name, before.Name)))
 	}
-	c.noteUnpaired(before.Name, len(earlier)-len(pairs))
+	c.noteUnpaired(before.Name, c.Coverage.Before-len(pairs))
 	c.noteUnpaired(after.Name, len(later)-len(pairs))
 	return c, nil
 }

@@ -64,7 +64,7 @@ func judge(pairs []casePair, tolerance float64) []Line {
 func newLine(pair casePair, tolerance float64) Line {
 	before, after := pair.samples()
 	line := Line{
-		Series:    pair.before.series,
+		Series:    pair.after.name,
 		Bytes:     pair.before.bytes,
 		Before:    newSide(pair.before, before),
 		After:     newSide(pair.after, after),

@@ -58,6 +58,7 @@ func describeSetUp(run, other *result.Report) setUp {
 	if len(run.Ranks) > 0 {
 		s["ranks"] = strconv.Itoa(len(run.Ranks))
 		s["GPU"] = describeGPUs(run)
+		s["groups"] = describeSplit(run)
 	}
 	if run.Soak != nil {
 		s["load"] = strconv.FormatBool(run.Soak.Load != nil)

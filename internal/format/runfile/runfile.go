@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -65,6 +66,14 @@ func readRuns(in *os.File) ([]*result.Report, error) {
 	return parse(data, filepath.Base(in.Name()))
 }
 
+// rcclRecords matches the start of what rccl-tests writes to a file: a CSV heading, or a JSON object for each
+// row, alone or in a list.
+var rcclRecords = regexp.MustCompile(`^[\s"]*numCycle[\s"]*[,;\t][\s"]*collective\b|^[\s\[]*\{[^{}]*"numCycle"\s*:`)
+
+// errRCCLRecords refuses such a file, since a gate passes only a run that is known to have reached its end.
+var errRCCLRecords = errors.New("it is rccl-tests' own CSV or JSON, which does not show whether the run finished; " +
+	"give the text that rccl-tests printed, as saved by all_reduce_perf ... | tee run.log")
+
 // parse recognises the layout of a file's content, and reads it.
 // It takes the file's name too, since older releases of nccl-tests do not say which collective they ran.
 func parse(data []byte, name string) ([]*result.Report, error) {
@@ -84,6 +93,8 @@ func parse(data []byte, name string) ([]*result.Report, error) {
 	switch {
 	case len(runs) > 0:
 		return runs, nil
+	case rcclRecords.Match(data[:min(len(data), 4096)]):
+		return nil, errRCCLRecords
 	case jsonErr != nil:
 		return nil, jsonErr
 	case err != nil:

@@ -119,6 +119,10 @@ func TestOtherFilesAreRefusedByNameAndCause(t *testing.T) {
 		`{"schema": 1, "status": "ok", "results": [{"bytes": 8}, {"by`: "cut short",
 		`{"schema": 1, "status": "ok", "results": [{"time_us": -1}]}`:  "result 1",
 
+		"numCycle, collective, gpus, size\n0, \"AllReduce\", 8, 1024\n":    "rccl-tests printed",
+		`{"numCycle":0, "name":"AllReduce"}` + "\n" + `{"numCycle":0, "na`: "rccl-tests printed",
+		`[{"numCycle":0, "name":"AllReduce", "busBw":1.5}]`:                "rccl-tests printed",
+
 		tooDeep:        "depth",
 		tooManyRecords: "split it",
 		tooManyRuns:    "split it",
