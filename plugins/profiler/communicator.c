@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "life.h"
 #include "names.h"
@@ -149,6 +150,12 @@ static void watch_for_graphs(struct communicator *communicator, enum kind kind, 
 	STORE(communicator->next_numbers[kind], number + 1);
 }
 
+// A channel's end is that of its first thread. In a ring or in PAT all the threads end together. In a tree, NVLS or
+// CollNet the first only passes the input on, and others wait for the result.
+static bool ends_early(const char *algorithm) {
+	return !algorithm || (strcmp(algorithm, "RING") != 0 && strcmp(algorithm, "PAT") != 0);
+}
+
 uint64_t record_collective(struct communicator *communicator, const struct collective_event *event, struct call call) {
 	if (must_leave_out(communicator, call)) return 0;
 	struct group *group = communicator->group;
@@ -166,6 +173,7 @@ uint64_t record_collective(struct communicator *communicator, const struct colle
 		.type = kind == ALL_GATHER || kind == BROADCAST ? call.type : type, // NCCL launches these two as bytes.
 		.channels = event->channels,
 		.reports = expect_reports(communicator, event->channels, call),
+		.ends_early = ends_early(event->algorithm),
 	};
 	// A kernel on symmetric memory has no protocol. It reports only on its first collective, and never in a graph.
 	bool symmetric = event->protocol && !*event->protocol;

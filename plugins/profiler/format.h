@@ -42,7 +42,8 @@ struct header {
 	char unused_2[112];
 
 	char host[256], node[256], job[512];
-	char unused_3[2816];
+	uint8_t gpu[16]; // the UUID of the first communicator's device, or zeros
+	char unused_3[2800];
 };
 
 // A group is this process's place in a communicator.
@@ -84,7 +85,8 @@ struct description {
 	int32_t peer;      // or the root, or -1
 	uint8_t kind, type;
 	uint8_t channels; // 0 if NCCL does not say
-	uint8_t reports;
+	uint8_t reports : 7;
+	uint8_t ends_early : 1; // whether the GPU may report its end while the kernel still waits
 };
 
 enum { DESCRIPTION_WORDS = sizeof(struct description) / sizeof(uint64_t) };

@@ -1,5 +1,6 @@
 #include "identity.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,6 +74,17 @@ static void name_job(struct header *header, enum launcher launcher) {
 	}
 }
 
+// NCCL has loaded the driver, and made the communicator's device the current one.
+static void find_gpu(struct header *header) {
+	void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+	if (!driver) return;
+	int (*get_device)(int *) = (int (*)(int *))dlsym(driver, "cuCtxGetDevice");
+	int (*get_uuid)(uint8_t *, int) = (int (*)(uint8_t *, int))dlsym(driver, "cuDeviceGetUuid_v2");
+	int device;
+	if (get_device && get_uuid && get_device(&device) == 0) get_uuid(header->gpu, device);
+	dlclose(driver);
+}
+
 void identify(struct header *header) {
 	header->pid = getpid();
 	gethostname(header->host, sizeof header->host - 1);
@@ -82,4 +94,5 @@ void identify(struct header *header) {
 	if (node) snprintf(header->node, sizeof header->node, "%s", node);
 
 	name_job(header, find_rank(header));
+	find_gpu(header);
 }

@@ -12,7 +12,7 @@ const char *variable(const char *name);
 // Reads a variable that holds a whole number from least to most.
 bool read_number(const char *name, long least, long most, int32_t *number);
 
-// Fills in the host, node, pid, rank, world size and job.
+// Fills in the host, node, pid, rank, world size, job and GPU.
 void identify(struct header *header);
 
 #endif

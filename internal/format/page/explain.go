@@ -57,9 +57,12 @@ func explainSections(r *run) []section {
 
 	t := newTable("Operations", "communicator", "ranks", "collective", "size", "count", "time", "bus bandwidth")
 	for _, traffic := range r.Explain.Traffic {
+		bandwidth := ifKnown(traffic.BusBandwidth, human.Bandwidth)
+		if traffic.BusBandwidth > 0 && traffic.IsAtBest {
+			bandwidth += " at best"
+		}
 		t.add(traffic.Communicator, strconv.Itoa(traffic.Ranks), traffic.Collective, human.Bytes(traffic.Bytes),
-			strconv.Itoa(traffic.Count), ifKnown(traffic.Microseconds, human.Microseconds),
-			ifKnown(traffic.BusBandwidth, human.Bandwidth))
+			strconv.Itoa(traffic.Count), ifKnown(traffic.Microseconds, human.Microseconds), bandwidth)
 	}
 	return []section{{Title: "Waits", Blocks: waits}, {Title: "Traffic", Blocks: t.foldedAfter(2 * shownRows)}}
 }

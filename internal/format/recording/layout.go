@@ -44,6 +44,9 @@ const (
 	reportsNone
 )
 
+// endsEarlyBit shares a byte with slot.reports.
+const endsEarlyBit = 1 << 7
+
 var (
 	kindNames = []string{
 		"other", activity.AllReduce, activity.AllGather, activity.ReduceScatter, activity.Broadcast, activity.Reduce,
@@ -71,9 +74,18 @@ type header struct {
 	_                             [112]byte
 	Host, Node                    [256]byte
 	Job                           [512]byte
+	GPU                           [16]byte
 }
 
 func (h *header) fileBytes() int64 { return ringOffset + int64(h.RingSlots)*slotBytes }
+
+// gpu gives the device's UUID as nvidia-smi prints it, or "".
+func (h *header) gpu() string {
+	if h.GPU == [16]byte{} {
+		return ""
+	}
+	return fmt.Sprintf("GPU-%x-%x-%x-%x-%x", h.GPU[:4], h.GPU[4:6], h.GPU[6:8], h.GPU[8:10], h.GPU[10:])
+}
 
 func (h *header) check() error {
 	switch {
@@ -123,6 +135,7 @@ type slot struct {
 	peer                       int32
 	kind, elementType          uint8
 	channels, reports          uint8
+	endsEarly                  bool
 	started, stopped           uint16
 	gpuStart, gpuEnd, finished int64
 }
@@ -142,7 +155,8 @@ func decodeSlot(raw []byte) (slot, bool) {
 		kind:        raw[44],
 		elementType: raw[45],
 		channels:    raw[46],
-		reports:     raw[47],
+		reports:     raw[47] &^ endsEarlyBit,
+		endsEarly:   raw[47]&endsEarlyBit != 0,
 		started:     le.Uint16(raw[52:]),
 		stopped:     le.Uint16(raw[54:]),
 		gpuStart:    int64(le.Uint64(raw[56:])),

@@ -83,6 +83,28 @@ func TestEveryKindOfOperationIsRecorded(t *testing.T) {
 	}
 }
 
+func TestEndsThatMayBeEarlyAreMarked(t *testing.T) {
+	t.Parallel()
+	batch := rt.Steps(
+		rt.Launch(rt.Operation{Function: "Send", Peer: 2, WithNext: true}),
+		rt.Launch(rt.Operation{Function: "Recv", Peer: 2}))
+	ends := func(start int64, send, receive time.Duration) rt.Step {
+		return rt.Steps(rt.BeginAt(0, start), rt.Finish(0, send), rt.BeginAt(0, start), rt.Finish(0, receive))
+	}
+	rank := start(t, nccl228).Play(
+		rt.Complete(allReduce, ms),
+		rt.Complete(rt.Operation{Tree: true}, ms),
+		batch, ends(2e18, ms, ms),
+		batch, ends(3e18, ms, 2*ms),
+		rt.Complete(rt.Operation{Function: "Recv", Peer: 2}, ms))
+
+	var early []bool
+	for _, o := range read(t, rank.Path()).Operations {
+		early = append(early, o.EndsEarly)
+	}
+	want(t, "EndsEarly", early, []bool{false, true, false, true, false, false, false})
+}
+
 func TestHowFarOperationsHaveCome(t *testing.T) {
 	t.Parallel()
 	var (

@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -61,6 +62,30 @@ func (d *doubts) settle(entries []entry, closed bool) {
 		}
 	}
 	d.setGPUTimes(entries)
+	markBatchedReceives(entries)
+}
+
+// markBatchedReceives finds the receives that ended together with another operation of their kernel. Those that share
+// a channel are all reported to end with its first thread, which sends if any does.
+func markBatchedReceives(entries []entry) {
+	const together = int64(5 * time.Microsecond)
+	for len(entries) > 0 {
+		count := 1
+		for count < len(entries) && entries[count].slot.launch == entries[0].slot.launch {
+			count++
+		}
+		ended := slices.DeleteFunc(slices.Clone(entries[:count]), func(e entry) bool { return !e.endSeen() })
+		slices.SortFunc(ended, func(a, b entry) int { return cmp.Compare(a.slot.gpuEnd, b.slot.gpuEnd) })
+		for i := 1; i < len(ended); i++ {
+			if ended[i].slot.gpuEnd-ended[i-1].slot.gpuEnd > together {
+				continue
+			}
+			for _, e := range ended[i-1 : i+1] {
+				e.EndsEarly = e.EndsEarly || e.Name == activity.Receive
+			}
+		}
+		entries = entries[count:]
+	}
 }
 
 // launchesKnownOver counts the first operations, which must be over because one of a later launch is.

@@ -19,6 +19,7 @@ func (s *snapshot) record(locked bool) *activity.Record {
 		Host:         text(h.Host[:]),
 		Node:         text(h.Node[:]),
 		PID:          int(h.PID),
+		GPU:          h.gpu(),
 		Life:         activity.Died,
 		Began:        h.Began,
 		Seen:         h.Heartbeat + h.ClockOffset,
@@ -83,13 +84,14 @@ func (s *snapshot) addOperations(r *activity.Record) [][]entry {
 			continue
 		}
 		r.Operations = append(r.Operations, activity.Operation{
-			Name:     kindNames[slot.kind],
-			Type:     typeNames[slot.elementType],
-			Bytes:    slot.bytes,
-			Sequence: slot.sequence,
-			Queued:   slot.queued + s.header.ClockOffset,
-			Group:    index,
-			Peer:     slot.peer,
+			Name:      kindNames[slot.kind],
+			Type:      typeNames[slot.elementType],
+			Bytes:     slot.bytes,
+			Sequence:  slot.sequence,
+			Queued:    slot.queued + s.header.ClockOffset,
+			Group:     index,
+			Peer:      slot.peer,
+			EndsEarly: slot.endsEarly,
 		})
 		operation := &r.Operations[len(r.Operations)-1]
 		if !operation.IsPointToPoint() {

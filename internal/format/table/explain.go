@@ -161,6 +161,9 @@ func writeTraffic(text *bytes.Buffer, traffic []result.Traffic) {
 			if t.Microseconds > 0 {
 				took, bandwidth = human.Microseconds(t.Microseconds), human.Bandwidth(t.BusBandwidth)
 			}
+			if t.Microseconds > 0 && t.IsAtBest {
+				bandwidth += " at best"
+			}
 			fmt.Fprintf(columns, "%s\t%d\t%s\t%s\t%d\t%s\t%s\n", clip(human.Line(t.Communicator), 30), t.Ranks,
 				clip(human.Line(t.Collective), 30), size, t.Count, took, bandwidth)
 		}

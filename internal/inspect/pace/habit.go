@@ -15,6 +15,9 @@ type window struct {
 	// onlyFirstWaits looks at how late a process comes to the first of each row of collectives. Where it pauses before
 	// a row, the longer waits for others later in the row can hide that.
 	onlyFirstWaits bool
+	// onlyLogging looks at the steps that have more operations than most. A host that runs ahead of its GPU waits for
+	// it there, so its own pauses hold up the job only then.
+	onlyLogging bool
 }
 
 var wholeRecord = window{parts: 1, block: 1}
@@ -27,9 +30,14 @@ var windows = []window{
 	{parts: 1, block: 12},
 	{parts: 1, block: 1, onlyFirstWaits: true},
 	{parts: 2, block: 1, onlyFirstWaits: true},
+	{parts: 1, block: 1, onlyLogging: true},
+	{parts: 1, block: 1, onlyLogging: true, onlyFirstWaits: true},
 }
 
 func (w window) unit() string {
+	if w.onlyLogging {
+		return "steps with an extra collective, such as for logging"
+	}
 	if w.block == 1 {
 		return "steps"
 	}
@@ -39,13 +47,17 @@ func (w window) unit() string {
 // view gives the process's steps as the window counts them, or nil if it does not apply.
 func (w window) view(p *process, usualLength float64) []step {
 	// Launches come in bursts, so a few of them do not time a step.
-	if !p.hasStarts && (w.parts > 1 || w.onlyFirstWaits) {
+	if !p.hasStarts && (w.parts > 1 || w.onlyFirstWaits || w.onlyLogging) {
 		return nil
 	}
-	if !w.onlyFirstWaits {
-		return w.blocks(p.steps)
-	}
 	steps := slices.Clone(p.steps)
+	if w.onlyLogging {
+		usual := medianOf(steps, operationsOf)
+		steps = slices.DeleteFunc(steps, func(s step) bool { return operationsOf(s) <= usual })
+	}
+	if !w.onlyFirstWaits {
+		return w.blocks(steps)
+	}
 	for i := range steps {
 		s := &steps[i]
 		// In a pipeline the waits that are left out reach a process through its receives.

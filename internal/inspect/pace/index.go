@@ -24,8 +24,8 @@ type job struct {
 type process struct {
 	*activity.Record
 	// groups has the job's group for each of the record's.
-	groups         []*group
-	hasSeveralGPUs bool
+	groups                    []*group
+	hasSeveralGPUs, sharesGPU bool
 	// kinds are the distinct operations. kindOf has each operation's index among them, and meetingOf among the job's
 	// meetings, or -1 if its sequence is unknown.
 	kinds             []kind
@@ -57,11 +57,14 @@ type group struct {
 	name, description string
 	size              int
 	members           []member
+	hasEarlyEnds      bool
 }
 
 type member struct {
 	*process
 	place int
+	// index is that of the group among the process's.
+	index int32
 }
 
 func (g *group) isComplete() bool { return len(g.members) >= g.size }
@@ -95,6 +98,8 @@ type series struct {
 	meetings []int32
 	// mostRecorded is the largest number of its operations in one record.
 	mostRecorded int
+	// endsEarly says that some of its ends were reported early, so that its times are too short.
+	endsEarly bool
 }
 
 type seriesKey struct {
@@ -135,7 +140,8 @@ type meetingKey struct {
 	sequence int64
 }
 
-func index(records []*activity.Record) *job {
+// index corrects the times that NCCL reports early, and times by their hosts the processes on the shared GPUs.
+func index(records []*activity.Record, shared map[string]bool) *job {
 	x := indexer{
 		job:       &job{},
 		groupAt:   map[groupKey]*group{},
@@ -145,11 +151,21 @@ func index(records []*activity.Record) *job {
 	}
 	byRank := func(a, b *activity.Record) int { return cmp.Compare(a.Rank, b.Rank) }
 	for _, record := range slices.SortedStableFunc(slices.Values(records), byRank) {
-		p := &process{Record: record}
+		p := &process{Record: record, sharesGPU: shared[record.GPU]}
+		if p.sharesGPU || hasEarlyEnds(record) {
+			own := *record // Its times are corrected, and the caller's stay as they are.
+			own.Operations = slices.Clone(record.Operations)
+			p.Record = &own
+		}
+		if p.sharesGPU {
+			p.timeByHost()
+		}
 		x.processes = append(x.processes, p)
 		x.addGroups(p)
 		x.addOperations(p)
 	}
+	x.extendEarlyEnds()
+	x.timeMeetings()
 	for _, s := range x.series {
 		slices.SortFunc(s.meetings, func(a, b int32) int {
 			return cmp.Compare(x.meetings[a].sequence, x.meetings[b].sequence)
@@ -159,7 +175,7 @@ func index(records []*activity.Record) *job {
 }
 
 func (x *indexer) addGroups(p *process) {
-	for _, own := range p.Groups {
+	for i, own := range p.Groups {
 		key := groupKey{own.Name, own.Size}
 		g := x.groupAt[key]
 		if g == nil {
@@ -170,7 +186,7 @@ func (x *indexer) addGroups(p *process) {
 		if len(g.members) > 0 && g.members[len(g.members)-1].process == p {
 			p.hasSeveralGPUs = true
 		}
-		g.members = append(g.members, member{p, own.Place})
+		g.members = append(g.members, member{p, own.Place, int32(i)})
 		p.groups = append(p.groups, g)
 	}
 }
@@ -194,6 +210,10 @@ func (x *indexer) addOperations(p *process) {
 		k := &p.kinds[at]
 		k.count++
 		k.series.mostRecorded = max(k.series.mostRecorded, k.count)
+		if op.EndsEarly {
+			k.series.endsEarly = true
+			p.groups[op.Group].hasEarlyEnds = true
+		}
 		p.kindOf[i] = at
 		p.meetingOf[i] = x.meet(k.series, op)
 	}
@@ -241,14 +261,23 @@ func (x *indexer) meet(s *series, op *activity.Operation) int32 {
 		x.meetings = append(x.meetings, meeting{sequence: op.Sequence})
 		s.meetings = append(s.meetings, at)
 	}
-	if isTimed(op) {
-		m := &x.meetings[at]
-		if m.timed == 0 || op.Duration < m.shortest {
-			m.shortest = op.Duration
-		}
-		m.timed++
-	}
 	return at
+}
+
+func (j *job) timeMeetings() {
+	for _, p := range j.processes {
+		for i, at := range p.meetingOf {
+			op := &p.Operations[i]
+			if at < 0 || !isTimed(op) {
+				continue
+			}
+			m := &j.meetings[at]
+			if m.timed == 0 || op.Duration < m.shortest {
+				m.shortest = op.Duration
+			}
+			m.timed++
+		}
+	}
 }
 
 // transferTimes gives, in order and in seconds, the shortest time of each operation that all the recorded ends timed.

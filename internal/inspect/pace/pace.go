@@ -28,7 +28,7 @@ func Judge(records []*activity.Record) (causes []result.Cause, notes []string) {
 	if !slices.ContainsFunc(records, hasDurations) {
 		return nil, []string{noTimesNote(records[0].Source)}
 	}
-	j := index(records)
+	j := index(records, sharedGPUs(records))
 	j.timeSteps()
 	sets := j.replicaSets()
 
@@ -90,6 +90,12 @@ func (j *job) notes(sets [][]*process) (notes []string) {
 	add(several, "a process that drives several GPUs mixes their times")
 	add(short, fmt.Sprintf("that takes %d whole steps with GPU times, after the first", leastSteps))
 	add(alone, "with no other recorded rank that does the same work, a slow rank looks like a heavy stage")
+	if slices.ContainsFunc(j.processes, sharesGPU) {
+		notes = append(notes, "Ranks share a GPU, so they were timed by their hosts, and not held to any link's speed.")
+	} else if slices.ContainsFunc(j.series, func(s *series) bool { return s.endsEarly && s.bytes >= payloadBytes }) {
+		notes = append(notes, "NCCL reports early ends for trees, NVLS and batched receives. "+
+			"Their waits are estimated, and no slow transfer was looked for in them.")
+	}
 	if slices.ContainsFunc(j.groups, func(g *group) bool { return !g.isComplete() }) {
 		notes = append(notes, "A straggler among the ranks that left no record may go unnoticed.")
 	}

@@ -93,6 +93,9 @@ func TestStragglersAreFollowedToTheirRoot(t *testing.T) {
 		"pausing in FSDP": {Layout: simjob.Layout{Data: 700, Sharded: true}, Pauses: true},
 		"only tensors":    {Layout: simjob.Layout{Tensor: 4}},
 		"now and then":    {Layout: simjob.Layout{Data: 4}, Lateness: 0.4, Pauses: true, RunsAhead: true, Steps: 80},
+		"after logging":   {Layout: simjob.Layout{Data: 4}, Pauses: true, RunsAhead: true, Steps: 28},
+		"under NVLS":      {Layout: simjob.Layout{Tensor: 8}, Trees: true},
+		"under a tree":    {Layout: simjob.Layout{Data: 64}, Trees: true},
 		"in dumps":        {Layout: simjob.Layout{Data: 4}, Source: activity.FlightRecorder, Timing: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -103,6 +106,32 @@ func TestStragglersAreFollowedToTheirRoot(t *testing.T) {
 				t.Errorf("rank %d is late, but the cause is %+v", truth.Culprit, cause)
 			}
 		})
+	}
+}
+
+func TestARankThatIsALittleLateOnlyWhenTheJobLogsGetsAWarning(t *testing.T) {
+	config := simjob.Config{
+		Fault: simjob.Straggler, Layout: simjob.Layout{Data: 4}, Pauses: true, RunsAhead: true, Steps: 28,
+	}
+	records, truth := simjob.Run(config)
+	cause := onlyCause(t, records, Straggler)
+	if cause.Severity != result.Warning || math.Abs(cause.LostSeconds/truth.Lost.Seconds()-1) > 0.3 {
+		t.Errorf("it costs %v of %v, but the cause is %+v", truth.Lost, truth.Step, cause)
+	}
+}
+
+func TestEarlyEndsAreCorrectedOnlyInACopy(t *testing.T) {
+	config := simjob.Config{Fault: simjob.SlowTransfer, Layout: simjob.Layout{Data: 32}, Midway: true, Trees: true}
+	records, _ := simjob.Run(config)
+	causes, notes := Judge(records)
+	if len(causes) > 0 || !strings.Contains(strings.Join(notes, " "), "no slow transfer was looked for") {
+		t.Errorf("a tree's times gave %q, with the notes %q", summaries(causes), notes)
+	}
+	if traffic := Traffic(records); !traffic[0].IsAtBest {
+		t.Errorf("a tree's bandwidth is given as exact: %+v", traffic[0])
+	}
+	if untouched, _ := simjob.Run(config); !cmp.Equal(records, untouched) {
+		t.Error("the caller's records were changed")
 	}
 }
 
@@ -276,7 +305,7 @@ func TestTrafficCountsEachOperationOnce(t *testing.T) {
 		{Rank: 1, Groups: place(1), Operations: operations(activity.Receive, 0, 500, 200, 100)},
 	})
 	want := []result.Traffic{
-		{Collective: "sendrecv", Bytes: 4e6, Count: 1, Microseconds: 200, BusBandwidth: 20},
+		{Collective: "sendrecv", Bytes: 4e6, Count: 1, Microseconds: 200, BusBandwidth: 20, IsAtBest: true},
 		{Collective: "all_reduce", Bytes: 1e6, Count: 2, Microseconds: 100, BusBandwidth: 15},
 		{Collective: "alltoall", Bytes: -1, Count: 1},
 	}

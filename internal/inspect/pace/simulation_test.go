@@ -20,6 +20,8 @@ var (
 	showMisses     = flag.Bool("misses", false, "log each simulated job whose verdict is wrong")
 )
 
+const longerSteps = 28
+
 // row is a kind of job, and how often its verdict must be right.
 type row struct {
 	name   string
@@ -50,16 +52,26 @@ func rows() []row {
 		c.Steps = 16
 	}
 	imbalance := func(c *simjob.Config) { c.Imbalance = 0.2 }
+	// A watch sends 2,048 operations of each rank, and the recorder keeps four times as many.
+	longer := func(c *simjob.Config) {
+		c.Steps = longerSteps
+		c.Ring = 2048
+	}
+	trees := func(c *simjob.Config) { c.Trees = true }
 	return []row{
 		{name: "straggler", change: straggle, target: 0.95, mostWrong: 0.01},
+		{name: "straggler in 28 steps", change: both(straggle, longer), target: 0.95, mostWrong: 0.01},
 		{name: "straggler from midway", change: both(straggle, midway), mostWrong: 0.02},
+		{name: "straggler among trees", change: both(straggle, trees), mostWrong: 0.02},
 		{name: "straggler in dumps", change: both(straggle, dumpWithTiming), mostWrong: 0.02},
 		{name: "straggler with no file", change: both(straggle, func(c *simjob.Config) { c.CulpritMissing = true }),
 			mostWrong: 0.02},
 		{name: "slow host", change: slowHost, mostWrong: 0.02},
 		{name: "slow host from midway", change: both(slowHost, midway), mostWrong: 0.02},
 		{name: "healthy", change: func(*simjob.Config) {}, target: 0.99, mostWrong: 0.01},
+		{name: "healthy in 28 steps", change: longer, target: 0.99, mostWrong: 0.01},
 		{name: "healthy and imbalanced", change: imbalance, mostWrong: 0.02},
+		{name: "healthy among trees", change: trees, target: 0.99, mostWrong: 0.01},
 		{name: "healthy in dumps", change: dumpWithTiming, target: 0.99, mostWrong: 0.01},
 	}
 }
@@ -109,10 +121,11 @@ type tally struct {
 	stepErrors, lostErrors []float64
 }
 
-// isObscured reports whether a straggler has no replica, as in a bare pipeline, or pauses while its host runs ahead.
-// Its GPU then has work in hand, and is late in only one step of four.
+// isObscured reports whether a straggler has no replica, as in a bare pipeline, or is late too seldom for the record.
+// One that pauses while its host runs ahead is late in only one step of four.
 func isObscured(c simjob.Config) bool {
-	return c.Fault == simjob.Straggler && (c.Layout.Ranks() == c.Layout.Pipeline || c.Pauses && c.RunsAhead)
+	isSeldomLate := c.Pauses && c.RunsAhead && c.Steps < longerSteps
+	return c.Fault == simjob.Straggler && (c.Layout.Ranks() == c.Layout.Pipeline || isSeldomLate)
 }
 
 // blamesInnocent reports whether a cause names a rank or a host, or in a healthy job anything, that is not at fault.

@@ -25,6 +25,8 @@ type step struct {
 
 func lengthOf(s step) float64 { return s.length }
 
+func operationsOf(s step) float64 { return float64(s.to - s.from) }
+
 // own is what is left of the step for the process's own work. Waiting for another rank does not add to it, so it is
 // high only where the waits end.
 func (s step) own() float64 { return s.length - s.waits - s.shortest - s.transfers }

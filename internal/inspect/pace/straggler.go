@@ -53,7 +53,9 @@ func latestOf(habits []habit, usual habit, noise float64) (late []habit) {
 			own, isWide := ownInGroup[g]
 			return isWide && h.own-own < least
 		})
-		if isLate && !isLikeGroup && 4*h.lateSteps(usual) >= 3*len(h.latest) {
+		// Its own work rests on a guess at which collectives block. A straggler also has the shorter kernels.
+		waitsLess := h.outside-usual.outside >= leastCost*usual.length
+		if isLate && waitsLess && !isLikeGroup && 4*h.lateSteps(usual) >= 3*len(h.latest) {
 			late = append(late, h)
 		}
 	}
@@ -90,15 +92,21 @@ func (j *job) stragglerCause(late []habit, usual habit, replicas int, w window) 
 		culprits = append(culprits, h.process)
 	}
 	worst := late[0]
-	cause := j.blameLateness(ranksOf(culprits), hostsOf(culprits), usual.length, worst.cost(usual))
+	lost := worst.cost(usual)
+	if w.onlyLogging {
+		lost *= float64(len(worst.all)) / float64(len(worst.steps))
+	}
+	cause := j.blameLateness(ranksOf(culprits), hostsOf(culprits), usual.length, lost)
+	// One rank often does a little more than the rest in such steps, as when it writes the log.
+	if w.onlyLogging && lost < leastLateness*usual.length {
+		cause.Severity = result.Warning
+	}
 	cause.Evidence = []string{
 		fmt.Sprintf("Apart from its waits, rank %d takes %s longer over a step than is usual among %d like ranks.",
 			worst.Rank, formatSeconds(worst.lateness(usual)), replicas),
 		fmt.Sprintf("It was late in %d of its last %d %s.", worst.lateSteps(usual), len(worst.latest), w.unit()),
-	}
-	if worst.outside > usual.outside {
-		cause.Evidence = append(cause.Evidence, fmt.Sprintf("Its NCCL kernels take %s of a step, and theirs %s.",
-			formatSeconds(max(0, usual.length-worst.outside)), formatSeconds(usual.length-usual.outside)))
+		fmt.Sprintf("Its NCCL kernels take %s of a step, and theirs %s.",
+			formatSeconds(max(0, usual.length-worst.outside)), formatSeconds(usual.length-usual.outside)),
 	}
 	return cause
 }

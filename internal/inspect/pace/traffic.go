@@ -18,7 +18,7 @@ func Traffic(records []*activity.Record) []result.Traffic {
 		name  string
 		bytes int64
 	}
-	j := index(records)
+	j := index(records, nil)
 	traffic := []result.Traffic{}
 	for _, same := range grouping.By(j.series, func(s *series) row { return row{s.channel.group, s.name, s.bytes} }) {
 		traffic = append(traffic, j.sumUp(same))
@@ -39,6 +39,7 @@ func (j *job) sumUp(same []*series) result.Traffic {
 	var times []float64
 	for _, s := range same {
 		t.Count += s.count()
+		t.IsAtBest = t.IsAtBest || s.endsEarly || isOneWay(s.name)
 		// One end of a link alone does not show which of the two waited.
 		if !s.channel.isLink || s.channel.isComplete() {
 			times = append(times, j.transferTimes(s)...)
@@ -50,6 +51,11 @@ func (j *job) sumUp(same []*series) result.Traffic {
 		t.BusBandwidth = busFactor(t.Collective, g.size) * float64(t.Bytes) / seconds / 1e9
 	}
 	return t
+}
+
+// isOneWay holds for the operations whose sender may leave its data in NCCL's buffers, and end before they are sent.
+func isOneWay(name string) bool {
+	return name == activity.Send || name == activity.Broadcast || name == activity.Reduce
 }
 
 // busFactor is 0 for a collective that the benchmarks do not know.

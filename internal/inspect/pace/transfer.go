@@ -112,14 +112,14 @@ func (p *process) recordedSeconds() float64 {
 	if len(p.steps) == 0 {
 		return float64(p.Operations[len(p.Operations)-1].Queued-p.Operations[0].Queued) / 1e9
 	}
-	perOperation := medianOf(p.steps, func(s step) float64 { return s.length / float64(s.to-s.from) })
+	perOperation := medianOf(p.steps, func(s step) float64 { return s.length / operationsOf(s) })
 	return perOperation * float64(len(p.Operations))
 }
 
 // timings has one for each series whose shortest kernels are the time of a transfer.
 func (j *job) timings() (timings []*timing) {
 	for _, c := range j.channels {
-		if c.size() < 2 || len(c.ends) < 2 {
+		if c.size() < 2 || len(c.ends) < 2 || slices.ContainsFunc(c.ends, sharesGPU) {
 			continue
 		}
 		reach := c.reach()
@@ -127,7 +127,7 @@ func (j *job) timings() (timings []*timing) {
 			// The ranks of a rooted collective may leave it at different times.
 			leavesTogether := c.isLink || s.name == activity.AllToAll || (&activity.Operation{Name: s.name}).NeedsAll()
 			times := j.transferTimes(s)
-			if s.bytes < payloadBytes || !leavesTogether || len(times) < leastSamples {
+			if s.bytes < payloadBytes || !leavesTogether || s.endsEarly || len(times) < leastSamples {
 				continue
 			}
 			// The quicker ones are free of the waits for other calls in a batch, and of passing disturbances.

@@ -53,6 +53,8 @@ type Record struct {
 	// Host is "" and PID is 0 if they are unknown. Node is the scheduler's name for the host, if it gave one.
 	Host, Node string
 	PID        int
+	// GPU is the UUID of the device of its first communicator, or "" if that is unknown.
+	GPU string
 
 	Life Life
 	// Began is when the process made its first communicator, and Seen is the last time at which the record is known to
@@ -164,6 +166,9 @@ type Operation struct {
 	// or it is unknown.
 	Peer  int32
 	State State
+	// EndsEarly says that the source may show the end before the other ranks have all come. Duration and Finished then
+	// leave out that wait, and an operation that is Completed may still hang.
+	EndsEarly bool
 }
 
 // IsPointToPoint reports whether the operation is a send or a receive.

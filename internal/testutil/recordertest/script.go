@@ -59,14 +59,17 @@ type Operation struct {
 	Unreported, Silent bool
 	// Uncounted leaves out the count of channels, as CollNet does. Symmetric leaves out the protocol.
 	Uncounted, Symmetric bool
+	// Tree names that algorithm in place of the ring.
+	Tree bool
 }
 
 // Launch queues an operation.
 func Launch(o Operation) Step {
 	flags := "-"
-	for i, isSet := range []bool{o.WithNext, o.Captured, o.Replayed, o.Unreported, o.Silent, o.Uncounted, o.Symmetric} {
+	options := []bool{o.WithNext, o.Captured, o.Replayed, o.Unreported, o.Silent, o.Uncounted, o.Symmetric, o.Tree}
+	for i, isSet := range options {
 		if isSet {
-			flags += "jcruqns"[i : i+1]
+			flags += "jcruqnst"[i : i+1]
 		}
 	}
 	count := cmp.Or(o.Count, 1024)

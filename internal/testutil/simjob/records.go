@@ -155,6 +155,12 @@ func (r *run) observe(record *activity.Record, seen int64) {
 	for i := range record.Operations {
 		op := &record.Operations[i]
 		started, finished := op.GPUStart, op.Finished
+		if r.Trees && r.Source == activity.Recorder && op.Name == activity.AllReduce {
+			op.EndsEarly = true
+			if started != never && !r.isRoot(record, op) {
+				finished = min(finished, started+int64(3*time.Microsecond)+op.Bytes/hostBandwidth)
+			}
+		}
 		op.Queued = host.read(op.Queued)
 		op.GPUStart = 0
 		op.Finished = 0
@@ -182,4 +188,15 @@ func (r *run) observe(record *activity.Record, seen int64) {
 			op.GPUStart = gpu.read(started)
 		}
 	}
+}
+
+// isRoot reports whether the rank is the first of an operation's group, and that spans hosts.
+func (r *run) isRoot(record *activity.Record, op *activity.Operation) bool {
+	for a := range axes {
+		if size, stride := r.Layout.shape(a); size > 1 && r.groupName(record.Rank, a) == record.Groups[op.Group].Name {
+			last := record.Rank + (size-1)*stride
+			return r.Layout.place(record.Rank, a) == 0 && r.Layout.host(last) != r.Layout.host(record.Rank)
+		}
+	}
+	return false
 }

@@ -92,6 +92,9 @@ type Config struct {
 	// and Timing one of the latter that gives each finished operation its Duration.
 	Source               activity.Source
 	LaunchesOnly, Timing bool
+	// Trees has the recorder see each all-reduce end once the rank has passed its input on, as NCCL reports those of a
+	// tree or of NVLS. Only the first member of a group that spans hosts, as the tree's root, sees the true end.
+	Trees bool
 	// Ring is how many operations a record holds, or 0 for all.
 	Ring int
 	// Missing is the chance that the file of a rank other than the culprit is lost.

@@ -140,7 +140,8 @@ static void launch(struct communicator *c, const char *arguments) {
 	uint64_t *number = &c->numbers[(strlen(function) * 7 + function[3]) % 128];
 	union event_details details = {.collective = {
 		.number = *number, .function = function, .count = count, .root = peer, .type = type,
-		.channels = strchr(flags, 'n') ? 0 : channels, .algorithm = "RING", .protocol = strchr(flags, 's') ? "" : "LL",
+		.channels = strchr(flags, 'n') ? 0 : channels, .algorithm = strchr(flags, 't') ? "TREE" : "RING",
+		.protocol = strchr(flags, 's') ? "" : "LL",
 	}};
 	if (!(captured || replayed) || (mask & EVENT_CHANNEL)) ++*number;
 	if (!strcmp(function, "AllGather") || !strcmp(function, "Broadcast")) {

@@ -1,0 +1,40 @@
+package pace
+
+import (
+	"time"
+
+	"github.com/ncclrun/ncclrun/internal/model/activity"
+)
+
+// sharedGPUs gives the GPUs that several of the records' processes use.
+func sharedGPUs(records []*activity.Record) map[string]bool {
+	shared := map[string]bool{}
+	for _, r := range records {
+		_, isUsed := shared[r.GPU]
+		shared[r.GPU] = isUsed && r.GPU != ""
+	}
+	return shared
+}
+
+func sharesGPU(p *process) bool { return p.sharesGPU }
+
+// timeByHost takes each operation to last from its launch, or the end of the kernel before it, until the host saw it
+// end. It is for processes that take turns on a GPU. The one whose turn comes last starts each kernel late, through no
+// fault of its own.
+func (p *process) timeByHost() {
+	// latest is the last end so far by the host's clock, and onGPU by the GPU's. free is when a kernel could begin.
+	var latest, onGPU, free int64
+	for i := range p.Operations {
+		op := &p.Operations[i]
+		if !isTimed(op) {
+			continue
+		}
+		if op.GPUStart >= onGPU {
+			free = latest
+		}
+		onGPU = max(onGPU, op.GPUStart+int64(op.Duration))
+		latest = max(latest, op.Finished)
+		op.GPUStart = max(op.Queued, free)
+		op.Duration = time.Duration(max(op.Finished-op.GPUStart, 1))
+	}
+}
