@@ -22,6 +22,10 @@ const (
 	inspector    = "Inspector"
 )
 
+// inspectorSettings have the Inspector write once a second. With no interval it writes nothing.
+const inspectorSettings = " NCCL_INSPECTOR_ENABLE=1 NCCL_INSPECTOR_DUMP_THREAD_INTERVAL_MICROSECONDS=1000000" +
+	" NCCL_INSPECTOR_DUMP_DIR=%s"
+
 // compareRecorder times programs that are not ours, with and without the recorder, and with NCCL's Inspector.
 func (v *versus) compareRecorder() bool {
 	if v.inspector == "" {
@@ -35,10 +39,7 @@ func (v *versus) compareRecorder() bool {
 	if name := "all_reduce, 8 KiB"; v.wanted(name) {
 		us := v.timeUnder(name, "us", v.smallAllReduce, none, full,
 			profiler{name: launchesOnly, settings: recorder + " NCCLRUN_RECORDER_GPU_TIMES=0"},
-			profiler{
-				name:     inspector,
-				settings: "NCCL_PROFILER_PLUGIN=" + v.inspector + " NCCL_INSPECTOR_ENABLE=1 NCCL_INSPECTOR_DUMP_DIR=%s",
-			})
+			profiler{name: inspector, settings: "NCCL_PROFILER_PLUGIN=" + v.inspector + inspectorSettings})
 		ok = us[withGPUTimes] <= us[inspector] && us[launchesOnly] <= 1.03*us[unwatched]
 	}
 	if name := "a step of DDP"; v.wanted(name) {
