@@ -17,7 +17,7 @@ const flushed = "5"
 func classify(text string) (k kind, peer string) {
 	text = text[:min(len(text), maxMessageBytes)]
 	k = kindOf(text)
-	if k != peerLost && k != transferFailed {
+	if !k.hasPeer() {
 		return k, ""
 	}
 	if match := peerName().FindStringSubmatch(text); match != nil {
@@ -44,6 +44,9 @@ func kindOf(text string) kind {
 		return gpuMemoryFull
 	case containsAny(text, "CUDA error", "Cuda failure", "CUDA driver error", "cuDNN error", "Triton Error [CUDA]"):
 		return cudaFailed
+	case containsAny(text, "message truncated : receiving", "collective mismatch error", "Message truncated : received",
+		"Mismatched NCCL version", "Bootstrap Root : mismatch in"):
+		return disagreed
 	}
 	if match := completionStatus().FindStringSubmatch(text); match != nil {
 		if match[1] == flushed {
@@ -99,10 +102,13 @@ func (r *reader) readFatalError(m message) bool {
 	}
 	m.text = m.text[at[0]:]
 	cutGroup(&m)
+	failed := readFailedWork(m.text)
 	if _, cause, found := strings.Cut(m.text, " exception: "); found {
 		m.text = cause
 	}
-	r.keep(r.newError(m))
+	e := r.newError(m)
+	e.work = failed
+	r.keep(e)
 	return true
 }
 
@@ -123,6 +129,7 @@ func (r *reader) readLastError(m message) bool {
 			return false, false
 		}
 		e.text = clip(e.text, maxQuoteBytes/2) + ": " + clip(next.text, maxQuoteBytes)
+		e.hasReason = strings.TrimSpace(next.text) != ""
 		// The last warning may be an old and harmless one, so it does not make a remote error the rank's own.
 		k, peer := classify("NCCL error: " + next.text)
 		if k == peerLost || k == transferFailed || e.kind == ncclFailed {

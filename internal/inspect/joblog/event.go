@@ -43,6 +43,7 @@ const (
 	exited         // number is the exit code, or minus the signal.
 	raised
 	ncclFailed
+	disagreed // NCCL found that two ends differ. subject is the peer, if it is known.
 	cudaFailed
 	gpuMemoryFull
 	hostMemoryFull
@@ -55,6 +56,7 @@ const (
 func (k kind) isFailure() bool  { return k >= askedToDump }
 func (k kind) isVictims() bool  { return k >= askedToDump && k <= peerLost }
 func (k kind) isHardware() bool { return k >= eccFailed }
+func (k kind) hasPeer() bool    { return k == peerLost || k == transferFailed || k == disagreed }
 
 // unknown stands for a number that a line does not give.
 const unknown = -1
@@ -105,7 +107,9 @@ type event struct {
 	topLevel bool
 	// repeated says that the same prefixes have had such a line before, so it may be of several processes.
 	repeated bool
-	reporter reporter
+	// hasReason says that the text ends with the warning that PyTorch repeated as NCCL's last.
+	hasReason bool
+	reporter  reporter
 	// agent is the process id of the torchrun that reported an exit, or 0.
 	agent         int
 	number, place int

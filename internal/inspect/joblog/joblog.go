@@ -26,7 +26,7 @@ const (
 	Exited = "exited"
 	// Network is an RDMA transfer that failed.
 	Network = "network"
-	// Mismatch is ranks that timed out in different collectives with the same number.
+	// Mismatch is ranks that failed in different collectives with the same number, or that NCCL found to differ.
 	Mismatch = "mismatch"
 	// Timeout and PeerLost say that the log has only victims.
 	Timeout  = "timeout"

@@ -98,11 +98,21 @@ func (f *failure) explain(account *Account) {
 
 	account.Conclusive = true
 	first := slices.MinFunc(f.origins, func(a, b *event) int { return weight(a) - weight(b) })
+	if warning := f.warningBefore(first); warning != nil && warning.kind == disagreed {
+		first.kind, first.subject, first.text = warning.kind, warning.subject, warning.text
+		first.log, first.line = warning.log, warning.line
+	}
 	switch {
 	case first.kind.isHardware():
 		account.Causes = f.hardwareCauses()
 	case first.kind == transferFailed:
 		account.Causes = []result.Cause{f.networkCause()}
+	case first.kind == disagreed:
+		account.Causes = []result.Cause{f.disagreementCause(first)}
+		if len(account.Causes[0].Ranks) == 0 { // Any rank that suffered may be the one that is wrong.
+			account.Causes[0].Waiting = nil
+			return
+		}
 	default:
 		account.Causes = []result.Cause{f.programCause(first)}
 		// A launcher's task that only exits may have done so because of any of its ranks, or of another task.
@@ -121,14 +131,14 @@ func (f *failure) explainVictims(account *Account) {
 		return
 	}
 
-	groups := f.groups()
+	groups := f.groupsOf(ofKind(f.events, timedOut))
 	if cause, found := f.mismatchCause(groups); found {
 		account.Causes = []result.Cause{cause}
 		account.Conclusive = true
 		return
 	}
 	account.Causes = []result.Cause{f.timeoutCause(timeouts, groups)}
-	account.Records = f.records(groups)
+	account.Records = f.records(groups, ranksOf(timeouts))
 }
 
 // sufferers gives the ranks that failed or were stopped, other than the culprits, which are sorted. Where those are

@@ -340,7 +340,7 @@ func TestOnlyTheJobsRanksAreTakenForRanks(t *testing.T) {
 		"a place in a group": {
 			files: one(timesOutIn(7, 1, inGroup(7), "ALLREDUCE", 8)),
 			want:  outcome{Kind: Timeout, Waiting: []int{7}},
-			words: []string{"Rank 7 waited in operation 41 of group 2"},
+			words: []string{"Rank 7 waited in all_reduce 41 of group 2 (tp)"},
 		},
 		"a place with no prefix": {
 			files: one(strings.ReplaceAll(timesOutIn(7, 1, inGroup(7), "ALLREDUCE", 8), "[rank7]:", "")),

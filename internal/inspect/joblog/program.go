@@ -34,6 +34,9 @@ func (f *failure) programCause(first *event) result.Cause {
 	if warning != nil {
 		cause.Evidence = append(cause.Evidence, warning.quote())
 	}
+	if first.kind == ncclFailed && (warning != nil || first.hasReason || first.isWarning()) {
+		cause.Fix = "Act on NCCL's reason, which is quoted, and run ncclrun doctor on that host."
+	}
 	if first.kind != raised && first.kind != exited {
 		if advice := hint.For(strings.Join(cause.Evidence, "; ")); advice != "" {
 			cause.Fix = advice + "."

@@ -8,27 +8,25 @@ import (
 
 // records gives what the watchdogs say of each rank, or nil where a judge of waits could be misled by them.
 //
-// A log does not list a group's members, so the timeouts must all be in collectives of one group of all ranks.
-func (f *failure) records(groups []*group) []*activity.Record {
-	if len(groups) != 1 || !groups[0].named || !groups[0].isInOrder() {
+// A log does not list a group's members, so they are of one group of all ranks. They leave out the ranks that timed out
+// only in other groups. waited are all that timed out, sorted.
+func (f *failure) records(groups []*group, waited []int) []*activity.Record {
+	g := f.decidingGroup(groups, waited)
+	if g == nil {
 		return nil
 	}
-	g := groups[0]
-	if slices.ContainsFunc(g.timeouts, func(e *event) bool { return !isCollective(e.work.operation) }) ||
-		!f.isCovered(g) {
-		return nil
-	}
+	elsewhere := without(waited, ranksOf(g.failures))
 
 	members := f.ranksOtherThan(nil)
 	timeouts := map[int]*work{}
 	names := map[int]string{}
-	for _, e := range g.timeouts {
+	for _, e := range g.failures {
 		timeouts[e.rank] = e.work
 		names[e.work.sequence] = operationName(e.work.operation)
 	}
 
 	var records []*activity.Record
-	for _, rank := range members {
+	for _, rank := range without(members, elsewhere) {
 		e := g.counts[rank]
 		if e == nil {
 			continue
@@ -65,6 +63,30 @@ func (f *failure) records(groups []*group) []*activity.Record {
 	return records
 }
 
+// decidingGroup gives the group of all ranks whose counts can be judged, or nil.
+func (f *failure) decidingGroup(groups []*group, waited []int) *group {
+	for _, g := range groups {
+		isOther := func(e *event) bool { return !isCollective(e.work.operation) }
+		if !g.named || !g.isInOrder() || slices.ContainsFunc(g.failures, isOther) {
+			continue
+		}
+		if len(groups) == 1 && f.isCovered(g) || g.name == defaultGroup && f.hasOneIdleRank(g, waited) {
+			return g
+		}
+	}
+	return nil
+}
+
+// hasOneIdleRank reports whether one rank is behind, and every other is known to have waited. Where there are waits in
+// several groups, any second rank that is behind may be in one of them, with its timeout yet to come.
+func (f *failure) hasOneIdleRank(g *group, waited []int) bool {
+	mayBeIdle := slices.DeleteFunc(f.ranksOtherThan(waited), func(rank int) bool {
+		e := g.counts[rank]
+		return e != nil && e.work.enqueued > e.work.completed
+	})
+	return len(mayBeIdle) == 1 && slices.Equal(mayBeIdle, g.behind(waited))
+}
+
 // isCovered reports whether the ranks that printed no counts are few enough for their silence to mean something.
 // A launcher stops ranks before their watchdogs fire, and may pass on only some ranks' output.
 func (f *failure) isCovered(g *group) bool {
@@ -74,7 +96,7 @@ func (f *failure) isCovered(g *group) bool {
 			silent = append(silent, rank)
 		}
 	}
-	behind := len(g.behind()) > 0
+	behind := len(g.behind(ranksOf(g.failures))) > 0
 	switch {
 	case len(silent) == 0:
 		// Beyond the highest rank in the log there may be others.
@@ -82,7 +104,7 @@ func (f *failure) isCovered(g *group) bool {
 	case behind:
 		return false
 	case len(silent) == 1:
-		return len(g.timeouts) >= 2
+		return len(g.failures) >= 2
 	}
 	// One host that is silent among several is lost or hung. Another group may rightly leave a host out.
 	onHost := f.ranksOn(f.hosts[silent[0]])

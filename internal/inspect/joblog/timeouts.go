@@ -3,11 +3,9 @@ package joblog
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/inspect/nccllog/hint"
-	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -48,10 +46,18 @@ func (f *failure) timeoutCause(timeouts []*event, groups []*group) result.Cause 
 		cause.Fix = "See that every host started its ranks, and that all can reach MASTER_ADDR at MASTER_PORT."
 	}
 
-	const maxGroups = 3
-	for _, g := range groups[:min(len(groups), maxGroups)] {
-		cause.Evidence = append(cause.Evidence, g.describe()...)
+	// Only the first lines are shown, so a group that has a rank behind comes first.
+	var telling, others []string
+	for _, g := range groups {
+		if len(g.behind(reporters)) > 0 {
+			telling = append(telling, g.describe(reporters)...)
+		} else {
+			others = append(others, g.describe(reporters)...)
+		}
 	}
+	const maxSentences = 8
+	sentences := slices.Concat(telling, others)
+	cause.Evidence = append(cause.Evidence, sentences[:min(len(sentences), maxSentences)]...)
 	if quiet := f.ranksOtherThan(reporters); len(quiet) > 0 && len(quiet) <= len(reporters) {
 		cause.Evidence = append(cause.Evidence, sentence(human.Ranks(quiet)+" reported no timeout"))
 	}
@@ -85,45 +91,4 @@ func (f *failure) clue(timeout *event) *event {
 		return clues[0]
 	}
 	return nil
-}
-
-// mismatchCause finds ranks that timed out in the same step of a group, but in different collectives or sizes.
-func (f *failure) mismatchCause(groups []*group) (result.Cause, bool) {
-	for _, g := range groups {
-		collectives := where(g.timeouts, func(e *event) bool { return isCollective(e.work.operation) })
-		for _, step := range grouping.By(collectives, func(e *event) int { return e.work.sequence }) {
-			calls := grouping.By(step, func(e *event) string { return e.work.call() })
-			if len(calls) > 1 && g.named {
-				return f.describeMismatch(g, step, calls), true
-			}
-		}
-	}
-	return result.Cause{}, false
-}
-
-func (f *failure) describeMismatch(g *group, step []*event, calls [][]*event) result.Cause {
-	usual := grouping.Largest(calls)
-	odd := where(step, func(e *event) bool { return e.work.call() != usual[0].work.call() })
-	at := fmt.Sprintf("operation %d of %s", step[0].work.sequence, g.title())
-
-	cause := causeBy(odd, Mismatch, fmt.Sprintf("%s called %s where %s called %s, as %s",
-		who(odd), odd[0].work.call(), human.Ranks(ranksOf(usual)), usual[0].work.call(), at))
-	if len(odd) >= len(usual) {
-		cause = symptom(odd, Mismatch, "the ranks called different collectives as "+at+", and no call has a majority")
-	}
-	cause.Evidence = append(cause.Evidence, usual[0].quote())
-	cause.Waiting = f.sufferers(cause.Ranks)
-	cause.Fix = "Make every rank call the same collectives in the same order, with the same sizes. " +
-		"PyTorch's dumps show the code that made each call (docs/flight-recorder.md)."
-	return cause
-}
-
-// call describes an operation by what must be the same on all its ranks.
-func (w *work) call() string {
-	sameOnAll := strings.HasSuffix(w.operation, "_BASE") && !strings.HasPrefix(w.operation, "ALLTOALL") ||
-		w.operation == "ALLREDUCE" || w.operation == "BROADCAST" || w.operation == "REDUCE"
-	if sameOnAll && w.elements != unknown {
-		return fmt.Sprintf("%s of %s", operationName(w.operation), human.Count(w.elements, "element"))
-	}
-	return operationName(w.operation)
 }

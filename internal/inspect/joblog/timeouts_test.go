@@ -36,6 +36,11 @@ func TestTimeouts(t *testing.T) {
 			files: one(each(0, 3, local)),
 			want:  outcome{Kind: Timeout, Waiting: []int{0, 1, 2}},
 		},
+		"a timeout's line with the place in another group": {
+			files: one(timesOut(0), timesOutIn(3, 1, worldPrefix(3), "ALLREDUCE", 1024)),
+			want:  outcome{Kind: Timeout, Waiting: []int{0, 3}},
+			words: []string{"Ranks 0, 3 waited in all_reduce 41 of the default group"},
+		},
 		"sizes that may differ": {
 			files: one(each(0, 3, uneven)),
 			want:  outcome{Kind: Timeout, Waiting: []int{0, 1, 2}},
@@ -83,7 +88,13 @@ func TestRecordsAreGivenOnlyWhereTheyAreSound(t *testing.T) {
 		"all of a job of no size":    {text: each(0, 2, timesOut)},
 		"scattered silent ranks":     {text: starts(6) + timesOut(0) + timesOut(2) + timesOut(4)},
 		"a wait in a group of a few": {text: starts(4) + each(0, 3, timesOut) + inSubgroup},
-		"a receive":                  {text: starts(3) + each(0, 2, timesOut) + inReceive},
+		"one rank behind, and waits in two groups": {
+			starts(4) + each(0, 2, timesOut) + dumps(2, 40, 40) + inSubgroup + dumps(3, 40, 40), []int{0, 1, 2},
+		},
+		"two ranks behind, and waits in two groups": {
+			text: starts(4) + timesOut(0) + dumps(1, 40, 40) + dumps(2, 40, 40) + inSubgroup,
+		},
+		"a receive": {text: starts(3) + each(0, 2, timesOut) + inReceive},
 	}
 	for name, c := range cases {
 		var ranks []int

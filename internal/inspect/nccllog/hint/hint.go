@@ -44,6 +44,16 @@ var hints = []struct {
 			"if it was restarted, reset the GPUs",
 	},
 	{
+		pattern: `message truncated : receiving|collective mismatch error`,
+		advice: "Two ranks disagree on a transfer's size: " +
+			"give all ranks the same collectives and sizes, and the same NCCL_PROTO, NCCL_ALGO and NCCL_BUFFSIZE",
+	},
+	{
+		pattern: `Message truncated : received|Mismatched NCCL version|Bootstrap Root : mismatch in`,
+		advice: "The ranks disagree as they set up a communicator: " +
+			"give all the same release of NCCL, the same NCCL_ variables, and the same number of ranks",
+	},
+	{
 		pattern: `Got completion .*with (error 12,|status=12 |status=IBV_WC_RETRY_EXC_ERR)`,
 		advice: "InfiniBand ran out of retries: the peer died or the path to it drops packets. " +
 			"Check that host and both ports (ibstat); on RoCE, check NCCL_IB_GID_INDEX and flow control",

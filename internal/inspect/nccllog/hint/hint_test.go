@@ -34,6 +34,8 @@ func TestHints(t *testing.T) {
 		},
 		{warning: "socketPollConnect: connect to 10.0.0.2<5> returned No route to host", want: "firewall"},
 		{warning: "socketProgress: Connection closed by remote peer n2<5>", want: "failed first"},
+		{warning: "NET/Socket : peer n2<5> message truncated : receiving 9 bytes instead of 4.", want: "NCCL_PROTO"},
+		{warning: "Message truncated : received 9 bytes instead of 4", want: "same release"},
 	}
 	for _, c := range cases {
 		if got := For(c.warning); !strings.Contains(got, c.want) {
