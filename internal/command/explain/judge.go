@@ -26,10 +26,17 @@ type outcome struct {
 
 // judge chooses the files of one job, and has each judge look at them.
 func judge(in *inputs, options Options) (*outcome, error) {
-	recordings, recordingNotes, err := chooseRecordings(in.recordings, options.Job)
+	recordings, notes, err := chooseRecordings(in.recordings, options.Job)
 	if err != nil {
 		return nil, err
 	}
+	return judgeChosen(in, recordings, notes, options)
+}
+
+// judgeChosen is judge for a caller that has chosen one job's recordings, and given them their ranks.
+func judgeChosen(
+	in *inputs, recordings []*activity.Record, recordingNotes []string, options Options,
+) (*outcome, error) {
 	dumps, dumpNotes := chooseDumps(in.dumps)
 	if len(recordings)+len(dumps)+len(in.logs) == 0 {
 		return nil, errors.New("no file can be used. " + strings.Join(slices.Concat(dumpNotes, in.notes), " "))
@@ -114,8 +121,11 @@ func judgeWaits(
 			continue
 		}
 		verdict := hang.Judge(records, limits)
-		if records[0].Source == activity.FlightRecorder {
+		switch records[0].Source {
+		case activity.FlightRecorder:
 			doubtOldDumps(&verdict, records, logged, limits.Stopped)
+		case activity.Log:
+			verdict = keepWhatALogAdds(verdict, verdicts)
 		}
 		verdicts = append(verdicts, verdict)
 	}
@@ -124,13 +134,43 @@ func judgeWaits(
 	}
 	best := slices.MaxFunc(verdicts, func(a, b hang.Verdict) int { return firmness(a.Causes) - firmness(b.Causes) })
 
-	// Only dumps have frames.
-	for _, other := range verdicts {
-		if len(other.Causes) > 0 && len(best.Causes[0].Frames) == 0 && sameCulprits(other.Causes[0], best.Causes[0]) {
-			best.Causes[0].Frames = other.Causes[0].Frames
+	// Only dumps have frames, and the program's own names for its groups.
+	if len(dumps) > 0 && len(best.Causes) > 0 {
+		fromDumps := verdicts[min(len(recordings), 1)].Causes
+		if len(fromDumps) > 0 && sameCulprits(fromDumps[0], best.Causes[0]) {
+			best.Causes[0] = withDumps(best.Causes[0], fromDumps[0])
 		}
 	}
 	return best
+}
+
+// withDumps takes the dumps' account of a fault if it is as firm and of the same kind, and otherwise only their frames.
+func withDumps(cause, fromDumps result.Cause) result.Cause {
+	if cause.Kind == fromDumps.Kind && cause.Severity == fromDumps.Severity && cause.Inferred == fromDumps.Inferred {
+		fromDumps.Waiting = othersAmong(cause.Ranks, cause.Waiting, fromDumps.Waiting)
+		return fromDumps
+	}
+	if len(cause.Frames) == 0 {
+		cause.Frames = fromDumps.Frames
+	}
+	return cause
+}
+
+// keepWhatALogAdds drops the verdict on a log's counts if fuller records show its culprit waiting, as in a group of
+// which the log says nothing. The log's own lines are its evidence.
+func keepWhatALogAdds(verdict hang.Verdict, fuller []hang.Verdict) hang.Verdict {
+	if len(verdict.Causes) == 0 {
+		return verdict
+	}
+	cause := &verdict.Causes[0]
+	for _, other := range fuller {
+		waited := func(rank int) bool { return slices.Contains(other.Causes[0].Waiting, rank) }
+		if len(other.Causes) > 0 && slices.ContainsFunc(cause.Ranks, waited) {
+			return hang.Verdict{}
+		}
+	}
+	cause.Evidence = nil
+	return verdict
 }
 
 // The degrees to which the first of some causes says who is at fault.

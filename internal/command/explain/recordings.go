@@ -59,12 +59,8 @@ func chooseRecordings(
 			len(jobs), ids[index], human.List(slices.Delete(slices.Clone(ids), index, index+1))))
 	}
 
-	chosen, renumbered := numberRanks(jobs[index])
-	if renumbered {
-		notes = append(notes, "No launcher gave these processes their ranks, so each is numbered by its place in "+
-			"the largest communicator.")
-	}
-	return chosen, notes, nil
+	chosen, rankNotes := numberRanks(jobs[index])
+	return chosen, append(notes, rankNotes...), nil
 }
 
 // splitIntoJobs puts together the processes that share a communicator, whose hash is new in every run. Of several
@@ -114,9 +110,9 @@ func joinParts(parts [][]*activity.Record) (jobs [][]*activity.Record) {
 
 // numberRanks gives copies of the records with ranks of its own making, unless the launcher's are distinct.
 // They are not where one task starts several processes.
-func numberRanks(records []*activity.Record) (numbered []*activity.Record, renumbered bool) {
+func numberRanks(records []*activity.Record) (numbered []*activity.Record, notes []string) {
 	if activity.HaveDistinctRanks(records) {
-		return records, false
+		return records, nil
 	}
 	var largest activity.Group
 	for _, r := range records {
@@ -140,5 +136,7 @@ func numberRanks(records []*activity.Record) (numbered []*activity.Record, renum
 		}
 		numbered = append(numbered, &renamed)
 	}
-	return numbered, true
+	return numbered, []string{
+		"No launcher gave these processes their ranks, so each is numbered by its place in the largest communicator.",
+	}
 }

@@ -23,8 +23,6 @@ const (
 	// operationsPerLook bounds what all hosts send for one look, down to leastKept operations for each rank.
 	operationsPerLook   = 1 << 20
 	leastKept, mostKept = 128, 2048
-	// maxPastFaults is how many faults that have passed are kept as notes.
-	maxPastFaults = 10
 )
 
 // Watch follows a running job by its recordings, until that ends. Every process calls it, and reads its host's files.
@@ -49,9 +47,7 @@ type watcher struct {
 	lost lostHosts
 	// watched are the records of the job as of the last look. There are none until one has been seen to run.
 	watched []*activity.Record
-	// shown are the causes that were last printed, and past has a note for each that went away.
-	shown []result.Cause
-	past  []string
+	faults  faults
 }
 
 func (w *watcher) run(ctx context.Context) error {
@@ -80,9 +76,9 @@ func (w *watcher) lookOnce(ctx context.Context) (isOver bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	in.recordings = w.follow(in.recordings)
+	recordings, notes := numberRanks(w.follow(in.recordings))
 	switch {
-	case len(in.recordings) > 0:
+	case len(recordings) > 0:
 	case len(w.watched) == 0:
 		return false, nil
 	case len(w.lost) > 0:
@@ -91,18 +87,18 @@ func (w *watcher) lookOnce(ctx context.Context) (isOver bool, err error) {
 		return false, errors.New("the job's recordings were removed while it ran")
 	}
 
-	o, err := judge(in, w.options)
+	o, err := judgeChosen(in, recordings, notes, w.options)
 	if err != nil {
 		return false, err
 	}
 	w.lost.account(o, w.options)
-	w.show(o)
-	o.notes = append(o.notes, w.past...)
+	w.show(o, recordings)
+	o.notes = append(o.notes, w.faults.past...)
 	w.job.Record(o.fill)
 
 	report := w.job.Snapshot()
 	w.keepMetrics(report)
-	return !slices.ContainsFunc(in.recordings, isRunning) || w.options.StopOnFault && report.HasErrors(), nil
+	return !slices.ContainsFunc(recordings, isRunning) || w.options.StopOnFault && report.HasErrors(), nil
 }
 
 // gather asks one process on each host for its records. Those of a host that is lost are dropped, being out of date.
@@ -129,7 +125,7 @@ func (w *watcher) gather(ctx context.Context) (*inputs, error) {
 		host := w.coordinator.Host(member).ShortName()
 		if w.coordinator.IsLost(member) {
 			// A process that is killed closes its connections, which shows that its host still works.
-			isInnocent := !w.coordinator.FellSilent(member) || slices.ContainsFunc(w.shown, isAHang)
+			isInnocent := !w.coordinator.FellSilent(member) || slices.ContainsFunc(w.faults.current, isAHang)
 			w.lost.add(host, w.held[member], w.watched, isInnocent)
 			delete(w.held, member)
 		}
@@ -148,10 +144,6 @@ func (w *watcher) gather(ctx context.Context) (*inputs, error) {
 		in.recordings = append(in.recordings, w.held[member]...)
 	}
 	return in, nil
-}
-
-func isAHang(cause result.Cause) bool {
-	return cause.LostSeconds == 0 && cause.Severity == result.Error
 }
 
 func endedPaths(records []*activity.Record) (paths []string) {
@@ -195,29 +187,22 @@ func describeJob(records []*activity.Record) string {
 	return fmt.Sprintf("%s, of which %s recorded so far", name, human.Count(len(records), "rank"))
 }
 
-// show prints the causes when they change, and remembers those that have gone.
-func (w *watcher) show(o *outcome) {
-	causes := o.explanation.Causes
-	isSame := func(a, b result.Cause) bool { return a.Kind == b.Kind && slices.Equal(a.Ranks, b.Ranks) }
-	if slices.EqualFunc(w.shown, causes, isSame) {
+// show prints what is new since the last look, and puts in the outcome a hang that still holds.
+func (w *watcher) show(o *outcome, recordings []*activity.Record) {
+	now := time.Now()
+	fresh, passed := w.faults.update(o.explanation.Causes, recordings, now)
+	o.explanation.Causes = w.faults.current
+	if len(fresh)+len(passed) == 0 {
 		return
 	}
-
-	now := time.Now()
-	for _, earlier := range w.shown {
-		if !slices.ContainsFunc(causes, func(c result.Cause) bool { return isSame(c, earlier) }) {
-			w.past = append(w.past, fmt.Sprintf("Until %s, %s.", now.Format(time.DateTime), earlier.Summary))
-		}
-	}
-	w.past = w.past[max(0, len(w.past)-maxPastFaults):]
-	w.shown = causes
 	w.job.Print(func() {
-		if len(causes) == 0 {
-			w.screen.Event(now, "That has passed.")
-			return
+		for _, cause := range passed {
+			w.screen.Event(now, "That has passed: "+cause.Summary+".")
 		}
-		w.screen.Event(now, "")
-		w.screen.Causes(causes)
+		if len(fresh) > 0 {
+			w.screen.Event(now, "")
+			w.screen.Causes(fresh)
+		}
 	})
 }
 

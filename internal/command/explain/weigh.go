@@ -30,6 +30,9 @@ func weigh(waits []result.Cause, account joblog.Account) []result.Cause {
 	case isProgramFault && len(fromLog.Parts) == 0:
 		// Calls that disagree can crash any of their ranks, so the log's error is an effect.
 		return slices.Concat([]result.Cause{supported(fromWaits, fromLog)}, waits[1:], logged[1:])
+	case fromLog.Kind == joblog.Mismatch:
+		// The rank that notices a mismatch fails first, and so seems to be the one that the others wait for.
+		return slices.Concat([]result.Cause{supported(fromLog, fromWaits)}, logged[1:])
 	case !account.Conclusive && firmness(waits) >= firmness(logged):
 		return slices.Concat([]result.Cause{supported(fromWaits, fromLog)}, waits[1:])
 	case sharesACulprit || firmness(waits) < names || !account.Conclusive:
@@ -43,16 +46,24 @@ func weigh(waits []result.Cause, account joblog.Account) []result.Cause {
 // supported adds to a cause what another account of the same fault has.
 func supported(cause, other result.Cause) result.Cause {
 	const mostAdded = 2
-	cause.Evidence = slices.Concat(cause.Evidence, other.Evidence[:min(len(other.Evidence), mostAdded)])
+	if len(cause.Evidence) == 0 {
+		cause.Evidence = other.Evidence
+	} else {
+		cause.Evidence = slices.Concat(cause.Evidence, other.Evidence[:min(len(other.Evidence), mostAdded)])
+	}
 	if len(cause.Frames) == 0 && sameCulprits(cause, other) {
 		cause.Frames = other.Frames
 	}
+	cause.Waiting = othersAmong(cause.Ranks, cause.Waiting, other.Waiting)
+	return cause
+}
 
-	waiting := slices.Concat(cause.Waiting, other.Waiting)
-	slices.Sort(waiting)
-	cause.Waiting = slices.DeleteFunc(slices.Compact(waiting), func(rank int) bool {
-		_, isCulprit := slices.BinarySearch(cause.Ranks, rank)
+// othersAmong gives the ranks of some lists, sorted, without the culprits, which are sorted.
+func othersAmong(culprits []int, lists ...[]int) []int {
+	ranks := slices.Concat(lists...)
+	slices.Sort(ranks)
+	return slices.DeleteFunc(slices.Compact(ranks), func(rank int) bool {
+		_, isCulprit := slices.BinarySearch(culprits, rank)
 		return isCulprit
 	})
-	return cause
 }
