@@ -32,6 +32,8 @@ const measuringScript = `<script>onload = () => {
 			SmallestTile: Math.min(...shown('.tiles i').map(e => Math.min(box(e).width, box(e).height))),
 			SmallestLabel: Math.min(...shown('text').map(e => box(e).height).filter(height => height > 0)),
 			Unreachable: shown('div').filter(e => getComputedStyle(e).overflowX == 'auto' && e.tabIndex < 0).length,
+			CutRings: shown('.table a').filter(e => box(e).left - box(e.closest('.table')).left < 2).length,
+			LostFocus: all('details > [id]').filter(e => !e.hasAttribute('tabindex')).length,
 			Tiles: all('.tiles i.slow').filter(e => e.textContent).length,
 			Curves: shown('polyline').filter(e => box(e).width > 200).length,
 			Foreign: all('img, script, [onerror], [src]').length +
@@ -46,6 +48,8 @@ const measuringScript = `<script>onload = () => {
 type browserView struct {
 	Width, Overflow, SmallestTile, SmallestLabel float64
 	Unreachable                                  int // things that scroll, but not by keyboard
+	CutRings                                     int // links whose table leaves no room for the mark of the focus
+	LostFocus                                    int // sheets that do not take the focus from a link to them
 	Tiles, Curves                                int // slow tiles with a mark, and lines that span their chart
 	Foreign                                      int // scripts, anything fetched, and links that lead out of the page
 	FirstHost                                    string
