@@ -16,6 +16,8 @@ import (
 const (
 	ncclWithRecorder   = 22700
 	ncclThatKeepsCount = 23100 // of a channel's work, after a send to oneself or a graph among plain calls
+
+	launchesOnly = "NCCLRUN_RECORDER_GPU_TIMES=0"
 )
 
 // withRecorder returns the settings that make a job record in the folder, to start a line with.
@@ -91,7 +93,10 @@ type recordedRun struct {
 
 func (c recordedRun) check(t *testing.T, r *activity.Record, nccl int) {
 	t.Helper()
-	if r.LaunchesOnly != (c.settings != "") {
+	if r.GPU == "" {
+		t.Errorf("rank %d does not say which GPU it used", r.Rank)
+	}
+	if r.LaunchesOnly != (c.settings == launchesOnly) {
 		t.Errorf("rank %d has LaunchesOnly %v", r.Rank, r.LaunchesOnly)
 	}
 	wantedState := activity.Completed
@@ -106,6 +111,9 @@ func (c recordedRun) check(t *testing.T, r *activity.Record, nccl int) {
 		}
 		if o.Name == c.name && o.Bytes == c.bytes && o.Type == "float32" {
 			durations = append(durations, o.Duration)
+			if c.settings == trees && !o.EndsEarly || o.Name == activity.ReduceScatter && o.EndsEarly {
+				t.Fatalf("rank %d has the wrong EndsEarly in %+v", r.Rank, o)
+			}
 		}
 	}
 	if len(durations) < c.least {
@@ -128,6 +136,7 @@ func TestTheRecorderFollowsRealNCCL(t *testing.T) {
 	)
 	each(t, []recordedRun{
 		{arguments: "all_reduce", name: activity.AllReduce, bytes: whole, least: 10},
+		{settings: trees, arguments: "all_reduce", name: activity.AllReduce, bytes: whole, least: 10},
 		{arguments: "reduce_scatter", name: activity.ReduceScatter, bytes: whole, least: 10},
 		{arguments: "sendrecv", name: activity.Receive, bytes: whole, least: 10},
 		{arguments: "alltoall", name: activity.Send, bytes: whole / ranks, least: 20, timedFrom: ncclThatKeepsCount},
@@ -136,7 +145,7 @@ func TestTheRecorderFollowsRealNCCL(t *testing.T) {
 			name: activity.AllReduce, bytes: whole, least: 80,
 		},
 		{
-			settings: "NCCLRUN_RECORDER_GPU_TIMES=0", arguments: "all_reduce",
+			settings: launchesOnly, arguments: "all_reduce",
 			name: activity.AllReduce, bytes: whole, least: 10,
 		},
 	}, func(t *testing.T, c recordedRun) {

@@ -16,7 +16,7 @@ import (
 
 var healthyTrainings = flag.Int("healthy-trainings", 1, "how many healthy training jobs explain must pass")
 
-// trainingCulprit is the rank that causes every fault of testdata/training/train.py.
+// trainingCulprit is the rank that causes every fault of the scripts in testdata/training.
 const trainingCulprit = 1
 
 // training is a PyTorch job on the GPU, with a folder for each kind of file that it leaves.
@@ -25,11 +25,16 @@ type training struct {
 	recordings, dumps, log string
 }
 
-func prepareTraining(t *testing.T, ranks int, arguments string) training {
+// trees makes NCCL take the algorithm whose ends it reports early.
+const trees = "NCCL_ALGO=allreduce:tree"
+
+// prepareTraining takes a script's name and its arguments.
+func prepareTraining(t *testing.T, ranks int, line string, settings ...string) training {
 	t.Helper()
 	testenv.NeedGPU(t)
+	script, arguments, _ := strings.Cut(line, " ")
 	argv := slices.DeleteFunc(localTorchrun(t, ranks), func(word string) bool { return word == "--no-python" })
-	argv = append(argv, filepath.Join(testenv.Root(t), "test/e2e/testdata/training/train.py"))
+	argv = append(argv, filepath.Join(testenv.Root(t), "test/e2e/testdata/training", script))
 
 	job := training{recordings: t.TempDir(), dumps: t.TempDir(), log: filepath.Join(t.TempDir(), "job.log")}
 	job.cmd = exec.Command(argv[0], append(argv[1:], strings.Fields(arguments)...)...)
@@ -40,7 +45,9 @@ func prepareTraining(t *testing.T, ranks int, arguments string) training {
 		"TORCH_FR_DUMP_TEMP_FILE="+filepath.Join(job.dumps, "rank_"),
 		"TORCH_NCCL_DUMP_ON_TIMEOUT=1",
 		"TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC=2000",
+		"PYTHONDONTWRITEBYTECODE=1",
 	)
+	job.cmd.Env = append(job.cmd.Env, settings...)
 	return job
 }
 
@@ -69,16 +76,20 @@ func explained(t *testing.T, paths ...string) *outcome {
 }
 
 func TestFaultExplainNamesTheRankThatHungATraining(t *testing.T) {
-	for _, c := range []struct {
-		fault, kind string
-		ranks       int
+	for name, c := range map[string]struct {
+		line, kind string
+		ranks      int
+		settings   []string
 	}{
-		{fault: "hang", kind: "never_joined", ranks: 3},
-		{fault: "group-hang", kind: "never_joined", ranks: 4},
-		{fault: "mismatch", kind: "mismatch", ranks: 3},
+		"hang":           {line: "train.py hang", kind: "never_joined", ranks: 3},
+		"second group":   {line: "train.py group-hang", kind: "never_joined", ranks: 4},
+		"among trees":    {line: "train.py group-hang", kind: "never_joined", ranks: 4, settings: []string{trees}},
+		"in a pipeline":  {line: "pipeline.py hang", kind: "unmatched", ranks: 4},
+		"different size": {line: "train.py mismatch", kind: "mismatch", ranks: 3},
 	} {
-		t.Run(c.fault, func(t *testing.T) {
-			job := prepareTraining(t, c.ranks, c.fault+" --timeout 16")
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			job := prepareTraining(t, c.ranks, c.line+" --timeout 16", c.settings...)
 			job.run(t, func(stdout func() string) {
 				watch := command(t, 0, "ncclrun explain --watch --stop-on-fault --json r.json "+job.recordings)
 				namesTheCulprit(finish(t, watch, func(watched func() string) {
@@ -91,15 +102,15 @@ func TestFaultExplainNamesTheRankThatHungATraining(t *testing.T) {
 
 			namesTheCulprit(explained(t, job.recordings), c.kind)
 			namesTheCulprit(explained(t, job.recordings, job.dumps, job.log), c.kind)
-			if c.fault != "mismatch" { // NCCL may notice a mismatch, and end the job before any dump.
-				namesTheCulprit(explained(t, job.dumps).says(`train\.py:\d+`), c.kind)
+			if c.kind != "mismatch" { // NCCL may notice a mismatch, and end the job before any dump.
+				namesTheCulprit(explained(t, job.dumps).says(`(train|pipeline)\.py:\d+`), c.kind)
 			}
 		})
 	}
 }
 
 func TestFaultExplainNamesTheKilledRankOfATraining(t *testing.T) {
-	job := prepareTraining(t, 4, "kill")
+	job := prepareTraining(t, 4, "train.py kill")
 	job.run(t, nil).exitsNonZero()
 	namesTheCulprit(explained(t, job.recordings, job.dumps, job.log), "killed")
 
@@ -110,15 +121,19 @@ func TestFaultExplainNamesTheKilledRankOfATraining(t *testing.T) {
 	}
 }
 
-func TestExplainNamesTheLateRankOfATraining(t *testing.T) {
-	job := prepareTraining(t, 3, "late --steps 200")
-	job.run(t, nil).exits(0)
-	namesTheCulprit(explained(t, job.recordings, job.log), "straggler")
+func TestOnAnIdleGPUExplainNamesTheLateRankOfATraining(t *testing.T) {
+	for _, ranks := range []int{3, 4} {
+		job := prepareTraining(t, ranks, "train.py late --steps 60")
+		job.run(t, nil).exits(0)
+		o := explained(t, job.recordings, job.log)
+		namesTheCulprit(o, "straggler")
+		t.Log(o.report().Findings[0].Message)
+	}
 }
 
-func TestExplainPassesAHealthyTraining(t *testing.T) {
+func TestOnAnIdleGPUExplainPassesAHealthyTraining(t *testing.T) {
 	for i := range *healthyTrainings {
-		job := prepareTraining(t, 3+i%2, "healthy --steps 200")
+		job := prepareTraining(t, 4-i%2, "train.py healthy --steps 60")
 		job.run(t, nil).exits(0)
 		o := explained(t, job.recordings, job.dumps, job.log).exits(0)
 		wantEqual(o, "findings", len(o.report().Findings), 0)

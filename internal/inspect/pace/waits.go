@@ -103,6 +103,9 @@ func (j *job) addWaits(p *process) {
 	p.eachCollective(func(s *step, i int, group int32, nth int) {
 		shortest := j.shortest(p, i)
 		s.shortest += shortest.Seconds()
+		if p.sharesGPU && p.Operations[i].EndsEarly {
+			s.tails += shortest.Seconds()
+		}
 		wait := p.Operations[i].Duration - shortest
 		if hasBlocked[group] {
 			s.firstWaits += wait.Seconds()

@@ -84,7 +84,8 @@ def train_step(model, optimizer, batch, pair, fault):
         hang()
     if pair is not None:
         average(loss, 256, device, pair)
-    return average(loss, 1 << 20 if fault == "mismatch" else 1024, device)
+    average(loss, 1 << 20 if fault == "mismatch" else 1024, device)
+    return average(loss, 1, device)  # From 4 ranks on, NCCL takes a tree for this.
 
 
 def shorten_timeouts(seconds, groups):
