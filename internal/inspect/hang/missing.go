@@ -15,7 +15,8 @@ const (
 	ranksOnAHost = 8
 
 	inferredFix = "Read that rank's own output, and its host's kernel log: a rank that was killed, " +
-		"or whose host went down, leaves no dump. If its file was only not collected, add it."
+		"or whose host went down, leaves no dump. If its file was only not collected, add it: " +
+		"it may have entered the operation too, and then the network or a GPU is at fault."
 	tooFewFix = "Add the missing ranks' files from their hosts, or the job's log, which shows who only waited."
 )
 
@@ -31,7 +32,7 @@ func (j *job) blameMissingRanks() {
 			ends = append(ends, w)
 		}
 	}
-	if len(ends) == 0 {
+	if len(ends) == 0 || j.blameSkippedTransfer(ends) {
 		return
 	}
 
@@ -79,6 +80,8 @@ func (j *job) describeMissing(suspects []int, w *wait) result.Cause {
 	default:
 		cause.Summary = fmt.Sprintf("the waits end at %s, which left no record, so any of them may have stopped %s",
 			human.Ranks(suspects), w)
+		cause.Evidence = append(cause.Evidence,
+			"If their files were only lost, all may have entered it, and then the network or a GPU is at fault.")
 		cause.Suspects = suspects
 	}
 	return cause

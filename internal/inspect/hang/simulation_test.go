@@ -71,6 +71,8 @@ const (
 	// undecided names the culprit among others, or as one of the suspects.
 	undecided
 	wrong
+	// undecidable is a miss in which the records are also those of a job whose culprit the verdict names or suspects.
+	undecidable
 )
 
 func gradeOf(causes []result.Cause, fault simjob.Fault, truth simjob.Truth) grade {
@@ -94,9 +96,23 @@ func gradeOf(causes []result.Cause, fault simjob.Fault, truth simjob.Truth) grad
 	return wrong
 }
 
-// tally counts the verdicts by their grade.
-type tally [3]int
+// isUndecidable simulates the job again, with the fault in a rank that the verdict points to.
+func isUndecidable(causes []result.Cause, config simjob.Config, truth simjob.Truth) bool {
+	if len(causes) != 1 || config.Fault == simjob.Healthy {
+		return false
+	}
+	rivals := slices.DeleteFunc(slices.Concat(causes[0].Ranks, causes[0].Suspects), func(rank int) bool {
+		return rank == truth.Culprit || !slices.Contains(truth.Missing, rank)
+	})
+	const mostTried = 2
+	mimics := func(rival int) bool { return simjob.Mimics(config, rival) }
+	return slices.ContainsFunc(rivals[:min(len(rivals), mostTried)], mimics)
+}
 
+// tally counts the verdicts by their grade.
+type tally [undecidable + 1]int
+
+// share leaves out the jobs that no judge can decide.
 func (t tally) share(g grade) float64 { return float64(t[g]) / float64(t[right]+t[undecided]+t[wrong]) }
 
 // simulate judges the jobs of one scenario, half from recordings and half from dumps.
@@ -108,6 +124,9 @@ func (s scenario) simulate(t *testing.T, random *rand.Rand, missing float64) (co
 		records, truth := simjob.Run(config)
 		causes := Judge(records, Options{Stall: 10 * time.Second}).Causes
 		g := gradeOf(causes, s.fault, truth)
+		if g != right && isUndecidable(causes, config, truth) {
+			g = undecidable
+		}
 		counts[g]++
 		if g != right && *showMiss {
 			t.Logf("grade %d of %+v\n\ttruth: %d, missing %v\n\t%s", g, config, truth.Culprit, truth.Missing,
@@ -117,11 +136,10 @@ func (s scenario) simulate(t *testing.T, random *rand.Rand, missing float64) (co
 	return counts
 }
 
-// When the culprit leaves no file and others are lost too, the records often cannot tell them apart. So where files are
-// lost, the target is held only for the faults whose culprit keeps its file.
+// Where files are lost, jobs with different culprits can leave the same records. The target is held for all the others.
 func TestSimulatedJobsMeetTheTargets(t *testing.T) {
 	for column, missing := range []float64{0, 0.01} {
-		var all, held tally
+		var all tally
 		for row, s := range scenarios {
 			counts := s.simulate(t, rand.New(rand.NewPCG(*seed, uint64(2*row+column))), missing)
 			t.Logf("%2.0f%% of files lost, %-22q culprit's too: %-5v %v",
@@ -134,23 +152,46 @@ func TestSimulatedJobsMeetTheTargets(t *testing.T) {
 			}
 			for g, count := range counts {
 				all[g] += count
-				if missing == 0 || s.keepsItsEvidence() {
-					held[g] += count
-				}
 			}
 		}
-		t.Logf("%2.0f%% of files lost: right, undecided and wrong are %v in all", 100*missing, all)
-		if held.share(right) < 0.99 {
-			t.Errorf("with %.0f%% of files lost, %v hangs were named, undecided and wrong; want 99%% named",
-				100*missing, held)
+		t.Logf("%2.0f%% of files lost: right, undecided, wrong and undecidable are %v in all", 100*missing, all)
+		if all.share(right) < 0.99 {
+			t.Errorf("with %.0f%% of files lost, want 99%% of the hangs that can be decided named", 100*missing)
 		}
 	}
 }
 
-// keepsItsEvidence is false where a lost file looks the same as the fault. A killed rank leaves no dump.
-func (s scenario) keepsItsEvidence() bool {
-	return !s.culpritMissing &&
-		!slices.Contains([]simjob.Fault{simjob.Kill, simjob.KillInOperation, simjob.NeverFinishes}, s.fault)
+func TestJobsWithDifferentCulpritsCanLeaveTheSameRecords(t *testing.T) {
+	for name, c := range map[string]struct {
+		config simjob.Config
+		want   bool
+	}{
+		"a hang, and another member's file lost": {simjob.Config{Fault: simjob.Hang, CulpritMissing: true}, true},
+		"an operation that never ends":           {simjob.Config{Fault: simjob.NeverFinishes}, true},
+		"a hang whose rank keeps its file":       {simjob.Config{Fault: simjob.Hang}, false},
+		"another size":                           {simjob.Config{Fault: simjob.WrongSize}, false},
+	} {
+		c.config.Layout, c.config.Missing = simjob.Layout{Data: 16}, 0.3
+		_, truth := simjob.Run(c.config)
+		rival := truth.Missing[slices.IndexFunc(truth.Missing, func(rank int) bool { return rank != truth.Culprit })]
+		if got := simjob.Mimics(c.config, rival); got != c.want {
+			t.Errorf("%s: that a fault of rank %d leaves the same records is %t, want %t", name, rival, got, c.want)
+		}
+	}
+}
+
+func TestARankThatSkipsASendIsNamedThoughItsPeersFileIsLost(t *testing.T) {
+	for seed := range uint64(5) {
+		layout := simjob.Layout{Data: 4, Pipeline: 3, GPipe: true}
+		records, truth := simjob.Run(simjob.Config{Seed: seed, Layout: layout, Fault: simjob.SkipSend})
+		records = slices.DeleteFunc(records, func(r *activity.Record) bool {
+			return r.Rank != truth.Culprit && slices.Contains(truth.Members, r.Rank)
+		})
+		causes := Judge(records, Options{Stall: 10 * time.Second}).Causes
+		if gradeOf(causes, simjob.SkipSend, truth) != right {
+			t.Errorf("seed %d: got %q, want rank %d", seed, summaries(causes), truth.Culprit)
+		}
+	}
 }
 
 func summaries(causes []result.Cause) []string {

@@ -56,6 +56,21 @@ func (r *rank) partsFrom(other *rank) (number int64, parts bool) {
 	}
 }
 
+// neighbours gives a few other members of each of the rank's groups, which may be its twins.
+func (r *rank) neighbours() (ranks []*rank) {
+	seen := map[*rank]bool{r: true}
+	for _, own := range r.lines {
+		lines := own.channel.lines
+		for i := range min(len(lines), twinsPerGroup) {
+			if other := lines[(own.place+i)%len(lines)].rank; !seen[other] {
+				seen[other] = true
+				ranks = append(ranks, other)
+			}
+		}
+	}
+	return ranks
+}
+
 // twinsLeft counts the ranks that had always done as this one did, until it launched something else, and that still
 // agree with each other.
 func (r *rank) twinsLeft() (most int) {
@@ -64,21 +79,12 @@ func (r *rank) twinsLeft() (most int) {
 		theirs shape
 	}
 	counts := map[departure]int{}
-	compared := map[*rank]bool{r: true}
-	for _, own := range r.lines {
-		lines := own.channel.lines
-		for i := range min(len(lines), twinsPerGroup) {
-			other := lines[(own.place+i)%len(lines)].rank
-			if compared[other] {
-				continue
-			}
-			compared[other] = true
-			if number, parts := r.partsFrom(other); parts {
-				theirs, _ := other.shapeAt(number)
-				d := departure{number: number, theirs: theirs}
-				counts[d]++
-				most = max(most, counts[d])
-			}
+	for _, other := range r.neighbours() {
+		if number, parts := r.partsFrom(other); parts {
+			theirs, _ := other.shapeAt(number)
+			d := departure{number: number, theirs: theirs}
+			counts[d]++
+			most = max(most, counts[d])
 		}
 	}
 	return most
