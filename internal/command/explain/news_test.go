@@ -47,9 +47,9 @@ func TestAHangHoldsUntilTheJobMoves(t *testing.T) {
 		"another fault joins it": {
 			idle, "fw f fw", "fw f fw", []result.Cause{idle, slow}, "[never_joined straggler] [straggler] []",
 		},
-		"its culprit is found":        {jam, "w w w", "w w w", []result.Cause{idle}, "[never_joined] [never_joined] []"},
-		"all abort, and launch again": {jam, "w w w", "fw fw fw", nil, "[unfinished] [] []"},
-		"all finish another":          {jam, "w w w", "ffw ff ff", nil, "[] [] [unfinished]"},
+		"its culprit shows":    {jam, "w w w", "w w w", []result.Cause{idle}, "[never_joined] [never_joined] []"},
+		"all abort and launch": {jam, "w w w", "fw fw fw", nil, "[unfinished] [] []"},
+		"all finish another":   {jam, "w w w", "ffw ff ff", nil, "[] [] [unfinished]"},
 	} {
 		var found faults
 		found.update([]result.Cause{c.first}, ranksAt(c.before), time.Time{})

@@ -53,7 +53,7 @@ func (j *job) findUncleanEnd() (result.Cause, bool) {
 	}
 	if death.isCertain() {
 		cause.Severity = result.Error
-		cause.Evidence = append(cause.Evidence, "The rest of its host then ended together, as when a launcher ends them.")
+		cause.Evidence = append(cause.Evidence, "The rest of its host then ended together, as a launcher ends them.")
 		cause.Waiting = explain(nil, culprits)
 		cause.Fix = endedFix
 	}

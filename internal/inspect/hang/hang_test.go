@@ -228,8 +228,9 @@ func TestVerdicts(t *testing.T) {
 			want:    "warning of ended [1], waiting []",
 		},
 		"killed, and the rest of its host together by the launcher": {
-			records: with(with(onOneHost(waits, "all", waits, waits), seenAfter(280*time.Millisecond)), seenAfter(0), 1),
-			want:    "ended [1], waiting [0 2 3]",
+			records: with(with(onOneHost(waits, "all", waits, waits), seenAfter(280*time.Millisecond)),
+				seenAfter(0), 1),
+			want: "ended [1], waiting [0 2 3]",
 		},
 		"the same, so soon that it may be a cancellation": {
 			records: with(with(onOneHost(waits, "all", waits, waits), seenAfter(80*time.Millisecond)), seenAfter(0), 1),
