@@ -80,7 +80,8 @@ func DescribeSetUp(run *result.Report) string {
 	if run.Settings != nil {
 		settings = *run.Settings
 	}
-	return fmt.Sprint(devices, splitOf(run), settings.Timing, settings.Devices, run.Software.NCCL, run.Version, run.Environment)
+	return fmt.Sprint(devices, splitOf(run), settings.Timing, settings.Devices,
+		run.Software.NCCL, run.Version, run.Environment)
 }
 
 // splitOf lists the hosts of each communicator, in an order that does not depend on that of the ranks.
