@@ -72,6 +72,12 @@ var h100Jobs = map[string]struct {
 			"Rank 3 waited in all_reduce 11 of group 1 (pair)"),
 		".": ofRank1("never_joined", "rank 1 on vm never joined all_reduce 11 of group 1 (pair)", "In turn"),
 	}},
+	"tree-hang": {[]int{0, 2, 3}, []int{1, 3}, map[string]finding{
+		"rec":     ofRank1("never_joined", "never joined all_reduce 11", "Rank 3 launched"),
+		"dumps":   ofRank1("never_joined", "never joined all_reduce 11 of group 1 (pair)"),
+		"job.log": ofRank1("never_joined", "Rank 1 had not launched that far"),
+		".":       ofRank1("never_joined", "rank 1 on vm never joined all_reduce 11 of group 1 (pair)"),
+	}},
 	"pipe-hang": {[]int{0, 2, 3}, []int{1}, map[string]finding{
 		"rec":   ofRank1("unmatched", "never answered a receive by rank 0"),
 		"dumps": ofRank1("unmatched", "rank 2 waited for rank 0 in reduce_scatter 33", "pipeline.py:47"),
@@ -85,10 +91,9 @@ var h100Jobs = map[string]struct {
 		"job.log": ofRank1("mismatch", "rank 1 (inferred)", "message truncated"),
 		".":       ofRank1("mismatch", "rank 1 on vm launched another size", "message truncated"),
 	}},
-	// Only rank 2 lived to write a dump, and torchfrtrace was not run on that.
+	// No rank lived to write a dump.
 	"kill": {[]int{0, 2, 3}, nil, map[string]finding{
 		"rec":     ofRank1("ended", "rank 1 on vm died first", "which it never did"),
-		"dumps":   {cause: "warning incomplete []"},
 		"job.log": ofRank1("killed", "SIGKILL"),
 		".":       ofRank1("killed", "SIGKILL", "started by rank 1 on vm"),
 	}},
@@ -107,7 +112,7 @@ func TestRealJobsOnAnH100(t *testing.T) {
 				testenv.Must(t, err)
 				screen := screenOf(t, o)
 
-				causes := slices.DeleteFunc(o.explanation.Causes, isOfPace)
+				causes := o.explanation.Causes
 				if outlineOf(causes) != want.cause {
 					t.Fatalf("want only %s, got:\n%s", want.cause, screen)
 				}
@@ -129,7 +134,37 @@ func TestRealJobsOnAnH100(t *testing.T) {
 	}
 }
 
-func isOfPace(cause result.Cause) bool { return cause.LostSeconds > 0 }
+// Under MPS the ranks' kernels run side by side, so those jobs are also judged as if each rank had its own GPU.
+func TestTheLateRankOfARealJobIsNamedAndNoOther(t *testing.T) {
+	ways := map[string]func(*activity.Record){
+		"as recorded": func(*activity.Record) {},
+		"on own GPUs": func(r *activity.Record) { r.GPU = "" },
+		"on own hosts": func(r *activity.Record) {
+			r.GPU = ""
+			r.Host = fmt.Sprint("node", r.Rank)
+		},
+	}
+	const late = "error straggler [1]"
+	for name, want := range map[string]string{"late": late, "healthy": "", "mps-tree-late": late, "mps-tree-healthy": ""} {
+		folder := unpack(t, name)
+		for way, change := range ways {
+			if way != "as recorded" && !strings.HasPrefix(name, "mps") {
+				continue
+			}
+			in, err := readInputs([]string{folder})
+			testenv.Must(t, err)
+			for _, r := range in.recordings {
+				change(r)
+			}
+			o, err := judge(in, defaults)
+			testenv.Must(t, err)
+			screen := screenOf(t, o)
+			if outlineOf(o.explanation.Causes) != want || strings.Contains(screen, "No straggler was looked for") {
+				t.Errorf("%s, %s: want %q, got:\n%s", name, way, want, screen)
+			}
+		}
+	}
+}
 
 func outlineOf(causes []result.Cause) string {
 	var parts []string
@@ -179,7 +214,7 @@ func asOf(whole *activity.Record, now int64) *activity.Record {
 }
 
 func TestAWatchTellsARealHangOnceThroughItsVictimsAborts(t *testing.T) {
-	for _, name := range []string{"hang", "group-hang", "pipe-hang"} {
+	for _, name := range []string{"hang", "group-hang", "tree-hang", "pipe-hang"} {
 		in, err := readInputs([]string{filepath.Join(unpack(t, name), "rec")})
 		testenv.Must(t, err)
 
@@ -193,7 +228,7 @@ func TestAWatchTellsARealHangOnceThroughItsVictimsAborts(t *testing.T) {
 			}
 			o, err := judgeChosen(new(inputs), records, nil, defaults)
 			testenv.Must(t, err)
-			causes := slices.DeleteFunc(o.explanation.Causes, isOfPace)
+			causes := o.explanation.Causes
 			if len(told) > 0 && (len(causes) != 1 || causes[0].Summary != told[0]) {
 				t.Fatalf("%s: after %q, a look gave %+v", name, told, causes)
 			}

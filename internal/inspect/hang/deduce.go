@@ -16,13 +16,16 @@ func (c *channel) launchedByAll() int64 {
 	return least
 }
 
+// isCountKnown is false where a peer's last send may have left its ring. A count of collectives is always kept.
+func (c *channel) isCountKnown() bool {
+	return c.pair == nil || !slices.ContainsFunc(c.lines, func(l *line) bool { return l.launched == 0 })
+}
+
 // reopenImpossibleEnds takes back the end of an operation that needs a rank which never launched it. A timeout or an
 // abort ends its kernel, which can look like success, and a recorder must at times assume an end.
 func (j *job) reopenImpossibleEnds() {
 	for _, c := range j.channels {
-		// A peer's last send may have left its ring, but a count of collectives is always kept.
-		isCountKnown := c.pair == nil || !slices.ContainsFunc(c.lines, func(l *line) bool { return l.launched == 0 })
-		if !c.isNumbered() || !isCountKnown {
+		if !c.isNumbered() || !c.isCountKnown() {
 			continue
 		}
 		first := c.launchedByAll() + 1

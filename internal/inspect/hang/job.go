@@ -55,6 +55,8 @@ type channel struct {
 	uncounted bool
 }
 
+func (c *channel) places() int { return cmp.Or(len(c.pair), c.group.size) }
+
 // line is one rank's part in a channel.
 type line struct {
 	rank    *rank

@@ -120,6 +120,7 @@ func (s scenario) simulate(t *testing.T, random *rand.Rand, missing float64) (co
 	for i := range *jobs {
 		config := s.draw(random)
 		config.Source = []activity.Source{activity.Recorder, activity.FlightRecorder}[i%2]
+		config.Trees = i%4 == 2
 		config.Missing = missing
 		records, truth := simjob.Run(config)
 		causes := Judge(records, Options{Stall: 10 * time.Second}).Causes

@@ -27,6 +27,7 @@ func (w *wait) operation() *activity.Operation { return w.inside[0].pending() }
 
 func (j *job) findWaits() {
 	j.reopenImpossibleEnds()
+	j.reopenEarlyEnds()
 	j.reopenLongLastOperations()
 	j.deduceUnfinished()
 
@@ -86,7 +87,7 @@ func (l *line) waitsIn(common int64) (sequence int64, waits bool) {
 
 func (c *channel) firstWait() *wait {
 	common := c.launchedByAll()
-	w := &wait{channel: c, sequence: math.MaxInt64, unrecorded: cmp.Or(len(c.pair), c.group.size) - len(c.lines)}
+	w := &wait{channel: c, sequence: math.MaxInt64, unrecorded: c.places() - len(c.lines)}
 	for _, l := range c.lines {
 		if sequence, waits := l.waitsIn(common); waits {
 			w.sequence = min(w.sequence, sequence)
