@@ -38,10 +38,12 @@ func (o *outcome) complete(recordings, dumps []*activity.Record) {
 	}
 }
 
+const incomplete = "incomplete"
+
 // doubtCoverage is for a job in which nothing was found. It warns if a fault may lie in what was not read.
 func (o *outcome) doubtCoverage(unusable int) []result.Cause {
 	e := o.explanation
-	cause := result.Cause{Severity: result.Warning, Kind: "incomplete", Fix: "Add or mend the files in the notes."}
+	cause := result.Cause{Severity: result.Warning, Kind: incomplete, Fix: "Add or mend the files in the notes."}
 	switch {
 	case unusable > 0:
 		cause.Summary = human.Count(unusable, "file") + " could not be used, and may show a fault"

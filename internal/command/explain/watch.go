@@ -91,6 +91,10 @@ func (w *watcher) lookOnce(ctx context.Context) (isOver bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	if isStarting(recordings, w.options.Stall) {
+		isIncomplete := func(c result.Cause) bool { return c.Kind == incomplete }
+		o.explanation.Causes = slices.DeleteFunc(o.explanation.Causes, isIncomplete)
+	}
 	w.lost.account(o, w.options)
 	w.show(o, recordings)
 	o.notes = append(o.notes, w.faults.past...)
@@ -99,6 +103,13 @@ func (w *watcher) lookOnce(ctx context.Context) (isOver bool, err error) {
 	report := w.job.Snapshot()
 	w.keepMetrics(report)
 	return !slices.ContainsFunc(recordings, isRunning) || w.options.StopOnFault && report.HasErrors(), nil
+}
+
+// isStarting reports whether a rank has only just made its record, so that those of others may be yet to come.
+func isStarting(recordings []*activity.Record, within time.Duration) bool {
+	return slices.ContainsFunc(recordings, func(r *activity.Record) bool {
+		return isRunning(r) && time.Duration(r.Seen-r.Began) < within
+	})
 }
 
 // gather asks one process on each host for its records. Those of a host that is lost are dropped, being out of date.

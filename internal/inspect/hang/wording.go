@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/model/activity"
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -151,14 +152,7 @@ func nameRanks(ranks []*rank) string {
 }
 
 func hostsOf(ranks []*rank) []string {
-	var hosts []string
-	for _, r := range ranks {
-		if r.record.Host != "" {
-			hosts = append(hosts, r.record.Host)
-		}
-	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
+	return grouping.Names(ranks, func(r *rank) string { return r.record.Host })
 }
 
 func ranksOf(lines []*line) []*rank {

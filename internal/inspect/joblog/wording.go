@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -23,14 +24,7 @@ func ranksOf(events []*event) []int {
 
 // hostsOf gives the events' known hosts, sorted.
 func hostsOf(events []*event) []string {
-	var hosts []string
-	for _, e := range events {
-		if e.host != "" {
-			hosts = append(hosts, e.host)
-		}
-	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
+	return grouping.Names(events, func(e *event) string { return e.host })
 }
 
 // without leaves some sorted ranks out of others.

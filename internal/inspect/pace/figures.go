@@ -3,6 +3,7 @@ package pace
 import (
 	"slices"
 
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 )
 
@@ -55,14 +56,7 @@ func ranksOf(processes []*process) []int {
 
 // hostsOf gives each known host once, sorted.
 func hostsOf(processes []*process) []string {
-	hosts := []string{}
-	for _, p := range processes {
-		if p.Host != "" {
-			hosts = append(hosts, p.Host)
-		}
-	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
+	return grouping.Names(processes, func(p *process) string { return p.Host })
 }
 
 // without gives the ranks that are not among the sorted others.

@@ -3,11 +3,13 @@ package ras
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/ncclrun/ncclrun/internal/inspect/ras/rastest"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/testutil/testenv"
 )
 
 const (
@@ -15,7 +17,7 @@ const (
 	passedLine     = "[OK]   ECC: no uncorrected volatile errors across 3 ranks in comm 0x1"
 )
 
-// diagnosticsReply gives a reply in the form of NCCL 2.32's. No real job has given these.
+// diagnosticsReply gives a reply in the form of NCCL 2.32's.
 func diagnosticsReply(lines ...string) string {
 	const prefix = "n1:7 NCCL DIAG "
 	return prefix + "=== RAS Diagnostics ===\n" + prefix + strings.Join(lines, "\n"+prefix) + "\n"
@@ -29,6 +31,16 @@ func diagnose(t *testing.T, reply string) (*result.Diagnostics, string) {
 	var out strings.Builder
 	PrintDiagnostics(&out, diagnostics)
 	return diagnostics, out.String()
+}
+
+// This reply is that of four ranks on a healthy H100.
+func TestARealReplyHasNoFault(t *testing.T) {
+	reply, err := os.ReadFile("testdata/2.32-diagnostics.txt")
+	testenv.Must(t, err)
+	got, printed := diagnose(t, string(reply))
+	if got.State != result.DiagnosticsComplete || !strings.Contains(printed, "0 faults, 9 to review, 6 passed") {
+		t.Errorf("got %+v, printed as:\n%s", got, printed)
+	}
 }
 
 func TestFaultsAreToldFromRemarksWithTheSameTag(t *testing.T) {

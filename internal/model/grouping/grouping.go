@@ -1,6 +1,8 @@
 // Package grouping puts values together by a key, and keeps their order.
 package grouping
 
+import "slices"
+
 // By gives the values that share a key together. The groups come in the order of their first values.
 func By[V any, K comparable](values []V, keyOf func(V) K) [][]V {
 	var groups [][]V
@@ -26,4 +28,16 @@ func Largest[V any](groups [][]V) (largest []V) {
 		}
 	}
 	return largest
+}
+
+// Names gives the values' names, sorted, each once, and without the empty one. It is never nil.
+func Names[V any](values []V, nameOf func(V) string) []string {
+	names := []string{}
+	for _, value := range values {
+		if name := nameOf(value); name != "" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
