@@ -134,6 +134,31 @@ func TestRealJobsOnAnH100(t *testing.T) {
 	}
 }
 
+// A checkpoint or a data loader may only outlast the timeout. The culprit then launches what the others gave up.
+func TestARealCulpritThatComesBackTooLateIsStillNamed(t *testing.T) {
+	for _, name := range []string{"hang", "group-hang", "tree-hang"} {
+		folder := unpack(t, name)
+		for _, delay := range []time.Duration{-2 * time.Second, -time.Second / 10, 2 * time.Second, time.Minute} {
+			in, err := readInputs([]string{filepath.Join(folder, "rec")})
+			testenv.Must(t, err)
+			slices.SortFunc(in.recordings, func(a, b *activity.Record) int { return a.Rank - b.Rank })
+			culprit, victim := in.recordings[1], in.recordings[len(in.recordings)-1]
+			late := victim.Operations[len(culprit.Operations)]
+			late.State = activity.Started
+			late.Finished = 0
+			late.Queued = culprit.Seen + int64(delay)
+			culprit.Operations = append(culprit.Operations, late)
+			culprit.Seen = late.Queued + int64(delay.Abs())
+
+			o, err := judge(in, defaults)
+			testenv.Must(t, err)
+			if outlineOf(o.explanation.Causes) != "error never_joined [1]" {
+				t.Errorf("%s, %v late:\n%s", name, delay, screenOf(t, o))
+			}
+		}
+	}
+}
+
 // Under MPS the ranks' kernels run side by side, so those jobs are also judged as if each rank had its own GPU.
 func TestTheLateRankOfARealJobIsNamedAndNoOther(t *testing.T) {
 	ways := map[string]func(*activity.Record){

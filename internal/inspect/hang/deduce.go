@@ -16,16 +16,18 @@ func (c *channel) launchedByAll() int64 {
 	return least
 }
 
-// isCountKnown is false where a peer's last send may have left its ring. A count of collectives is always kept.
-func (c *channel) isCountKnown() bool {
-	return c.pair == nil || !slices.ContainsFunc(c.lines, func(l *line) bool { return l.launched == 0 })
+// isComparable reports whether it is known how far each rank has come. A count of collectives is always kept, but a
+// peer's last send may have left its ring.
+func (c *channel) isComparable() bool {
+	hasNone := func(l *line) bool { return l.launched == 0 }
+	return c.isNumbered() && (c.pair == nil || !slices.ContainsFunc(c.lines, hasNone))
 }
 
 // reopenImpossibleEnds takes back the end of an operation that needs a rank which never launched it. A timeout or an
 // abort ends its kernel, which can look like success, and a recorder must at times assume an end.
 func (j *job) reopenImpossibleEnds() {
 	for _, c := range j.channels {
-		if !c.isNumbered() || !c.isCountKnown() {
+		if !c.isComparable() {
 			continue
 		}
 		first := c.launchedByAll() + 1

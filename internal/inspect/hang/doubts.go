@@ -14,7 +14,8 @@ const connectingFix = "NCCL connects a communicator in its first operation. If a
 
 // reportDoubts is for a job in which no wait has lasted. It reports the first sign that the job is not well even so.
 func (j *job) reportDoubts() {
-	for _, find := range []func() (result.Cause, bool){j.findFrozen, j.findConnecting, j.findUncleanEnd} {
+	finders := []func() (result.Cause, bool){j.findFrozen, j.findConnecting, j.findUncleanEnd, j.findHiddenWait}
+	for _, find := range finders {
 		if cause, found := find(); found && len(j.causes) == 0 {
 			cause.Severity = cmp.Or(cause.Severity, result.Warning)
 			j.causes = append(j.causes, cause)
@@ -70,4 +71,28 @@ func (j *job) findConnecting() (result.Cause, bool) {
 		return withCulprits(cause, late), true
 	}
 	return result.Cause{}, false
+}
+
+// findHiddenWait is for a job that has stood still since an operation whose end is reported early. It may be in it.
+func (j *job) findHiddenWait() (result.Cause, bool) {
+	isOutOfIt := func(r *rank) bool {
+		operations := r.record.Operations
+		if len(operations) == 0 || r.record.Life == activity.Exited || !j.standsStill(r) {
+			return true
+		}
+		last := &operations[len(operations)-1]
+		return !last.EndsEarly || r.record.Groups[last.Group].Closed
+	}
+	if len(j.ranks) == 0 || slices.ContainsFunc(j.ranks, isOutOfIt) {
+		return result.Cause{}, false
+	}
+	return result.Cause{
+		Kind:    Unfinished,
+		Summary: "every recorded rank stands still after an operation whose true end NCCL does not report",
+		Evidence: []string{
+			j.ranks[0].describeLastOperation(),
+			"In a tree or under NVLS, a hang of all the ranks cannot be told from a pause.",
+		},
+		Fix: "If the job should be at work, add PyTorch's dumps, which show true ends, and any missing recordings.",
+	}, true
 }

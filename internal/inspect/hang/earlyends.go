@@ -9,10 +9,12 @@ import (
 // reopenEarlyEnds takes back the ends that NCCL may have reported while the rank still waited, where the records show
 // that the operation could not end. Such a rank would else seem idle, and be blamed by those that wait for it.
 func (j *job) reopenEarlyEnds() {
-	anyWaits := slices.ContainsFunc(j.channels, func(c *channel) bool { return c.finishedByAll() < c.launchedByAny() })
+	anyWaits := slices.ContainsFunc(j.channels, func(c *channel) bool {
+		return c.isComparable() && c.finishedByAll() < c.launchedByAny()
+	})
 	var blocked []*channel
 	for _, c := range j.channels {
-		if !c.isNumbered() || !c.isCountKnown() {
+		if !c.isComparable() {
 			continue
 		}
 		last := c.finishedByAll()
@@ -67,11 +69,11 @@ func (c *channel) launchedByAny() (last int64) {
 	return last
 }
 
-// progress is the most that any rank of a channel has done since one of its operations.
-type progress int
+// furtherWork is the most that any rank of a channel has done since one of its operations.
+type furtherWork int
 
 const (
-	launchedNothing progress = iota
+	launchedNothing furtherWork = iota
 	onlyQueued
 	// ranElsewhere is the start of another communicator's kernel, which may run beside the operation.
 	ranElsewhere
@@ -80,7 +82,7 @@ const (
 )
 
 // sinceEarlyEnd is for an operation whose end every recorded rank has reported.
-func (c *channel) sinceEarlyEnd(sequence int64) (most progress) {
+func (c *channel) sinceEarlyEnd(sequence int64) (most furtherWork) {
 	for _, l := range c.lines {
 		o := l.numbered(sequence)
 		if o == nil || !o.EndsEarly {

@@ -8,19 +8,26 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/activity"
 )
 
-// newJob indexes the records, without those that prove to be older than the rest.
+// newJob indexes the records, without those that prove to be older than the rest, and without what a rank launched
+// after the others had given up on it.
 func newJob(records []*activity.Record, options Options) *job {
 	j := index(records, options)
-	outdated := j.findOutdated()
-	if len(outdated) == 0 {
+	outdated, latecomers := j.findOutdated(), j.findLatecomers()
+	if len(outdated)+len(latecomers) == 0 {
 		return j
 	}
 
+	var kept []*activity.Record
+	for _, r := range records {
+		if !outdated[r.Rank] {
+			kept = append(kept, cmp.Or(latecomers[r.Rank], r))
+		}
+	}
 	size := j.size
-	isOutdated := func(r *activity.Record) bool { return outdated[r.Rank] }
-	j = index(slices.DeleteFunc(slices.Clone(records), isOutdated), options)
+	j = index(kept, options)
 	j.size = size
 	j.outdated = slices.Sorted(maps.Keys(outdated))
+	j.latecomers = slices.Sorted(maps.Keys(latecomers))
 	return j
 }
 

@@ -22,7 +22,9 @@ type job struct {
 	missing  missingRanks
 	// outdated are the ranks whose records were left out, because others finished what those never launched.
 	outdated []int
-	causes   []result.Cause
+	// latecomers are the ranks whose last launches were left out, because the others had given up by then.
+	latecomers []int
+	causes     []result.Cause
 }
 
 // rank is a process. Its record is nil if it left none.

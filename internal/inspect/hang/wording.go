@@ -38,6 +38,10 @@ func (j *job) notes() []string {
 		notes = append(notes, fmt.Sprintf("The dumps of %s were left out: they lack collectives that others had "+
 			"finished, so they were written earlier, or by another job.", human.Ranks(j.outdated)))
 	}
+	if len(j.latecomers) > 0 {
+		notes = append(notes, capitalise(human.Ranks(j.latecomers))+
+			" went on only after others had given up waiting, and what was launched then is left out.")
+	}
 	if len(j.causes) > 0 || len(j.waits) == 0 {
 		return notes
 	}
