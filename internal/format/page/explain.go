@@ -58,7 +58,7 @@ func explainSections(r *run) []section {
 	t := newTable("Operations", "communicator", "ranks", "collective", "size", "count", "time", "bus bandwidth")
 	for _, traffic := range r.Explain.Traffic {
 		bandwidth := ifKnown(traffic.BusBandwidth, human.Bandwidth)
-		if traffic.BusBandwidth > 0 && traffic.IsAtBest {
+		if traffic.BusBandwidth > 0 && traffic.IsUpperBound {
 			bandwidth += " at best"
 		}
 		t.add(traffic.Communicator, strconv.Itoa(traffic.Ranks), traffic.Collective, human.Bytes(traffic.Bytes),

@@ -161,7 +161,7 @@ func writeTraffic(text *bytes.Buffer, traffic []result.Traffic) {
 			if t.Microseconds > 0 {
 				took, bandwidth = human.Microseconds(t.Microseconds), human.Bandwidth(t.BusBandwidth)
 			}
-			if t.Microseconds > 0 && t.IsAtBest {
+			if t.Microseconds > 0 && t.IsUpperBound {
 				bandwidth += " at best"
 			}
 			fmt.Fprintf(columns, "%s\t%d\t%s\t%s\t%d\t%s\t%s\n", clip(human.Line(t.Communicator), 30), t.Ranks,

@@ -15,9 +15,9 @@ type window struct {
 	// onlyFirstWaits looks at how late a process comes to the first of each row of collectives. Where it pauses before
 	// a row, the longer waits for others later in the row can hide that.
 	onlyFirstWaits bool
-	// onlyLogging looks at the steps that have more operations than most. A host that runs ahead of its GPU waits for
+	// onlyIrregular looks at the steps that have more operations than most. A host that runs ahead of its GPU waits for
 	// it there, so its own pauses hold up the job only then.
-	onlyLogging bool
+	onlyIrregular bool
 }
 
 var wholeRecord = window{parts: 1, block: 1}
@@ -30,13 +30,13 @@ var windows = []window{
 	{parts: 1, block: 12},
 	{parts: 1, block: 1, onlyFirstWaits: true},
 	{parts: 2, block: 1, onlyFirstWaits: true},
-	{parts: 1, block: 1, onlyLogging: true},
-	{parts: 1, block: 1, onlyLogging: true, onlyFirstWaits: true},
+	{parts: 1, block: 1, onlyIrregular: true},
+	{parts: 1, block: 1, onlyIrregular: true, onlyFirstWaits: true},
 }
 
 func (w window) unit() string {
-	if w.onlyLogging {
-		return "steps with an extra collective, such as for logging"
+	if w.onlyIrregular {
+		return "steps with an extra collective, as for a log or a checkpoint"
 	}
 	if w.block == 1 {
 		return "steps"
@@ -47,11 +47,11 @@ func (w window) unit() string {
 // view gives the process's steps as the window counts them, or nil if it does not apply.
 func (w window) view(p *process, usualLength float64) []step {
 	// Launches come in bursts, so a few of them do not time a step.
-	if !p.hasStarts && (w.parts > 1 || w.onlyFirstWaits || w.onlyLogging) {
+	if !p.hasStarts && (w.parts > 1 || w.onlyFirstWaits || w.onlyIrregular) {
 		return nil
 	}
 	steps := slices.Clone(p.steps)
-	if w.onlyLogging {
+	if w.onlyIrregular {
 		usual := medianOf(steps, operationsOf)
 		steps = slices.DeleteFunc(steps, func(s step) bool { return operationsOf(s) <= usual })
 	}
@@ -132,6 +132,15 @@ func (h habit) lateness(usual habit) float64 { return h.own - usual.own }
 
 // cost is the part of the lateness that the replicas wait for. A pipeline's idle time may take up the rest.
 func (h habit) cost(usual habit) float64 { return min(h.lateness(usual), h.awaited-usual.awaited) }
+
+// perStep gives the length of a step and the cost, which for the irregular steps it spreads over all.
+func (h habit) perStep(usual habit, w window) (length, lost float64) {
+	if !w.onlyIrregular {
+		return usual.length, h.cost(usual)
+	}
+	share := float64(len(h.all)) / float64(len(h.steps))
+	return share*usual.length + (1-share)*medianOf(h.steps, lengthOf), share * h.cost(usual)
+}
 
 // lateSteps counts those in which the process was late by at least half of what makes a straggler.
 func (h habit) lateSteps(usual habit) (count int) {

@@ -120,6 +120,50 @@ func TestARankThatIsALittleLateOnlyWhenTheJobLogsGetsAWarning(t *testing.T) {
 	}
 }
 
+// checkpointed models steps of 200 ms. After every hundredth, rank 0 saves while the others wait in a barrier.
+func checkpointed(save time.Duration) []*activity.Record {
+	records := make([]*activity.Record, 4)
+	for rank := range records {
+		groups := []activity.Group{{Name: "world", Size: len(records), Place: rank}}
+		records[rank] = &activity.Record{Source: activity.Recorder, Rank: rank, Groups: groups}
+	}
+	random := rand.New(rand.NewPCG(1, 0))
+	now := time.Second
+	meet := func(bytes int64, work, extraOfRank0 time.Duration) {
+		end := now + work + extraOfRank0 + time.Millisecond
+		for rank, record := range records {
+			start := now + work - time.Duration(random.Int64N(int64(time.Millisecond)))
+			if rank == 0 {
+				start += extraOfRank0
+			}
+			record.Operations = append(record.Operations, activity.Operation{
+				Name: activity.AllReduce, Bytes: bytes, Sequence: int64(len(record.Operations) + 1), Peer: -1,
+				State: activity.Completed, GPUStart: int64(start), Duration: end - start,
+			})
+		}
+		now = end
+	}
+	for step := 1; step <= 510; step++ {
+		meet(8<<20, 99*time.Millisecond, 0)
+		meet(9<<20, 99*time.Millisecond, 0)
+		if step%100 == 0 {
+			meet(4, time.Millisecond, save)
+		}
+	}
+	return records
+}
+
+func TestACheckpointIsAtMostAWarningWithItsMeanCost(t *testing.T) {
+	cause := onlyCause(t, checkpointed(2*time.Second), Straggler)
+	if cause.Severity != result.Warning || math.Abs(cause.LostSeconds-0.02) > 0.002 ||
+		math.Abs(cause.StepSeconds-0.22) > 0.005 {
+		t.Errorf("it costs 20 ms of 220, but the cause is %+v", cause)
+	}
+	if causes, _ := Judge(checkpointed(100 * time.Millisecond)); causes != nil {
+		t.Errorf("for a cost of 0.5%%: %q", summaries(causes))
+	}
+}
+
 func TestEarlyEndsAreCorrectedOnlyInACopy(t *testing.T) {
 	config := simjob.Config{Fault: simjob.SlowTransfer, Layout: simjob.Layout{Data: 32}, Midway: true, Trees: true}
 	records, _ := simjob.Run(config)
@@ -127,7 +171,7 @@ func TestEarlyEndsAreCorrectedOnlyInACopy(t *testing.T) {
 	if len(causes) > 0 || !strings.Contains(strings.Join(notes, " "), "no slow transfer was looked for") {
 		t.Errorf("a tree's times gave %q, with the notes %q", summaries(causes), notes)
 	}
-	if traffic := Traffic(records); !traffic[0].IsAtBest {
+	if traffic := Traffic(records); !traffic[0].IsUpperBound {
 		t.Errorf("a tree's bandwidth is given as exact: %+v", traffic[0])
 	}
 	if untouched, _ := simjob.Run(config); !cmp.Equal(records, untouched) {
@@ -305,7 +349,7 @@ func TestTrafficCountsEachOperationOnce(t *testing.T) {
 		{Rank: 1, Groups: place(1), Operations: operations(activity.Receive, 0, 500, 200, 100)},
 	})
 	want := []result.Traffic{
-		{Collective: "sendrecv", Bytes: 4e6, Count: 1, Microseconds: 200, BusBandwidth: 20, IsAtBest: true},
+		{Collective: "sendrecv", Bytes: 4e6, Count: 1, Microseconds: 200, BusBandwidth: 20, IsUpperBound: true},
 		{Collective: "all_reduce", Bytes: 1e6, Count: 2, Microseconds: 100, BusBandwidth: 15},
 		{Collective: "alltoall", Bytes: -1, Count: 1},
 	}

@@ -16,6 +16,8 @@ const (
 	leastLateness = 0.05
 	// leastCost is how much a cause must hold the job up.
 	leastCost = 0.02
+	// leastMention is how much a rank that is late in only some steps must cost on average.
+	leastMention = 0.01
 	// sameLateness is how near to the latest rank another must be, to be named with it.
 	sameLateness = 0.03
 )
@@ -32,7 +34,11 @@ func (j *job) stragglers(sets [][]*process) (causes []result.Cause) {
 				continue
 			}
 			usual := usualHabit(habits)
-			if late := latestOf(habits, usual, j.noise(habits)); len(late) > 0 {
+			late := latestOf(habits, usual, j.noise(habits))
+			if len(late) == 0 {
+				continue
+			}
+			if length, lost := late[0].perStep(usual, w); lost >= leastMention*length {
 				causes = append(causes, j.stragglerCause(late, usual, len(habits), w))
 				break
 			}
@@ -93,13 +99,10 @@ func (j *job) stragglerCause(late []habit, usual habit, replicas int, w window) 
 		culprits = append(culprits, h.process)
 	}
 	worst := late[0]
-	lost := worst.cost(usual)
-	if w.onlyLogging {
-		lost *= float64(len(worst.all)) / float64(len(worst.steps))
-	}
-	cause := j.blameLateness(ranksOf(culprits), hostsOf(culprits), usual.length, lost)
-	// One rank often does a little more than the rest in such steps, as when it writes the log.
-	if w.onlyLogging && lost < leastLateness*usual.length {
+	length, lost := worst.perStep(usual, w)
+	cause := j.blameLateness(ranksOf(culprits), hostsOf(culprits), length, lost)
+	// It is common for one rank to do more than the rest in such steps, as when it writes a log or a checkpoint.
+	if w.onlyIrregular {
 		cause.Severity = result.Warning
 	}
 	cause.Evidence = []string{

@@ -39,7 +39,7 @@ func (j *job) sumUp(same []*series) result.Traffic {
 	var times []float64
 	for _, s := range same {
 		t.Count += s.count()
-		t.IsAtBest = t.IsAtBest || s.endsEarly || isOneWay(s.name)
+		t.IsUpperBound = t.IsUpperBound || s.endsEarly || isOneWay(s.name)
 		// One end of a link alone does not show which of the two waited.
 		if !s.channel.isLink || s.channel.isComplete() {
 			times = append(times, j.transferTimes(s)...)

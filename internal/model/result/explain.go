@@ -60,8 +60,8 @@ type Traffic struct {
 	// are 0 if the records have no GPU times.
 	Microseconds float64 `json:"time_us"`
 	BusBandwidth float64 `json:"busbw_gbs"`
-	// IsAtBest says that the time may miss the transfer's end, so that the bandwidth is only an upper bound.
-	IsAtBest bool `json:"at_best"`
+	// IsUpperBound says that the time may miss the transfer's end, so that the bandwidth is only an upper bound.
+	IsUpperBound bool `json:"busbw_is_upper_bound"`
 }
 
 // Finding gives the cause as other commands report a fault.
