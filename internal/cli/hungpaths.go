@@ -10,6 +10,9 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/exit"
 )
 
+// leastAnswerLimit keeps a short timeout from refusing a file system that is only slow, such as an automount.
+const leastAnswerLimit = 2 * time.Second
+
 // findHungOutputs marks the outputs whose file systems do not answer. It comes before any other look at their paths,
 // since no watchdog runs yet. With no timeout, it waits for ever.
 func (in *invocation) findHungOutputs(look func(path string)) {
@@ -22,6 +25,9 @@ func (in *invocation) findHungOutputs(look func(path string)) {
 
 	// The other ranks are waiting for this one to join, so most of the timeout must be left.
 	limit := in.config.Timeout / 4
+	if limit > 0 {
+		limit = max(limit, leastAnswerLimit)
+	}
 	log := in.logger().Level(zerolog.WarnLevel)
 	answered := outfile.Ask(paths, limit, func(path string) bool {
 		warning := time.AfterFunc(outfile.WarnAfter, func() {

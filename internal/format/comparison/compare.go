@@ -110,7 +110,7 @@ func (r Rules) compare(before, after runfile.File, flaws []result.Finding) (*Com
 	c.Lines = judge(pairs, r.Tolerance)
 	c.Coverage.Compared = len(pairs)
 	for _, pair := range pairs {
-		if pair.isSpare {
+		if pair.isReused {
 			c.Coverage.Before++
 		}
 	}

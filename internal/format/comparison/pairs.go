@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/human"
@@ -18,12 +20,12 @@ type casePair struct {
 	before, after measuredCase
 	// isGuess says that the case has several groups, and that nothing shows these two to be the same one.
 	isGuess bool
-	// isSpare says that the earlier case is in another pair too.
-	isSpare bool
+	// isReused says that the earlier case is in another pair too.
+	isReused bool
 }
 
 // pairCases gives each later case that the earlier list has a partner there. The pairs are in the earlier list's order,
-// with the spare ones last.
+// with those that reuse one last.
 func pairCases(earlier, later []measuredCase) []casePair {
 	idOf := func(c measuredCase) caseID { return c.caseID }
 	groupsBefore := map[caseID][]measuredCase{}
@@ -38,7 +40,7 @@ func pairCases(earlier, later []measuredCase) []casePair {
 		}
 	}
 	position := func(pair casePair) int {
-		if pair.isSpare {
+		if pair.isReused {
 			return len(earlier) + pair.after.position
 		}
 		return pair.before.position
@@ -48,7 +50,7 @@ func pairCases(earlier, later []measuredCase) []casePair {
 }
 
 // pairGroups pairs the groups of one case by where they ran, since their numbers follow the order of hosts or runs.
-// A group that is left over is held to the first earlier one. Otherwise it could be slow and pass.
+// A group that is left over is held to an earlier one, of as many hosts if any. Otherwise it could be slow and pass.
 func pairGroups(earlier, later []measuredCase) []casePair {
 	if len(earlier) == 1 && len(later) == 1 { // The differences of the set-up name any other hosts.
 		return []casePair{{before: earlier[0], after: later[0]}}
@@ -59,11 +61,19 @@ func pairGroups(earlier, later []measuredCase) []casePair {
 	p.match(func(c measuredCase) string { return c.place.setUp }, false)
 	p.match(onlyIfUnique(hosts, earlier, later), false)
 	p.match(hosts, true)
-	p.match(func(measuredCase) string { return "any" }, true)
-	for _, after := range p.later {
-		p.pairs = append(p.pairs, casePair{before: earlier[0], after: after, isGuess: true, isSpare: true})
-	}
+	p.match(hostCount, true)
+	p.reuse(earlier, hostCount)
+	anyKey := func(measuredCase) string { return "any" }
+	p.match(anyKey, true)
+	p.reuse(earlier, anyKey)
 	return p.pairs
+}
+
+func hostCount(c measuredCase) string {
+	if c.place.hosts == "" {
+		return ""
+	}
+	return strconv.Itoa(len(strings.Fields(c.place.hosts)))
 }
 
 // pairing holds the pairs so far, and the groups that have no partner yet.
@@ -95,6 +105,21 @@ func (p *pairing) match(keyOf func(measuredCase) string, isGuess bool) {
 	}
 	p.later = left
 	p.earlier = slices.DeleteFunc(slices.Clone(p.earlier), func(c measuredCase) bool { return taken[c.position] })
+}
+
+// reuse holds each group that is left to the first earlier one with the same key, though that has a partner.
+func (p *pairing) reuse(earlier []measuredCase, keyOf func(measuredCase) string) {
+	var left []measuredCase
+	for _, after := range p.later {
+		key := keyOf(after)
+		first := slices.IndexFunc(earlier, func(before measuredCase) bool { return key != "" && keyOf(before) == key })
+		if first < 0 {
+			left = append(left, after)
+			continue
+		}
+		p.pairs = append(p.pairs, casePair{before: earlier[first], after: after, isGuess: true, isReused: true})
+	}
+	p.later = left
 }
 
 // onlyIfUnique is keyOf, but gives an empty key for one that several groups of either list have.
