@@ -31,42 +31,55 @@ func (w *wait) leads() map[*rank]time.Duration {
 		return nil
 	}
 
-	sharesAnEnd := !slices.ContainsFunc(lines, func(l *line) bool {
-		previous := l.numbered(w.sequence - 1)
-		return previous == nil || previous.Finished == 0
-	})
-	lasted := func(l *line) time.Duration {
-		if sharesAnEnd {
-			return time.Duration(l.rank.record.Seen - l.numbered(w.sequence-1).Finished)
-		}
-		quiet, _ := l.rank.quiet()
-		return quiet - l.rank.ordinaryPause()
+	previous := func(l *line) *activity.Operation { return l.numbered(w.sequence - 1) }
+	if slices.ContainsFunc(lines, func(l *line) bool { return previous(l) == nil || previous(l).Finished == 0 }) {
+		return w.leadsSinceLaunches()
 	}
+	leads := w.leadsBy(func(l *line) time.Duration { return time.Duration(l.rank.record.Seen - previous(l).Finished) })
 
-	var longest time.Duration
-	for _, l := range w.inside {
-		longest = max(longest, lasted(l))
-	}
-	leads := map[*rank]time.Duration{}
-	for _, l := range lines {
-		leads[l.rank] = longest - lasted(l)
-		if !sharesAnEnd { // Their last launches may have been an ordinary pause apart.
-			leads[l.rank] -= l.rank.ordinaryPause()
+	// Ends that are reported early were not together, so a lead must then show both ways.
+	if slices.ContainsFunc(lines, func(l *line) bool { return previous(l).EndsEarly }) {
+		for r, lead := range w.leadsSinceLaunches() {
+			leads[r] = min(leads[r], lead)
 		}
 	}
 	return leads
 }
 
-// earlyEnd is a rank that was last seen well before the others that are in a wait with it.
-type earlyEnd struct {
+// leadsSinceLaunches counts from each rank's last launch. Those may have been an ordinary pause apart.
+func (w *wait) leadsSinceLaunches() map[*rank]time.Duration {
+	leads := w.leadsBy(func(l *line) time.Duration {
+		quiet, _ := l.rank.quiet()
+		return quiet - l.rank.ordinaryPause()
+	})
+	for r := range leads {
+		leads[r] -= r.ordinaryPause()
+	}
+	return leads
+}
+
+func (w *wait) leadsBy(lasted func(*line) time.Duration) map[*rank]time.Duration {
+	var longest time.Duration
+	for _, l := range w.inside {
+		longest = max(longest, lasted(l))
+	}
+	leads := map[*rank]time.Duration{}
+	for _, l := range slices.Concat(w.inside, w.absent) {
+		leads[l.rank] = longest - lasted(l)
+	}
+	return leads
+}
+
+// earlyExit is a rank that was last seen well before the others that are in a wait with it.
+type earlyExit struct {
 	rank *rank
 	wait *wait
 	lead time.Duration
 }
 
-// findEarlyEnds gives them with the longest lead first.
-func (j *job) findEarlyEnds() []earlyEnd {
-	var ends []earlyEnd
+// findEarlyExits gives them with the longest lead first.
+func (j *job) findEarlyExits() []earlyExit {
+	var ends []earlyExit
 	for _, w := range j.waits {
 		if w.explained {
 			continue
@@ -81,27 +94,27 @@ func (j *job) findEarlyEnds() []earlyEnd {
 			quiet, _ := l.rank.quiet()
 			waitedFirst := len(l.rank.waits) > 0 && quiet > leads[l.rank] && j.standsStill(l.rank)
 			if leads[l.rank] >= least && !waitedFirst {
-				ends = append(ends, earlyEnd{rank: l.rank, wait: w, lead: leads[l.rank]})
+				ends = append(ends, earlyExit{rank: l.rank, wait: w, lead: leads[l.rank]})
 			}
 		}
 	}
-	slices.SortStableFunc(ends, func(a, b earlyEnd) int { return cmp.Compare(b.lead, a.lead) })
+	slices.SortStableFunc(ends, func(a, b earlyExit) int { return cmp.Compare(b.lead, a.lead) })
 	return ends
 }
 
 // blameEndedRanks blames the ranks that ended, or froze, while others went on waiting for them.
 func (j *job) blameEndedRanks() {
-	ends := j.findEarlyEnds()
+	ends := j.findEarlyExits()
 	for _, end := range ends {
 		if end.rank.explained || end.wait.explained {
 			continue
 		}
 
 		// A launcher ends a host's other ranks once one has gone, and there they do share a clock.
-		neighbours := slices.DeleteFunc(slices.Clone(ends), func(other earlyEnd) bool {
+		neighbours := slices.DeleteFunc(slices.Clone(ends), func(other earlyExit) bool {
 			return other.rank.record.Host != end.rank.record.Host || other.rank.explained
 		})
-		first := slices.MinFunc(neighbours, func(a, b earlyEnd) int {
+		first := slices.MinFunc(neighbours, func(a, b earlyExit) int {
 			return cmp.Compare(a.rank.record.Seen, b.rank.record.Seen)
 		})
 		var culprits, followers []*rank
@@ -125,7 +138,7 @@ func (j *job) blameEndedRanks() {
 	}
 }
 
-func (e earlyEnd) cause(culprits []*rank) result.Cause {
+func (e earlyExit) cause(culprits []*rank) result.Cause {
 	verb, fix := "died", endedFix
 	switch e.rank.record.Life {
 	case activity.Exited:
