@@ -67,7 +67,7 @@ var h100Jobs = map[string]struct {
 		"rec": ofRank1("never_joined", "never joined all_reduce 11", "Rank 3 launched",
 			"ranks 0, 2 waited for ranks 1, 3 in all_reduce 37"),
 		"dumps": ofRank1("never_joined", "never joined all_reduce 11 of group 1 (pair)", "Rank 3 launched",
-			"ranks 0, 2 waited for ranks 1, 3 in all_reduce 37 of group 0"),
+			"ranks 0, 2 waited for ranks 1, 3 in all_reduce 37 of group 0", "train_step at train.py:87"),
 		"job.log": ofRank1("never_joined", "Rank 1 had not launched that far",
 			"Rank 3 waited in all_reduce 11 of group 1 (pair)"),
 		".": ofRank1("never_joined", "rank 1 on vm never joined all_reduce 11 of group 1 (pair)", "In turn"),

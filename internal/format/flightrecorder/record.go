@@ -83,18 +83,19 @@ func (d *dump) isActiveOnly() bool {
 	return !slices.ContainsFunc(d.entries, func(e entry) bool { return e.state == "completed" })
 }
 
-// finishOperations ties the operations to the group at an index, and gives the unfinished and the last their stacks.
+// finishOperations ties the operations to the group at an index, and gives stacks to the unfinished, and to the last
+// that has one.
 func (h *history) finishOperations(index int) {
-	isLast := true
+	hasStack := false
 	for _, s := range slices.Backward(h.steps) {
 		if !s.isKept {
 			continue
 		}
 		s.operation.Group = int32(index)
-		if (isLast || s.operation.State != activity.Completed) && s.frames != nil {
+		if (!hasStack || s.operation.State != activity.Completed) && s.frames != nil {
 			s.operation.Stack = sharedStack(s.frames())
 		}
-		isLast = false
+		hasStack = hasStack || s.operation.Stack != nil
 	}
 }
 

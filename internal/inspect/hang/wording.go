@@ -132,9 +132,12 @@ func (r *rank) describeLastOperation() string {
 	return text + "."
 }
 
+// lastFrames passes over the operations that have none, such as DDP's, which autograd's own thread launches.
 func (r *rank) lastFrames() []result.Frame {
-	if n := len(r.record.Operations); n > 0 {
-		return framesOf(&r.record.Operations[n-1])
+	for i := len(r.record.Operations) - 1; i >= 0; i-- {
+		if frames := framesOf(&r.record.Operations[i]); frames != nil {
+			return frames
+		}
 	}
 	return nil
 }

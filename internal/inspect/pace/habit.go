@@ -85,7 +85,7 @@ func (w window) blocks(steps []step) []step {
 		mean.transfers += share * s.transfers
 		mean.waits += share * s.waits
 		mean.shortest += share * s.shortest
-		mean.tails += share * s.tails
+		mean.unseenTurns += share * s.unseenTurns
 	}
 	return means
 }

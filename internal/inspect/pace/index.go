@@ -31,6 +31,8 @@ type process struct {
 	kinds             []kind
 	kindOf, meetingOf []int32
 	steps             []step
+	// turns has how long each operation waited for a shared GPU.
+	turns []time.Duration
 	// hasStarts says that the steps were timed by the GPU, and not by the launches.
 	hasStarts bool
 }
@@ -115,8 +117,10 @@ type meeting struct {
 	sequence int64
 	// shortest is the time of the rank that came last, among the timed ones.
 	shortest time.Duration
-	timed    int
-	signs    signs
+	// quickestTurn is the shortest wait of any of them for a shared GPU.
+	quickestTurn time.Duration
+	timed        int
+	signs        signs
 }
 
 func isTimed(op *activity.Operation) bool { return op.State == activity.Completed && op.Duration > 0 }
@@ -274,6 +278,9 @@ func (j *job) timeMeetings() {
 			m := &j.meetings[at]
 			if m.timed == 0 || op.Duration < m.shortest {
 				m.shortest = op.Duration
+			}
+			if p.sharesGPU && (m.timed == 0 || p.turns[i] < m.quickestTurn) {
+				m.quickestTurn = p.turns[i]
 			}
 			m.timed++
 		}

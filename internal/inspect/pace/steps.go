@@ -21,9 +21,8 @@ type step struct {
 	waits, shortest float64
 	// firstWaits has only those of the collectives that follow one that blocks.
 	firstWaits float64
-	// tails is how long the results of trees may have taken, unseen, to reach a process on a shared GPU. Each hop
-	// there waits for a turn, and the way down is as long as the way up.
-	tails float64
+	// unseenTurns is how much of its own work may only be waits for a shared GPU.
+	unseenTurns float64
 }
 
 func lengthOf(s step) float64 { return s.length }

@@ -52,8 +52,8 @@ func (j *job) stragglers(sets [][]*process) (causes []result.Cause) {
 func latestOf(habits []habit, usual habit, noise float64) (late []habit) {
 	ownInGroup := ownInWideGroups(habits)
 	for _, h := range habits {
-		tails := middleMean(h.latest, func(s step) float64 { return s.tails })
-		least := max(leastExcess(usual.length, noise, len(h.latest)), tails)
+		turns := middleMean(h.latest, func(s step) float64 { return s.unseenTurns })
+		least := max(leastExcess(usual.length, noise, len(h.latest)), turns)
 		isLate := h.lateness(usual) >= least && h.cost(usual) >= leastCost*usual.length
 		// The groups of a set may differ as wholes, as by the speed of their links, with none of their members late.
 		isLikeGroup := slices.ContainsFunc(h.groups, func(g *group) bool {

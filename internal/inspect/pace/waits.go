@@ -103,9 +103,7 @@ func (j *job) addWaits(p *process) {
 	p.eachCollective(func(s *step, i int, group int32, nth int) {
 		shortest := j.shortest(p, i)
 		s.shortest += shortest.Seconds()
-		if p.sharesGPU && p.Operations[i].EndsEarly {
-			s.tails += shortest.Seconds()
-		}
+		s.unseenTurns += j.unseenTurns(p, i).Seconds()
 		wait := p.Operations[i].Duration - shortest
 		if hasBlocked[group] {
 			s.firstWaits += wait.Seconds()

@@ -157,7 +157,7 @@ type Operation struct {
 	Duration time.Duration
 
 	// Stack is the program's frames at the launch, innermost first, or nil. Readers keep it only for the operations
-	// that are unfinished or last in their group.
+	// that are unfinished, and for the last of each group that has one.
 	Stack *[]result.Frame
 
 	// Group is an index into the record's Groups.

@@ -85,7 +85,7 @@ def train_step(model, optimizer, batch, pair, fault):
     if pair is not None:
         average(loss, 256, device, pair)
     average(loss, 1 << 20 if fault == "mismatch" else 1024, device)
-    return average(loss, 1, device)  # From 4 ranks on, NCCL takes a tree for this.
+    return average(loss, 1, device)  # NCCL may take a tree for one this small.
 
 
 def shorten_timeouts(seconds, groups):
