@@ -170,7 +170,9 @@ func TestTheLateRankOfARealJobIsNamedAndNoOther(t *testing.T) {
 		},
 	}
 	const late = "error straggler [1]"
-	for name, want := range map[string]string{"late": late, "healthy": "", "mps-tree-late": late, "mps-tree-healthy": ""} {
+	for name, want := range map[string]string{
+		"late": late, "late-3": late, "healthy": "", "mps-tree-late": late, "mps-tree-healthy": "",
+	} {
 		folder := unpack(t, name)
 		for way, change := range ways {
 			if way != "as recorded" && !strings.HasPrefix(name, "mps") {

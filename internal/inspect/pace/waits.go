@@ -13,6 +13,8 @@ const backToBack = 50 * time.Microsecond
 type signs struct {
 	// overlapped counts the times, among those seen, that the next operation was ready before this one ended.
 	seen, overlapped int
+	// queued counts those of them in which it was of the same group, and began as this one ended.
+	queued int
 	// votes gains up to 1 for each step in which the end was the steadier, and loses as much for the start.
 	votes float64
 }
@@ -24,6 +26,10 @@ func (s *signs) add(more signs) {
 }
 
 func (s signs) rests() bool { return 4*s.overlapped <= s.seen }
+
+// isBacklog reports whether every rank had the next collective queued behind this one. A wait there is then no echo
+// of a delay, but comes from the ranks' leaving this one at different times.
+func (s signs) isBacklog() bool { return s.seen > 0 && s.queued == s.seen }
 
 func (s signs) blocks() bool { return s.rests() && s.votes > 0 }
 
@@ -67,6 +73,9 @@ func (j *job) observeBlocking(p *process) {
 		fromEnd := fromStart - op.Duration
 		s := &j.meetings[p.meetingOf[i]].signs
 		s.seen++
+		if next.Group == group && fromEnd.Abs() < backToBack {
+			s.queued++
+		}
 		if fromEnd < 0 || next.Group == group && fromEnd < backToBack {
 			s.overlapped++
 			return
@@ -99,6 +108,7 @@ func (j *job) addWaits(p *process) {
 	}
 
 	longest := make([]time.Duration, len(slots))
+	carried := make([]time.Duration, len(slots))
 	hasBlocked := make([]bool, len(slots))
 	p.eachCollective(func(s *step, i int, group int32, nth int) {
 		shortest := j.shortest(p, i)
@@ -108,11 +118,17 @@ func (j *job) addWaits(p *process) {
 		if hasBlocked[group] {
 			s.firstWaits += wait.Seconds()
 		}
+		wait += carried[group]
+		carried[group] = 0
+		if j.meetings[p.meetingOf[i]].signs.isBacklog() {
+			carried[group] = wait
+		}
 		longest[group] = max(longest[group], wait)
 		hasBlocked[group] = slots[group][nth].blocks() || nth == presumed[group]
 		if hasBlocked[group] {
 			s.waits += longest[group].Seconds()
 			longest[group] = 0
+			carried[group] = 0
 		}
 	})
 }
