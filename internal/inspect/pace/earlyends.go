@@ -3,6 +3,7 @@ package pace
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -13,8 +14,14 @@ import (
 // work. Such an operation lasts at least until the latest end that any of its ranks reported. To compare those ends,
 // the clocks of a group's GPUs are set by each other.
 
-// timeToDriftOneUnit bounds how fast two clocks drift apart: by 100 parts in a million.
-const timeToDriftOneUnit = 10_000
+// These are what a sample is taken to lose in precision, as a share of its distance in time.
+const (
+	// clockDrift bounds how fast two clocks drift apart.
+	clockDrift = 1e-4
+	// anchorAging is far more, so that each step has its own anchor. The chance error of one that served them all
+	// would make some rank seem late in every step.
+	anchorAging = 0.02
+)
 
 // part is one member's share of a meeting. Its times are nanoseconds by that member's GPU.
 type part struct {
@@ -96,7 +103,7 @@ func alignByHost(byMember [][]*part) {
 			times[i] = p.end()
 			offsets[i] = p.Finished - p.end()
 		}
-		for i, best := range leastNearby(times, offsets) {
+		for i, best := range leastNearby(times, offsets, clockDrift) {
 			parts[i].offset = offsets[best]
 		}
 	}
@@ -151,7 +158,7 @@ func alignByMeetings(meetings [][]*part, members int) bool {
 		doubts[i] = a.doubt
 	}
 
-	firmest := leastNearby(times, doubts)
+	firmest := leastNearby(times, doubts, anchorAging)
 	for _, parts := range meetings {
 		next, _ := slices.BinarySearchFunc(anchors, parts[0], func(a anchor, p *part) int {
 			return cmp.Compare(a.seen[p.member], p.GPUStart)
@@ -164,12 +171,12 @@ func alignByMeetings(meetings [][]*part, members int) bool {
 	return true
 }
 
-// leastNearby gives, for each of the ascending times, the index of the value that is least once the drift since its
-// own time is added.
-func leastNearby(times, values []int64) []int {
+// leastNearby gives, for each of the ascending times, the index of the value that is least once a share of its
+// distance in time is added.
+func leastNearby(times, values []int64, share float64) []int {
 	best := make([]int, len(times))
 	consider := func(i, rival int) {
-		cost := func(n int) int64 { return values[n] + max(times[i]-times[n], times[n]-times[i])/timeToDriftOneUnit }
+		cost := func(n int) int64 { return values[n] + int64(share*math.Abs(float64(times[i]-times[n]))) }
 		if cost(rival) < cost(best[i]) {
 			best[i] = rival
 		}
