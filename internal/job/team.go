@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/model/exit"
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/transport"
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
@@ -101,7 +101,7 @@ func (j *Job) allArrive(ctx context.Context) bool {
 
 // tellWhoIsAbsent is called by the first of present. It names the absent because they are usually few.
 func (j *Job) tellWhoIsAbsent(members, present []int) error {
-	text, err := json.Marshal(exchange.Ranks(without(members, present)))
+	text, err := json.Marshal(exchange.Ranks(grouping.Without(members, present)))
 	if err != nil {
 		return fmt.Errorf("listing the absent: %w", err)
 	}
@@ -118,7 +118,7 @@ func (j *Job) hearWhoIsAbsent(ctx context.Context, members []int) (present []int
 		var absent exchange.Ranks
 		message, err := j.transport.Receive(ctx, transport.AnyRank, j.epochTag(absentID))
 		if err == nil && json.Unmarshal(message.Data, &absent) == nil {
-			return without(members, absent), true
+			return grouping.Without(members, absent), true
 		}
 		time.Sleep(retryAfter) // An error with one rank must not hide the others.
 	}
@@ -133,12 +133,4 @@ func (j *Job) tell(member int, id uint64, data []byte) {
 // epochTag keeps a late message to an earlier team from being taken for one to this team.
 func (j *Job) epochTag(id uint64) transport.Tag {
 	return transport.Tag{Kind: transport.Control, ID: id + uint64(j.epoch)}
-}
-
-// without lists the members that are not among some, a sorted list.
-func without(members, some []int) []int {
-	return slices.DeleteFunc(slices.Clone(members), func(member int) bool {
-		_, found := slices.BinarySearch(some, member)
-		return found
-	})
 }

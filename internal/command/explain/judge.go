@@ -58,10 +58,10 @@ func judgeChosen(
 	o.notes = append(o.notes, verdict.Notes...)
 
 	if timed := firstNonEmpty(recordings, dumps); timed != nil {
-		slow, notes := pace.Judge(timed)
-		causes = append(causes, slow...)
-		o.notes = append(o.notes, notes...)
-		o.explanation.Traffic = pace.Traffic(timed)
+		slow := pace.Judge(timed)
+		causes = append(causes, slow.Causes...)
+		o.notes = append(o.notes, slow.Notes...)
+		o.explanation.Traffic = slow.Traffic
 	}
 	if len(causes) == 0 {
 		causes = o.doubtCoverage(in.unusable)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ncclrun/ncclrun/internal/inspect/hang"
 	"github.com/ncclrun/ncclrun/internal/inspect/joblog"
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
@@ -62,8 +63,5 @@ func supported(cause, other result.Cause) result.Cause {
 func othersAmong(culprits []int, lists ...[]int) []int {
 	ranks := slices.Concat(lists...)
 	slices.Sort(ranks)
-	return slices.DeleteFunc(slices.Compact(ranks), func(rank int) bool {
-		_, isCulprit := slices.BinarySearch(culprits, rank)
-		return isCulprit
-	})
+	return grouping.Without(slices.Compact(ranks), culprits)
 }

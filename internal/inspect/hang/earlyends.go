@@ -18,12 +18,15 @@ func (j *job) reopenEarlyEnds() {
 			continue
 		}
 		last := c.finishedByAll()
-		switch since := c.sinceEarlyEnd(last); {
-		case since < proven && disagree(c.callsAt(last)), since < ranElsewhere && anyWaits && len(c.lines) < c.places():
+		since := c.sinceEarlyEnd(last)
+		callsDiffer := since < proven && disagree(c.callsAt(last))
+		mayLackARank := since < ranElsewhere && anyWaits && len(c.lines) < c.places()
+		switch {
+		case callsDiffer || mayLackARank:
 			c.reopenIfEarly(last)
 		case since == onlyQueued:
 			blocked = append(blocked, c)
-		default:
+		default: // All are past that one, but some rank has not finished the next.
 			c.reopenIfEarly(last + 1)
 		}
 	}

@@ -117,7 +117,7 @@ func (g *group) behind(waited []int) []int {
 			ranks = append(ranks, rank)
 		}
 	}
-	return without(ranks, waited)
+	return grouping.Without(ranks, waited)
 }
 
 // describe says in a few sentences who waited in what.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -145,7 +146,7 @@ func (f *failure) explainVictims(account *Account) {
 // unknown, any rank that only exited may be one.
 func (f *failure) sufferers(culprits []int) []int {
 	suffered := func(e *event) bool { return e.failed() && (e.kind != exited || len(culprits) > 0) }
-	return without(ranksOf(where(f.events, suffered)), culprits)
+	return grouping.Without(ranksOf(where(f.events, suffered)), culprits)
 }
 
 // noteRestart says where torchrun did not end as it does when it gives up.

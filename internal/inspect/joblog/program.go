@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ncclrun/ncclrun/internal/inspect/nccllog/hint"
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
@@ -45,7 +46,7 @@ func (f *failure) programCause(first *event) result.Cause {
 	}
 
 	others := where(f.origins, func(e *event) bool {
-		return e.isMessage() && e.rank != unknown && len(without([]int{e.rank}, cause.Ranks)) > 0
+		return e.isMessage() && e.rank != unknown && len(grouping.Without([]int{e.rank}, cause.Ranks)) > 0
 	})
 	if len(others) > 0 {
 		cause.Evidence = append(cause.Evidence, sentence(who(others)+" had other errors, as at "+others[0].position()))

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 )
 
@@ -168,7 +169,8 @@ func FuzzJudge(f *testing.F) {
 			}
 		}
 		for _, cause := range a.Causes {
-			if !slices.IsSorted(cause.Ranks) || len(without(cause.Waiting, cause.Ranks)) != len(cause.Waiting) {
+			victims := grouping.Without(cause.Waiting, cause.Ranks)
+			if !slices.IsSorted(cause.Ranks) || len(victims) != len(cause.Waiting) {
 				t.Errorf("the ranks %v and the waiting ranks %v are not sorted and apart", cause.Ranks, cause.Waiting)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/model/activity"
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 )
 
 // records gives what the watchdogs say of each rank, or nil where a judge of waits could be misled by them.
@@ -15,7 +16,7 @@ func (f *failure) records(groups []*group, waited []int) []*activity.Record {
 	if g == nil {
 		return nil
 	}
-	elsewhere := without(waited, ranksOf(g.failures))
+	elsewhere := grouping.Without(waited, ranksOf(g.failures))
 
 	members := f.ranksOtherThan(nil)
 	timeouts := map[int]*work{}
@@ -26,7 +27,7 @@ func (f *failure) records(groups []*group, waited []int) []*activity.Record {
 	}
 
 	var records []*activity.Record
-	for _, rank := range without(members, elsewhere) {
+	for _, rank := range grouping.Without(members, elsewhere) {
 		e := g.counts[rank]
 		if e == nil {
 			continue

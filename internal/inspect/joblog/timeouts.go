@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/inspect/nccllog/hint"
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -76,7 +77,7 @@ func (f *failure) ranksOtherThan(ranks []int) []int {
 	for rank := range all {
 		all[rank] = rank
 	}
-	return without(all, ranks)
+	return grouping.Without(all, ranks)
 }
 
 // clue gives an event that may have made the job stand still, but that is not known to have.

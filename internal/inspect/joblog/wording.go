@@ -27,14 +27,6 @@ func hostsOf(events []*event) []string {
 	return grouping.Names(events, func(e *event) string { return e.host })
 }
 
-// without leaves some sorted ranks out of others.
-func without(ranks, excluded []int) []int {
-	return slices.DeleteFunc(slices.Clone(ranks), func(rank int) bool {
-		_, found := slices.BinarySearch(excluded, rank)
-		return found
-	})
-}
-
 // who names the processes of some events as well as the logs allow, as in "rank 3 on node2".
 func who(events []*event) string {
 	name := "a process"

@@ -43,7 +43,8 @@ func (j *job) absentStraggler(sets [][]*process) []result.Cause {
 		return slices.DeleteFunc(slices.Clone(groups), func(d delayedGroup) bool { return !d.holds(rank) })
 	}
 	fullest := slices.MinFunc(clearly, func(a, b delayedGroup) int { return a.absent() - b.absent() })
-	suspects := slices.DeleteFunc(without(fullest.ranks(), ranksOf(j.processes)), func(rank int) bool {
+	unrecorded := grouping.Without(fullest.ranks(), ranksOf(j.processes))
+	suspects := slices.DeleteFunc(unrecorded, func(rank int) bool {
 		return len(holding(clearly, rank)) < len(clearly) || len(holding(delayed, rank)) < 2
 	})
 	if len(suspects) != 1 {

@@ -59,14 +59,6 @@ func hostsOf(processes []*process) []string {
 	return grouping.Names(processes, func(p *process) string { return p.Host })
 }
 
-// without gives the ranks that are not among the sorted others.
-func without(ranks, others []int) []int {
-	return slices.DeleteFunc(ranks, func(rank int) bool {
-		_, found := slices.BinarySearch(others, rank)
-		return found
-	})
-}
-
 // title names a group in a sentence.
 func (g *group) title() string {
 	if g.description == "" {

@@ -19,16 +19,33 @@ const (
 	SlowTransfer = "slow_transfer"
 )
 
+// Verdict is what the records show of a job's pace.
+type Verdict struct {
+	Causes []result.Cause
+	// Notes are whole sentences about what could not be judged.
+	Notes   []string
+	Traffic []result.Traffic
+}
+
 // Judge takes the records of one job from one source, with at most one for each process. Each has its Rank.
-// The notes are whole sentences about what could not be judged.
-func Judge(records []*activity.Record) (causes []result.Cause, notes []string) {
-	if !slices.ContainsFunc(records, hasOperations) {
-		return nil, nil
+func Judge(records []*activity.Record) Verdict {
+	j := index(records, nil)
+	verdict := Verdict{Traffic: j.traffic()}
+	switch {
+	case !slices.ContainsFunc(records, hasOperations):
+	case !slices.ContainsFunc(records, hasDurations):
+		verdict.Notes = []string{noTimesNote(records[0].Source)}
+	default:
+		// The traffic keeps the GPUs' own times, so only a job that shares one is indexed again.
+		if shared := sharedGPUs(records); len(shared) > 0 {
+			j = index(records, shared)
+		}
+		verdict.Causes, verdict.Notes = j.findCauses()
 	}
-	if !slices.ContainsFunc(records, hasDurations) {
-		return nil, []string{noTimesNote(records[0].Source)}
-	}
-	j := index(records, sharedGPUs(records))
+	return verdict
+}
+
+func (j *job) findCauses() (causes []result.Cause, notes []string) {
 	j.timeSteps()
 	sets := j.replicaSets()
 

@@ -18,9 +18,16 @@ import (
 	"github.com/ncclrun/ncclrun/internal/testutil/simjob"
 )
 
+func causesAndNotes(records []*activity.Record) ([]result.Cause, []string) {
+	verdict := Judge(records)
+	return verdict.Causes, verdict.Notes
+}
+
+func trafficOf(records []*activity.Record) []result.Traffic { return Judge(records).Traffic }
+
 func onlyCause(t *testing.T, records []*activity.Record, kind string) result.Cause {
 	t.Helper()
-	causes, notes := Judge(records)
+	causes, notes := causesAndNotes(records)
 	if len(causes) != 1 || causes[0].Kind != kind {
 		t.Fatalf("want one %s, got %q with the notes %q", kind, summaries(causes), notes)
 	}
@@ -77,7 +84,7 @@ func TestPlainDDPOnASharedGPU(t *testing.T) {
 		if math.Abs(cause.LostSeconds-0.003) > 0.0005 || math.Abs(cause.StepSeconds-0.030) > 0.002 {
 			t.Errorf("it costs %g s of %g, not 3 ms of about 30", cause.LostSeconds, cause.StepSeconds)
 		}
-		if causes, _ := Judge(sharedGPU(seed, ranks, -1)); causes != nil {
+		if causes, _ := causesAndNotes(sharedGPU(seed, ranks, -1)); causes != nil {
 			t.Errorf("with no rank late: %q", summaries(causes))
 		}
 	}
@@ -159,7 +166,7 @@ func TestACheckpointIsAtMostAWarningWithItsMeanCost(t *testing.T) {
 		math.Abs(cause.StepSeconds-0.22) > 0.005 {
 		t.Errorf("it costs 20 ms of 220, but the cause is %+v", cause)
 	}
-	if causes, _ := Judge(checkpointed(100 * time.Millisecond)); causes != nil {
+	if causes, _ := causesAndNotes(checkpointed(100 * time.Millisecond)); causes != nil {
 		t.Errorf("for a cost of 0.5%%: %q", summaries(causes))
 	}
 }
@@ -167,11 +174,11 @@ func TestACheckpointIsAtMostAWarningWithItsMeanCost(t *testing.T) {
 func TestEarlyEndsAreCorrectedOnlyInACopy(t *testing.T) {
 	config := simjob.Config{Fault: simjob.SlowTransfer, Layout: simjob.Layout{Data: 32}, Midway: true, Trees: true}
 	records, _ := simjob.Run(config)
-	causes, notes := Judge(records)
+	causes, notes := causesAndNotes(records)
 	if len(causes) > 0 || !strings.Contains(strings.Join(notes, " "), "no slow transfer was looked for") {
 		t.Errorf("a tree's times gave %q, with the notes %q", summaries(causes), notes)
 	}
-	if traffic := Traffic(records); !traffic[0].IsUpperBound {
+	if traffic := trafficOf(records); !traffic[0].IsUpperBound {
 		t.Errorf("a tree's bandwidth is given as exact: %+v", traffic[0])
 	}
 	if untouched, _ := simjob.Run(config); !cmp.Equal(records, untouched) {
@@ -226,7 +233,7 @@ func TestTheBucketsOfOneGroupAreNotComparedWithEachOther(t *testing.T) {
 			record.Operations[i].Duration /= 3
 		}
 	}
-	if causes, _ := Judge(records); causes != nil {
+	if causes, _ := causesAndNotes(records); causes != nil {
 		t.Errorf("the last bucket is only faster, but: %q", summaries(causes))
 	}
 }
@@ -242,7 +249,8 @@ func TestNotesSayWhatWasNotJudged(t *testing.T) {
 	} {
 		config.Fault = simjob.Straggler
 		records, _ := simjob.Run(config)
-		if causes, notes := Judge(records); causes != nil || len(notes) != 1 || !strings.Contains(notes[0], want) {
+		causes, notes := causesAndNotes(records)
+		if causes != nil || len(notes) != 1 || !strings.Contains(notes[0], want) {
 			t.Errorf("want only a note with %q, got %q and %q", want, summaries(causes), notes)
 		}
 	}
@@ -251,7 +259,7 @@ func TestNotesSayWhatWasNotJudged(t *testing.T) {
 func TestARingOfUnderAStepAccusesNoOne(t *testing.T) {
 	for seed := range uint64(20) {
 		records, _ := simjob.Run(simjob.Config{Seed: seed, Layout: simjob.Layout{Data: 4, Sharded: true}, Ring: 12})
-		if causes, _ := Judge(records); causes != nil {
+		if causes, _ := causesAndNotes(records); causes != nil {
 			t.Errorf("seed %d: %q", seed, summaries(causes))
 		}
 	}
@@ -273,7 +281,7 @@ func drawJob(t *rapid.T) []*activity.Record {
 func TestTheVerdictDependsOnNoClockAndNoOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		records := drawJob(t)
-		before, _ := Judge(records)
+		before, _ := causesAndNotes(records)
 		for _, record := range records {
 			shift := rapid.Int64Range(0, int64(time.Hour)).Draw(t, "shift")
 			for i := range record.Operations {
@@ -285,7 +293,7 @@ func TestTheVerdictDependsOnNoClockAndNoOrder(t *testing.T) {
 			}
 		}
 		slices.Reverse(records)
-		if after, _ := Judge(records); !slices.Equal(summaries(before), summaries(after)) {
+		if after, _ := causesAndNotes(records); !slices.Equal(summaries(before), summaries(after)) {
 			t.Fatalf("%q became %q", summaries(before), summaries(after))
 		}
 	})
@@ -305,8 +313,8 @@ func TestOddValuesGiveFiguresThatCanBeWritten(t *testing.T) {
 				}
 			}
 		}
-		causes, _ := Judge(records)
-		if _, err := json.Marshal(result.Explanation{Causes: causes, Traffic: Traffic(records)}); err != nil {
+		causes, _ := causesAndNotes(records)
+		if _, err := json.Marshal(result.Explanation{Causes: causes, Traffic: trafficOf(records)}); err != nil {
 			t.Fatal(err)
 		}
 	})
@@ -344,7 +352,7 @@ func TestTrafficCountsEachOperationOnce(t *testing.T) {
 		return ops
 	}
 	place := func(place int) []activity.Group { return []activity.Group{{Name: "a", Size: 4, Place: place}} }
-	got := Traffic([]*activity.Record{
+	got := trafficOf([]*activity.Record{
 		{Rank: 0, Groups: place(0), Operations: operations(activity.Send, 1, 100, 900, 700)},
 		{Rank: 1, Groups: place(1), Operations: operations(activity.Receive, 0, 500, 200, 100)},
 	})

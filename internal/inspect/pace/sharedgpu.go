@@ -8,10 +8,12 @@ import (
 
 // sharedGPUs gives the GPUs that several of the records' processes use.
 func sharedGPUs(records []*activity.Record) map[string]bool {
-	shared := map[string]bool{}
+	used, shared := map[string]bool{}, map[string]bool{}
 	for _, r := range records {
-		_, isUsed := shared[r.GPU]
-		shared[r.GPU] = isUsed && r.GPU != ""
+		if r.GPU != "" && used[r.GPU] {
+			shared[r.GPU] = true
+		}
+		used[r.GPU] = true
 	}
 	return shared
 }

@@ -187,7 +187,7 @@ func TestSimulatedJobs(t *testing.T) {
 			for run := range *simulatedRuns {
 				config := r.draw(run)
 				records, truth := simjob.Run(config)
-				causes, notes := Judge(records)
+				causes, notes := causesAndNotes(records)
 				if isMiss := all.add(config, truth, causes); isMiss && *showMisses {
 					t.Logf("run %d: %+v\nrank %d on %s costs %v of %v\n%v %q",
 						run, config, truth.Culprit, truth.Host, truth.Lost, truth.Step, summaries(causes), notes)

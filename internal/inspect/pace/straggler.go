@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -128,7 +129,7 @@ func (j *job) blameLateness(ranks []int, hosts []string, length, lost float64) r
 			who, formatSeconds(lost), formatSeconds(length), human.Percent(lost/length)),
 		Ranks:       ranks,
 		RanOn:       hosts,
-		Waiting:     without(ranksOf(j.processes), ranks),
+		Waiting:     grouping.Without(ranksOf(j.processes), ranks),
 		StepSeconds: length,
 		LostSeconds: lost,
 		Fix: "Look there for slow data loading, extra work or a busy CPU. " +

@@ -10,15 +10,14 @@ import (
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
-// Traffic sums up a job's operations by communicator, collective and size, with the most bytes first. A send and its
+// traffic sums up a job's operations by communicator, collective and size, with the most bytes first. A send and its
 // receive are one "sendrecv". Bytes is -1 where the size is unknown.
-func Traffic(records []*activity.Record) []result.Traffic {
+func (j *job) traffic() []result.Traffic {
 	type row struct {
 		group *group
 		name  string
 		bytes int64
 	}
-	j := index(records, nil)
 	traffic := []result.Traffic{}
 	for _, same := range grouping.By(j.series, func(s *series) row { return row{s.channel.group, s.name, s.bytes} }) {
 		traffic = append(traffic, j.sumUp(same))

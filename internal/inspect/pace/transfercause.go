@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ncclrun/ncclrun/internal/model/grouping"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
@@ -53,7 +54,7 @@ func (j *job) slowTransfer(slow []slowChannel) result.Cause {
 		cause.Fix = "Run ncclrun check on that host, with a few good ones."
 		cause.Action = result.Inspect
 	}
-	cause.Waiting = without(ranksOf(ends), cause.Ranks)
+	cause.Waiting = grouping.Without(ranksOf(ends), cause.Ranks)
 	return cause
 }
 

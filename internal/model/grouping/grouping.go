@@ -41,3 +41,11 @@ func Names[V any](values []V, nameOf func(V) string) []string {
 	slices.Sort(names)
 	return slices.Compact(names)
 }
+
+// Without gives a copy of the ranks that leaves out the excluded ones, which must be sorted.
+func Without(ranks, excluded []int) []int {
+	return slices.DeleteFunc(slices.Clone(ranks), func(rank int) bool {
+		_, found := slices.BinarySearch(excluded, rank)
+		return found
+	})
+}
