@@ -22,6 +22,10 @@ const (
 	dropInFormat = "nccl-tests"
 )
 
+var commonBenchmarkFlags = []string{
+	"minbytes", "maxbytes", "stepfactor", "datatype", "op", "iters", "ngpus", "json", "backend",
+}
+
 func benchmarkCommand() subcommand {
 	return subcommand{
 		operands: "[COLLECTIVE,...|all]",
@@ -37,6 +41,7 @@ func benchmarkCommand() subcommand {
 			"ncclrun all_gather,reduce_scatter -g 8 -d bfloat16",
 			"mpirun -np 2 ncclrun --backend host",
 		},
+		common: commonBenchmarkFlags,
 		define: func(in *invocation) prepareFunc { return defineBenchmark(in, "", plan.AllReduce) },
 	}
 }
@@ -49,6 +54,7 @@ func aliasCommand(program string, collective plan.Collective) subcommand {
 		about: "This is ncclrun with the options, output and exit codes of nccl-tests. " +
 			"As there, words that are not options are ignored. See ncclrun --help for the other commands.",
 		examples: []string{"mpirun -np 8 " + program + " -b 8 -e 8G -f 2"},
+		common:   commonBenchmarkFlags,
 		define:   func(in *invocation) prepareFunc { return defineBenchmark(in, program, collective) },
 	}
 }

@@ -25,6 +25,7 @@ func checkCommand() subcommand {
 			"mpirun -np 16 ncclrun check --min-busbw 40 --json check.json",
 			"srun ncclrun check --topology /etc/slurm/topology.conf --oversubscription 2:1",
 		},
+		common: []string{"expect", "json"},
 		define: defineCheck,
 	}
 }

@@ -31,6 +31,8 @@ type subcommand struct {
 	summary  string
 	about    string
 	examples []string
+	// common names the flags that come first in the help, although flagHeadings has a place for them.
+	common []string
 
 	// alone says that the subcommand runs in one process, without MPI.
 	alone bool

@@ -24,6 +24,7 @@ func compareCommand() subcommand {
 			"ncclrun compare all_reduce_perf.log run.json --tolerance 3%",
 			"ncclrun compare --history nightly/ tonight.json --exclude-file bad-hosts",
 		},
+		common: []string{"tolerance"},
 		alone:  true,
 		define: defineCompare,
 	}

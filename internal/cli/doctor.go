@@ -14,6 +14,7 @@ func doctorCommand() subcommand {
 			"ncclrun doctor",
 			"srun --mpi=pmix --ntasks-per-node=1 ncclrun doctor",
 		},
+		common: []string{"expect", "json"},
 		define: defineDoctor,
 	}
 }

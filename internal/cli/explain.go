@@ -21,6 +21,7 @@ func explainCommand() subcommand {
 			"ncclrun explain ~/.cache/torch slurm-4711.out",
 			"srun --overlap --jobid 4711 --ntasks-per-node=1 ncclrun explain --watch",
 		},
+		common: []string{"json"},
 		alone:  true,
 		define: defineExplain,
 	}

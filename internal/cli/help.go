@@ -47,8 +47,11 @@ func writeHelp(out io.Writer, c subcommand, flags *pflag.FlagSet) {
 			fmt.Fprintf(out, "  %-11s %s\n", other.name, other.summary)
 		}
 	}
+	for _, group := range c.groupFlags(flags) {
+		fmt.Fprintf(out, "\n%s:\n%s", group.heading, group.flags.FlagUsagesWrapped(helpWidth))
+	}
 	if flags.HasFlags() {
-		fmt.Fprintf(out, "\nFlags:\n%s\n%s\n", flags.FlagUsagesWrapped(helpWidth), wrap("Exit codes: "+exitCodes))
+		fmt.Fprintf(out, "\n%s\n", wrap("Exit codes: "+exitCodes))
 	}
 }
 

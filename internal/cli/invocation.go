@@ -91,7 +91,7 @@ func newInvocation(c subcommand, args []string, stdout, stderr io.Writer) *invoc
 	}
 }
 
-// commonFlags adds the flags that come last in every subcommand's help.
+// commonFlags adds the flags that every subcommand has.
 func (in *invocation) commonFlags() {
 	in.outputFlag("json", "", "write everything to this `file`, also if the run fails", records.JSON)
 	if !in.config.Alone {

@@ -40,7 +40,10 @@ func manualText(operands []string) (string, error) {
 		if len(c.examples) > 0 {
 			fmt.Fprintf(out, ".PP\n.nf\n%s\n.fi\n", roff(strings.Join(c.examples, "\n")))
 		}
-		c.flagSet().VisitAll(func(flag *pflag.Flag) { writeManualFlag(out, flag) })
+		for _, group := range c.groupFlags(c.flagSet()) {
+			fmt.Fprintf(out, ".PP\n.I %s\n", roff(group.heading))
+			group.flags.VisitAll(func(flag *pflag.Flag) { writeManualFlag(out, flag) })
+		}
 	}
 
 	out.WriteString(".SH ENVIRONMENT\n")

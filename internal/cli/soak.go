@@ -21,6 +21,7 @@ func soakCommand() subcommand {
 			"mpirun -np 8 ncclrun soak --duration 1h",
 			"srun --mpi=pmix ncclrun soak --duration 8h --on-fault shrink --json soak.json",
 		},
+		common: []string{"json"},
 		define: defineSoak,
 	}
 }

@@ -18,6 +18,7 @@ func tuneCommand() subcommand {
 		about: "It writes a table that any NCCL program can use, through the tuner plugin. " +
 			"Start the ranks as the application will have them.",
 		examples: []string{"mpirun -np 16 ncclrun tune all_reduce,all_gather -b 64K -e 1G -o cluster.conf"},
+		common:   []string{"minbytes", "maxbytes"},
 		define:   defineTune,
 	}
 }
