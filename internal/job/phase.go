@@ -72,6 +72,10 @@ func (j *Job) EnterAligned(phase Phase) {
 	j.Enter(phase, nil)
 }
 
+// StandAside says, until the next step, that this process has no part in the work that it waits for. The others are
+// then not blamed just for being behind it.
+func (j *Job) StandAside() { j.watchdog.StandAside() }
+
 // Tick shows that the work is moving. It is cheap enough for a timed loop.
 func (j *Job) Tick() { j.watchdog.Tick() }
 

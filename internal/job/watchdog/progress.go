@@ -16,6 +16,7 @@ type Progress struct {
 	phase  string
 	detail fmt.Stringer
 	step   uint64
+	aside  bool
 	// seenTicks is the value of ticks at the last look, and seenAt is when that value was first seen.
 	seenTicks uint64
 	seenAt    time.Time
@@ -28,6 +29,7 @@ func (p *Progress) Enter(phase string, detail fmt.Stringer) {
 	p.phase = phase
 	p.detail = detail
 	p.step++
+	p.aside = false
 	p.Tick()
 }
 
@@ -44,6 +46,13 @@ func (p *Progress) Align() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.step |= 1<<32 - 1
+}
+
+// StandAside says, until the next step, that the process has no part in the work that it waits for.
+func (p *Progress) StandAside() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.aside = true
 }
 
 // StepBack uncounts the last step. A process that is made to hang then looks like one that never reached it.
@@ -72,7 +81,7 @@ func (p *Progress) state() State {
 	idle := p.idle()
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	s := State{Phase: p.phase, Step: p.step, Idle: idle}
+	s := State{Phase: p.phase, Step: p.step, Idle: idle, Aside: p.aside}
 	if p.detail != nil {
 		s.Detail = p.detail.String()
 	}

@@ -175,7 +175,7 @@ func (s snapshot) stall(timeout time.Duration) result.Finding {
 		finding = s.blame(nil, OutputKind, fmt.Sprintf("%s%s is waiting to write %s",
 			preamble, s.name([]int{process}), s.states[process].Writing))
 		finding.Fix = stalledOutputFix
-	case len(behind) < len(s.present):
+	case len(behind) < len(s.present) && !s.waitForEachOther(behind):
 		finding = s.blame(behind, kind, fmt.Sprintf("%s%s fell behind in %s, while others wait in %s",
 			preamble, s.name(behind), slowest.Activity(), furthest.Activity()))
 		finding.Fix = "Run ncclrun doctor there, and look for Xid errors (dmesg)."
@@ -189,6 +189,15 @@ func (s snapshot) stall(timeout time.Duration) result.Finding {
 	}
 	finding.Message += s.firstWarnings()
 	return finding
+}
+
+// waitForEachOther reports whether several processes are behind only those that stand aside. Any one of them may then
+// be holding up the rest.
+func (s snapshot) waitForEachOther(behind []int) bool {
+	step := s.states[behind[0]].Step
+	return len(behind) > 1 && !slices.ContainsFunc(s.present, func(process int) bool {
+		return s.states[process].Step != step && !s.states[process].Aside
+	})
 }
 
 // leadWithDifferences puts any differences first, since ranks that disagree on NCCL's settings hang or fail.

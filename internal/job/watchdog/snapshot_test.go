@@ -2,6 +2,7 @@ package watchdog
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -43,6 +44,23 @@ func TestAStallBlamesThoseAtFault(t *testing.T) {
 		}
 		if !strings.Contains(finding.Message, c.says) {
 			t.Errorf("steps %v: the message %q lacks %q", c.steps, finding.Message, c.says)
+		}
+	}
+}
+
+func TestThoseThatStandAsideShowNoOneToBeBehind(t *testing.T) {
+	working, finished, aside := State{Step: 5}, State{Step: 6}, State{Step: 6, Aside: true}
+	for _, c := range []struct {
+		states [6]State
+		want   []int
+	}{
+		{[6]State{working, working, working, aside, aside, aside}, nil},
+		{[6]State{working, finished, working, aside, aside, aside}, []int{0, 2}},
+		{[6]State{working, aside, aside, aside, aside, aside}, []int{0}},
+	} {
+		finding := snapshotOf(maps.Collect(slices.All(c.states[:]))).stall(time.Second)
+		if !slices.Equal(finding.Ranks, c.want) {
+			t.Errorf("states %+v: blamed ranks %v, want %v", c.states, finding.Ranks, c.want)
 		}
 	}
 }

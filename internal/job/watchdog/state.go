@@ -20,6 +20,8 @@ type State struct {
 	Failure *Failure `json:",omitempty"`
 	// Warnings are NCCL's, from a process that has stalled.
 	Warnings string `json:",omitempty"`
+	// Aside says that the process has no part in the work that it waits for.
+	Aside bool `json:",omitempty"`
 	// Writing names the outputs that the process is writing.
 	Writing string `json:",omitempty"`
 }
