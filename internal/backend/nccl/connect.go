@@ -73,17 +73,12 @@ func (b *Backend) split(ctx context.Context, team exchange.Team, options plan.Co
 		return nil, err
 	}
 
-	c := b.unconnected(team, options)
-	c.parent = parent
-	color := c.processes[0]
-	err = c.derive(ctx, parent, func(ctx context.Context, from *collectives.Comm, rank int) (*collectives.Comm, error) {
-		return from.Split(ctx, color, rank, nil)
-	})
+	c, err := parent.Split(ctx, team)
 	if err != nil {
-		_ = c.Abort() // The first error is the one to report.
+		_ = parent.Abort() // The first error is the one to report.
 		return nil, err
 	}
-	c.makeLanes()
+	c.parent = parent
 	return c, nil
 }
 
