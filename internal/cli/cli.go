@@ -60,6 +60,7 @@ func namedSubcommands() []subcommand {
 		explainCommand(),
 		tuneCommand(),
 		loopCommand(),
+		commOpsCommand(),
 		compareCommand(),
 		reportCommand(),
 		textCommand("version", "", "print the version, and the MPI that it was built for", versionText),

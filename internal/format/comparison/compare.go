@@ -103,7 +103,7 @@ func (r Rules) compare(before, after runfile.File, flaws []result.Finding) (*Com
 
 	pairs := pairCases(earlier, later)
 	if len(pairs) == 0 && len(c.Findings) == 0 {
-		advice := append([]string{"run both with the same collective, type and sizes"}, c.Notes...)
+		advice := append([]string{adviceForNoPairs(before, after)}, c.Notes...)
 		return nil, fmt.Errorf("nothing can be compared: %s has %s, and %s has %s; %s",
 			before.Name, describeCases(earlier), after.Name, describeCases(later), strings.Join(advice, "\n"))
 	}
@@ -125,6 +125,15 @@ func (r Rules) compare(before, after runfile.File, flaws []result.Finding) (*Com
 	c.noteUnpaired(before.Name, c.Coverage.Before-len(pairs))
 	c.noteUnpaired(after.Name, len(later)-len(pairs))
 	return c, nil
+}
+
+// adviceForNoPairs says what to do about two files that share no case.
+func adviceForNoPairs(before, after runfile.File) string {
+	hasSetUpTimes := func(run *result.Report) bool { return run.CommOps != nil }
+	if slices.ContainsFunc(slices.Concat(before.Runs, after.Runs), hasSetUpTimes) {
+		return "the set-up times of comm_ops are not compared, but ncclrun report shows them on one page"
+	}
+	return "run both with the same collective, type and sizes"
 }
 
 // objections returns the errors that keep a baseline from passing the later file, whatever that measured.

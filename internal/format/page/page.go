@@ -157,6 +157,9 @@ func sectionsOf(r *run) []section {
 	if r.Loop != nil {
 		sections = append(sections, loopSection(r.Loop))
 	}
+	if r.CommOps != nil {
+		sections = append(sections, commOpsSection(r.CommOps))
+	}
 	if saved := savedComparison(r.Report); saved != nil {
 		blocks := drawComparison(saved)
 		if len(r.Ranks) > 0 { // The run was held to a baseline, and its own figures matter more.

@@ -178,6 +178,7 @@ func FuzzWrite(f *testing.F) {
 		`"check":{"stages":[{"name":"rail","rail":-9,"scores":[{"host":"a"}],"paths":[{}]},` +
 		`{"name":"gpu_pairs","scores":[{"host":"a","ranks":[1,1]}]}],"gpu_stages":[{"scores":[{}]}]},` +
 		`"explain":{"causes":[{"ranks":[9]}]},"loop":{"ways":[{}]},"tune":{"sizes":[{"winner":{}}]},` +
+		`"comm_ops":{"rows":[{"slowest_rank":9}]},` +
 		`"doctor":{"hosts":[{"checks":[{}]}]},"ras":{"diagnostics":{}},"comparison":{"lines":[{}]},"history":{}}`))
 	f.Add([]byte("8 2 float sum -1 1.0 0.01 0.01 0 1.0 0.01 0.01 0"))
 

@@ -73,7 +73,8 @@ func (c *Runs) Add(file runfile.File) {
 
 // isComparable leaves out the commands that time no collectives.
 func isComparable(r *result.Report) bool {
-	return !slices.Contains([]string{"doctor", "status", "explain", "tune", "loop", "compare", "report"}, r.Command)
+	others := []string{"doctor", "status", "explain", "tune", "loop", "comm_ops", "compare", "report"}
+	return !slices.Contains(others, r.Command)
 }
 
 // AddFolder adds the runs of a folder, and returns its files that could not be read.

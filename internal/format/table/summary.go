@@ -60,6 +60,9 @@ func writeSections(text *bytes.Buffer, report *result.Report) {
 	if report.Loop != nil {
 		writeLoop(columns, report.Loop)
 	}
+	if report.CommOps != nil {
+		writeCommOps(columns, report.CommOps)
+	}
 	if report.Tune != nil {
 		writeTune(columns, report.Tune)
 	}

@@ -57,6 +57,8 @@ type Report struct {
 	Doctor *Doctor `json:"doctor,omitempty"`
 	Loop   *Loop   `json:"loop,omitempty"`
 	Tune   *Tune   `json:"tune,omitempty"`
+	// CommOps is how long communicators took to make and to end.
+	CommOps *CommOps `json:"comm_ops,omitempty"`
 	// Explain is what became of someone else's job.
 	Explain *Explanation `json:"explain,omitempty"`
 	// Comparison holds a *comparison.Comparison. That package imports this one, so the type cannot be named here.
