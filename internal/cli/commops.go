@@ -19,6 +19,7 @@ func commOpsCommand() subcommand {
 			"mpirun -np 16 ncclrun comm_ops",
 			"srun --mpi=pmix ncclrun comm_ops --operations init,connect --sizes 64,512 --comm-ids 8",
 		},
+		common: []string{"json"},
 		define: defineCommOps,
 	}
 }
@@ -31,7 +32,7 @@ func defineCommOps(in *invocation) prepareFunc {
 	in.plan.Timing.Warmup = 0
 
 	operations := &list[commops.Operation]{chosen: &options.Operations, known: all, all: all, isAll: &options.All}
-	in.flags.Var(operations, "operations", "the `operations` to time, or all: "+strings.Join(names(all), ", "))
+	in.flags.Var(operations, "operations", "the `names` of what to time, or all: "+strings.Join(names(all), ", "))
 	in.flags.Lookup("operations").DefValue = "all"
 	in.flags.IntSliceVar(&options.Sizes, "sizes", nil,
 		"the `numbers` of ranks in a communicator, such as 8,64; otherwise 2, 4, 8 and so on, and the job's size")

@@ -113,7 +113,7 @@ func (in *invocation) launchedFlags() {
 
 	devices := &in.plan.Devices
 	in.flags.StringVar(&devices.Backend, "backend", cmp.Or(os.Getenv("NCCLRUN_BACKEND"), plan.NCCL),
-		"the back end's `name`: nccl on GPUs, or host for host memory (not in tune or loop); "+
+		"the back end's `name`: nccl on GPUs, or host for host memory (not in tune, loop or comm_ops); "+
 			"also NCCLRUN_BACKEND")
 	in.flags.StringVar(&devices.Library, "nccl-lib", "",
 		"the `path` of libnccl or its install; otherwise NCCL_HOME, then the loader's path")

@@ -82,7 +82,7 @@ func TestStandInCommOpsWithoutShrink(t *testing.T) {
 	host := standin.Install(t, machine)
 	const line = "ncclrun comm_ops -n 1 --share-gpu --comm-blocking 0 --json r.json"
 
-	o := runOnStandIn(t, host, 2, line).saysOnce("note: Left out shrink: .*2.27")
+	o := runOnStandIn(t, host, 2, line).saysOnce("note: Left out an operation: shrink needs .*2.27")
 	o.timedCommOps("first init 2, first connect 2, init 2, connect 2, split 2, destroy 2, abort 2")
 	runOnStandIn(t, host, 2, line+" --operations init,shrink").exits(exitUnsupported).saysOnce("shrink needs .*2.27")
 }

@@ -101,7 +101,7 @@ func (r *runner) runnable(options Options, sizes []int) ([]Operation, error) {
 	case err != nil:
 		return nil, err
 	case reason != nil:
-		r.Job.Note(fmt.Sprintf("Left out shrink: %s.", *reason))
+		r.Job.Note(fmt.Sprintf("Left out an operation: %s.", *reason))
 		return without(options.Operations, Shrink), nil
 	case sizes[0] == 1:
 		r.Job.Note("Left out shrink at 1 rank, since none would remain.")

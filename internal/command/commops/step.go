@@ -26,14 +26,14 @@ func (s step) then(operation Operation) step {
 
 // String describes the step for messages, as in "first init of 8 ranks" and "connect after a split of 8 ranks".
 func (s step) String() string {
-	text := fmt.Sprintf("%s of %s", s.operation, human.Count(s.ranks, "rank"))
+	name := s.operation.String()
 	switch {
 	case s.after != "":
-		return fmt.Sprintf("%s after a %s of %s", s.operation, s.after, human.Count(s.ranks, "rank"))
+		name += " after a " + s.after.String()
 	case s.first:
-		return "first " + text
+		name = "first " + name
 	}
-	return text
+	return name + " of " + human.Count(s.ranks, "rank")
 }
 
 // stepWatcher has the watchdog's messages name a step, where a meter would name only its collective.

@@ -16,7 +16,7 @@ func writeCommOps(columns io.Writer, ops *result.CommOps) {
 	writeCells(columns, "operation", "ranks", "time", "median rank", "fastest rank", "slowest rank")
 	for _, row := range ops.Rows {
 		slowest := fmt.Sprintf("%d on %s", row.SlowestRank, human.Line(row.SlowestHost))
-		if len(row.Samples) > 1 {
+		if !row.First && ops.Repeats > 1 {
 			slowest += fmt.Sprintf(", in %d of %d", row.SlowestIn, len(row.Samples))
 		}
 		writeCells(columns, row.Title(), strconv.Itoa(row.Ranks), human.Microseconds(row.TimeUS),
