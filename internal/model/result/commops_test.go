@@ -46,7 +46,7 @@ func TestACommOpRowHasTheMedianOfTheSlowestRanks(t *testing.T) {
 			t.Fatalf("the times are %+v, want them in order up to %g", row.CommOpTimes, Median(slowest))
 		}
 		if row.SlowestIn != slices.Max(counts) || row.SlowestIn != counts[row.SlowestRank] {
-			t.Fatalf("rank %d is named as the slowest in %d, but the counts are %v", row.SlowestRank, row.SlowestIn, counts)
+			t.Fatalf("rank %d is named the slowest in %d, of the counts %v", row.SlowestRank, row.SlowestIn, counts)
 		}
 	})
 }
