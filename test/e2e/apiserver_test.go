@@ -24,16 +24,20 @@ func moduleDir(t *testing.T, module string) string {
 	return strings.TrimSpace(finish(t, cmd, nil).exits(0).stdout)
 }
 
-func TestKubernetesAcceptsTheManifests(t *testing.T) {
-	hostOnly(t)
+// startAPIServer starts a server on a cluster's head. It returns a function that runs a script there, with kubectl.
+func startAPIServer(t *testing.T, c *testcluster.Cluster) (onServer func(script string) *outcome) {
 	tools := filepath.Join(testenv.Tool(t, "kubernetes"), "bin")
-	c := testcluster.New(t, 0)
-	onServer := func(script string) *outcome {
+	onServer = func(script string) *outcome {
 		const prelude = `PATH=$0:$PATH; export KUBECONFIG=$PWD/kubeconfig KUBECACHEDIR=$PWD/cache; `
 		return onHead(t, c, []string{"bash", "-ec", prelude + script, tools})
 	}
 	onServer(filepath.Join(testenv.Root(t), "test/e2e/testdata/apiserver.sh")).exits(0)
+	return onServer
+}
 
+func TestKubernetesAcceptsTheManifests(t *testing.T) {
+	hostOnly(t)
+	onServer := startAPIServer(t, testcluster.New(t, 0))
 	for module, file := range customResources {
 		onServer("kubectl create -f " + filepath.Join(moduleDir(t, module), file)).exits(0)
 	}

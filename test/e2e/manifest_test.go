@@ -158,8 +158,8 @@ func (o *outcome) withReportFromLog() *outcome {
 }
 
 // runIndexedJob runs a Job of two pods. nameInDNS is a format that takes a pod's index.
-// The second pod starts first, and no name resolves until both have started.
-func runIndexedJob(t *testing.T, file string, job objectSpec, nameInDNS string) {
+// The second pod starts first, and no name resolves until both have started. The outcome is the first pod's.
+func runIndexedJob(t *testing.T, file string, job objectSpec, nameInDNS string) *outcome {
 	if job.CompletionMode != "Indexed" || job.Completions != 2 || job.Parallelism != 2 {
 		t.Fatalf("the Job is not two indexed pods that run at once: %+v", job)
 	}
@@ -188,6 +188,7 @@ func runIndexedJob(t *testing.T, file string, job objectSpec, nameInDNS string) 
 	second.exits(0)
 	wantEqual(first, "the healthy nodes", first.file("good"), "w0.example,w1.example\n")
 	wantEqual(first, "the job's id", first.report().JobID, jobUID)
+	return first
 }
 
 func TestTheIndexedJobsCommand(t *testing.T) {
