@@ -71,7 +71,7 @@ func fixFor(result cuda.Result) string {
 	case cuda.NoBinaryForGPU:
 		return "compile the kernel for this GPU's compute capability"
 	case cuda.UncorrectableECC:
-		return "this GPU's memory is faulty: see nvidia-smi -q -d ECC"
+		return "the memory of this GPU is faulty: see nvidia-smi -q -d ECC"
 	case cuda.UnsupportedPTX:
 		return "upgrade the driver, or compile the kernel with an older CUDA"
 	case cuda.IllegalAddress:

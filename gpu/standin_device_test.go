@@ -133,7 +133,7 @@ func TestStandInAFailedCallGivesItsNameAndCode(t *testing.T) {
 			err := do()
 			host.ClearFaults()
 
-			standin.WantError(t, err, exit.ErrCUDA, call+": stand-in error 214 (CUDA_ERROR_214)", "memory is faulty")
+			standin.WantError(t, err, exit.ErrCUDA, call+": stand-in error 214 (CUDA_ERROR_214)", "this GPU is faulty")
 			failed, _ := errors.AsType[*gpu.Error](err)
 			standin.WantEqual(t, "the error's fields", failed, &gpu.Error{Call: call, Code: 214})
 		}

@@ -67,7 +67,7 @@ func TestStandInAFailedCallDecidesTheExitCode(t *testing.T) {
 		says             string
 	}
 	each(t, []failure{
-		{call: "cuStreamCreate", status: 214, exitCode: exitCUDA, says: "this GPU's memory is faulty"},
+		{call: "cuStreamCreate", status: 214, exitCode: exitCUDA, says: "the memory of this GPU is faulty"},
 		{call: "ncclCommInitRankConfig", status: 2, exitCode: exitNCCL, says: "a fault fired in ncclCommInit"},
 		{call: "ncclAllReduce", status: 3, exitCode: exitNCCL, says: "ncclAllReduce: stand-in error 3"},
 	}, func(t *testing.T, f failure) {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/backend/stress"
+	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
@@ -27,7 +28,8 @@ func (r *runner) estimate() {
 	loads, each := r.loads()
 	r.progress.total = time.Duration(setUps)*setUpTakes + time.Duration(loads)*each +
 		time.Duration(len(stress.Types()))*efforts[Deep].products + patternsTake
-	r.job.Log.Info().Msgf("a deep check of these hosts takes roughly %.0f minutes", max(1, r.progress.total.Minutes()))
+	minutes := max(1, int(r.progress.total.Round(time.Minute).Minutes()))
+	r.job.Log.Info().Msgf("a deep check of these hosts takes roughly %s", human.Count(minutes, "minute"))
 }
 
 // advance counts some work as done. It stops short of the end, since retests take what they need.
