@@ -24,7 +24,8 @@ import (
 // and cut the work down to what hosts with no GPU do in seconds. The priority takes the cores from other tests.
 const guideProgram = `#!/bin/bash
 set -a
-if [[ -r $HOSTNAME.env ]]; then source "./$HOSTNAME.env"; fi
+driver=./$(hostname).env
+if [[ -r $driver ]]; then source "$driver"; fi
 case $1 in
 check) set -- "$@" %[2]s ;;
 soak) set -- "$@" --duration 1s --load=false -e 16K ;;

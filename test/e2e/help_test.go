@@ -11,7 +11,7 @@ import (
 
 func TestEveryCommandHasHelpWhoseExamplesParse(t *testing.T) {
 	hostOnly(t)
-	listedCommand := regexp.MustCompile(`(?m)^  ([a-z]+)  +[a-z]`)
+	listedCommand := regexp.MustCompile(`(?m)^  ([a-z_]+)  +[a-z]`)
 	exampleLine := regexp.MustCompile(`(?m)^  (?:\S+ .*)?(ncclrun .*)$`)
 
 	top := run(t, 2, "ncclrun --help").exits(0).saysOnce("Usage:")

@@ -62,7 +62,7 @@ func (b codeBlock) examples() (examples []example) {
 // figure matches what differs from run to run: a time of day or a date; a measurement, with the count of rounds or
 // operations before it; and any number with a fraction. Other numbers, such as those of ranks and hosts, must agree.
 var figure = regexp.MustCompile(`\d{4}-\d\d-\d\d(T\d+)?|\d\d(:\d\d)+|` +
-	`(\b\d+ )?[-+]?\d+(\.\d+)?(%| ?([num]?s|[KMG]B/s|TFLOP/s|operations|stalls|tries)\b)|\d+\.\d+| -\B`)
+	`(\b\d+ )?[-+]?\d+(\.\d+)?(%| ?([num]?s|[KMG]B/s|TFLOP/s|operations|stalls?|tries)\b)|\d+\.\d+| -\B`)
 
 // unjudged removes the words that say whether a time was long enough to judge, which depends on the figures.
 var unjudged = strings.NewReplacer("unjudged", "ok", ", but no speed was judged", "")
