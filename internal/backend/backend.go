@@ -25,6 +25,8 @@ type Backend interface {
 	// Connect makes a communicator over every device of every process in team, which all call it.
 	// Device d of team member m is rank m*len(Devices())+d. Several communicators may exist at once.
 	Connect(ctx context.Context, team exchange.Team, options plan.Comm) (Comm, error)
+	// HastenClosing makes the Close of each communicator quick, once all of them have been finalized.
+	HastenClosing()
 	// Close frees the devices and their buffers.
 	Close() error
 }

@@ -113,10 +113,24 @@ func (s *Session) Meter(comm backend.Comm, team exchange.Team) *Meter {
 // Close closes the communicators, then the devices. An error is this process's alone.
 func (s *Session) Close(comms ...backend.Comm) error {
 	s.Job.Enter(job.TearingDown, nil)
+	if err := s.Disconnect(comms...); err != nil {
+		return err
+	}
+	return s.Backend.Close()
+}
+
+// Disconnect closes communicators, which must be all that the process has. An error is this process's alone.
+func (s *Session) Disconnect(comms ...backend.Comm) error {
+	for _, comm := range comms {
+		if err := comm.Finalize(context.Background()); err != nil {
+			return err
+		}
+	}
+	s.Backend.HastenClosing()
 	for _, comm := range comms {
 		if err := comm.Close(context.Background()); err != nil {
 			return err
 		}
 	}
-	return s.Backend.Close()
+	return nil
 }

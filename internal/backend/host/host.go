@@ -43,6 +43,7 @@ func needsGPU(what string) error {
 
 func (hostBackend) Software() result.Software   { return result.Software{} }
 func (b hostBackend) Devices() []backend.Device { return []backend.Device{b.device} }
+func (hostBackend) HastenClosing()              {}
 func (b hostBackend) Close() error              { return b.device.free() }
 
 func (hostBackend) CheckSupported(series plan.Series, options plan.Comm) error {

@@ -94,12 +94,15 @@ func (c *Comm) Notes() (notes []string) {
 	return notes
 }
 
-// Finalize flushes the communicator, and tells NCCL's threads to stop. Close waits until they have.
+// Finalize flushes the communicator and its parent, and tells NCCL's threads to stop. Close waits until they have.
 func (c *Comm) Finalize(ctx context.Context) error {
 	graphsErr := c.closeGraphs()
 	ranksErr := concurrently(c.ranks, func(r *rank) error { return r.comm.Finalize(ctx) })
 	if err := cmp.Or(graphsErr, ranksErr); err != nil {
 		return fmt.Errorf("closing the communicator: %w", err)
+	}
+	if c.parent != nil {
+		return c.parent.Finalize(ctx)
 	}
 	return nil
 }

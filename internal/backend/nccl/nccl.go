@@ -12,6 +12,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/backend"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
+	"github.com/ncclrun/ncclrun/internal/sys/nccl"
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
@@ -160,6 +161,9 @@ func (b *Backend) Devices() []backend.Device {
 	}
 	return all
 }
+
+// HastenClosing wakes NCCL's threads, which closing a communicator would otherwise wait for.
+func (b *Backend) HastenClosing() { nccl.WakeStoppedThreads(nccl.Version(b.library.Version)) }
 
 // Close closes the GPUs, which frees all that was made on them.
 func (b *Backend) Close() error {
