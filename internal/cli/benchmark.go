@@ -13,6 +13,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/format/records"
 	"github.com/ncclrun/ncclrun/internal/job"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/model/precision"
 	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
 
@@ -63,6 +64,7 @@ func aliasCommand(program string, collective plan.Collective) subcommand {
 type benchmarkInvocation struct {
 	*invocation
 	options       benchmark.Options
+	iterations    iterations
 	gate          command.Gate
 	format        string
 	printer       *benchmark.Printer
@@ -74,6 +76,7 @@ func defineBenchmark(in *invocation, program string, collective plan.Collective)
 	b := &benchmarkInvocation{
 		invocation: in,
 		options:    benchmark.Options{Program: program, Args: in.args},
+		iterations: iterations{count: in.plan.Timing.Iters, precision: precision.Default},
 		format:     tableFormat,
 		printer:    benchmark.NewPrinter(in.stdout, in.table),
 	}
@@ -112,6 +115,7 @@ func (b *benchmarkInvocation) defineFlags() {
 	b.factorFlag()
 	b.dataFlags()
 	f.VarP((*root)(&b.plan.Root), "root", "r", "the root's `rank`, or all")
+	b.iterations.define(f)
 	b.timingFlags()
 	b.deviceFlags()
 
@@ -186,6 +190,10 @@ func (b *benchmarkInvocation) completePlan(operands []string) error {
 	}
 	if !b.dropIn {
 		b.fitDefaultSizes()
+	}
+
+	if err := b.iterations.apply(b.flags, &b.plan.Timing); err != nil {
+		return err
 	}
 
 	variables, err := nccltests.ReadVariables(&b.plan, os.LookupEnv)

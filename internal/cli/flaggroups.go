@@ -23,7 +23,7 @@ var flagHeadings = []struct {
 	}},
 	{heading: "Timing and verification", names: []string{
 		"iters", "warmup_iters", "agg_iters", "check", "run_cycles", "average", "cudagraph", "blocking",
-		"per_iter_timing", "per_iter_skip",
+		"per_iter_timing", "per_iter_skip", "precision", "time-budget",
 	}},
 	{heading: "What passes", names: []string{
 		"expect", "oversubscription", "min-busbw", "baseline", "tolerance", "allow-different",

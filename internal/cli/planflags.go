@@ -48,7 +48,6 @@ func (in *invocation) shareFlag() {
 func (in *invocation) timingFlags() {
 	f := in.flags
 	t := &in.plan.Timing
-	f.IntVarP(&t.Iters, "iters", "n", t.Iters, "timed iterations at each size")
 	f.IntVarP(&t.Warmup, "warmup_iters", "w", t.Warmup, "operations at each size before any is timed")
 	f.IntVarP(&t.Aggregate, "agg_iters", "m", t.Aggregate, "operations in each iteration, as one NCCL group")
 	f.IntVarP(&t.Checks, "check", "c", t.Checks, "rounds of verification at each size; 0 is none")

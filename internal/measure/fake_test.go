@@ -22,7 +22,7 @@ func kilobyte() plan.Case { return plan.Series{Type: element.Float32, Ranks: 2}.
 
 func mustTime(t rapid.TB, m *Meter) Timed {
 	t.Helper()
-	timed, err := m.Time(context.Background(), kilobyte())
+	timed, err := m.Time(context.Background(), kilobyte(), false)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -30,6 +30,10 @@ type lane struct {
 	capturing bool
 	pace      pace
 	marking   marking
+	stretches int // the number of loops under markStretches
+
+	// lastOperation is how long the last runOnce took.
+	lastOperation time.Duration
 
 	// The outcome of the last step.
 	timeUS, enqueueUS float64
@@ -57,10 +61,13 @@ func (l *lane) prepare(c plan.Case) error {
 
 // runOnce runs one operation in the first slot, to its end.
 func (l *lane) runOnce(ctx context.Context) error {
+	start := time.Now()
 	if err := l.Enqueue(ctx, int64(l.meter.Timing.Unalign)); err != nil {
 		return err
 	}
-	return l.waitAndTick(ctx)
+	err := l.waitAndTick(ctx)
+	l.lastOperation = time.Since(start)
+	return err
 }
 
 // waitAndTick waits for the queued work, and reports that as progress.

@@ -77,7 +77,7 @@ func TestAFailingLaneLeavesNoneInTheBarrier(t *testing.T) {
 					return errBroken
 				})...)
 				for _, attempt := range []string{"first", "second"} {
-					if _, err := m.Time(t.Context(), kilobyte()); !errors.Is(err, errBroken) {
+					if _, err := m.Time(t.Context(), kilobyte(), false); !errors.Is(err, errBroken) {
 						t.Errorf("the %s Time gave %v, want the lane's error", attempt, err)
 					}
 				}
@@ -99,7 +99,7 @@ func TestTheContextEndsTheBarrier(t *testing.T) {
 
 				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 				defer cancel()
-				if _, err := m.Time(ctx, kilobyte()); !errors.Is(err, context.DeadlineExceeded) {
+				if _, err := m.Time(ctx, kilobyte(), false); !errors.Is(err, context.DeadlineExceeded) {
 					t.Errorf("Time gave %v, want the context's error", err)
 				}
 			})
@@ -114,7 +114,7 @@ func TestNoLanePassesABarrierThatFailed(t *testing.T) {
 		m := fakeMeter(plan.Timing{Iters: 2, Aggregate: 1}, 1024, first, second)
 		m.team = &fakeTeam{first: first, barrierErr: errLost}
 
-		if _, err := m.Time(t.Context(), kilobyte()); !errors.Is(err, errLost) {
+		if _, err := m.Time(t.Context(), kilobyte(), false); !errors.Is(err, errLost) {
 			t.Errorf("Time gave %v, want the barrier's error", err)
 		}
 		synctest.Wait()

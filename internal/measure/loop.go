@@ -9,19 +9,19 @@ import (
 	"github.com/ncclrun/ncclrun/internal/sys/calltrace"
 )
 
-// prepareLoop readies the lane for timeLoop. It runs one operation, whose time sets the pace.
-func (l *lane) prepareLoop(ctx context.Context, c plan.Case) error {
+// prepareLoop readies the lane for timeLoop. The time of one operation sets the pace, so it runs one unless the case
+// has just run.
+func (l *lane) prepareLoop(ctx context.Context, c plan.Case, justRan bool) error {
 	if err := l.prepare(c); err != nil {
 		return err
 	}
-	if err := l.reserveMarks(); err != nil {
-		return err
+	if !justRan {
+		if err := l.runOnce(ctx); err != nil {
+			return err
+		}
 	}
-
-	start := time.Now()
-	err := l.runOnce(ctx)
-	l.pace = pace{budget: l.meter.Watcher.Timeout() / 4, each: time.Since(start)}
-	return err
+	l.pace = pace{budget: l.meter.Watcher.Timeout() / 4, each: l.lastOperation}
+	return nil
 }
 
 // timeLoop is the timed region: from a barrier until the last operation is done, by the host's clock.
@@ -30,6 +30,9 @@ func (l *lane) timeLoop(ctx context.Context) error {
 	t := &l.meter.Timing
 	l.ctx = ctx
 	l.slot = 0
+	if err := l.reserveMarks(); err != nil {
+		return err
+	}
 	if t.GraphLaunches > 0 {
 		return l.timeGraph(ctx)
 	}

@@ -112,7 +112,7 @@ func TestTheTimedLoopAllocatesNothing(t *testing.T) {
 	for blocking := range plan.WaitAndBarrierEachIter + 1 {
 		timing := plan.Timing{Iters: 50, Aggregate: 1 + int(blocking)%2, Blocking: blocking}
 		l := fakeMeter(timing, 1<<20, &fakeLane{quiet: true}).lanes[0]
-		if err := l.prepareLoop(ctx, kilobyte()); err != nil {
+		if err := l.prepareLoop(ctx, kilobyte(), false); err != nil {
 			t.Fatal(err)
 		}
 		if allocations := testing.AllocsPerRun(10, func() { _ = l.timeLoop(ctx) }); allocations != 0 {

@@ -12,9 +12,10 @@ import (
 type marking int
 
 const (
-	markNothing marking = iota
-	markEnds            // before the first iteration and after the last
-	markEach            // before and after each iteration
+	markNothing   marking = iota
+	markEnds              // before the first iteration and after the last
+	markEach              // before and after each iteration
+	markStretches         // before and after each of several loops that no wait separates
 )
 
 // maxTracedIterations bounds the events that a trace alone asks of a device.
@@ -25,19 +26,19 @@ func (l *lane) reserveMarks() error {
 	t := &l.meter.Timing
 	tracesEach := calltrace.On() && t.GraphLaunches == 0 && t.Iters <= maxTracedIterations
 
-	var marks int
 	switch {
 	case t.PerIter || tracesEach:
 		l.marking = markEach
-		marks = 2 * t.Iters
+		return l.reserve(2 * t.Iters)
 	case calltrace.On():
 		l.marking = markEnds
-		marks = 2
-	default:
-		l.marking = markNothing
-		return nil
+		return l.reserve(2)
 	}
+	l.marking = markNothing
+	return nil
+}
 
+func (l *lane) reserve(marks int) error {
 	for _, device := range l.devices {
 		if err := device.ReserveMarks(marks); err != nil {
 			return err
@@ -75,6 +76,8 @@ func (l *lane) markedSpans() int {
 		return l.meter.Timing.Iters
 	case markEnds:
 		return 1
+	case markStretches:
+		return l.stretches
 	}
 	return 0
 }

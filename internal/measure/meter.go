@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/backend"
@@ -130,7 +129,7 @@ func (m *Meter) WarmLoop(ctx context.Context, c plan.Case, size int64) error {
 		return nil
 	}
 	return m.step(ctx, job.Running, c, func(l *lane, ctx context.Context) error {
-		if err := l.prepareLoop(ctx, c); err != nil {
+		if err := l.prepareLoop(ctx, c, false); err != nil {
 			return err
 		}
 		for range loops {
@@ -164,12 +163,19 @@ type Timed struct {
 	SamplesUS []float64
 }
 
-// Time runs one untimed operation, then the timed loop.
-func (m *Meter) Time(ctx context.Context, c plan.Case) (Timed, error) {
-	prepare := func(l *lane, ctx context.Context) error { return l.prepareLoop(ctx, c) }
-	if err := m.step(ctx, job.Running, c, prepare); err != nil {
+// Time runs the timed loop. One untimed operation comes first, unless the case has just run.
+func (m *Meter) Time(ctx context.Context, c plan.Case, justRan bool) (Timed, error) {
+	if err := m.prepare(ctx, c, justRan); err != nil {
 		return Timed{}, err
 	}
+	return m.timePrepared(ctx, c)
+}
+
+func (m *Meter) prepare(ctx context.Context, c plan.Case, justRan bool) error {
+	return m.step(ctx, job.Running, c, func(l *lane, ctx context.Context) error { return l.prepareLoop(ctx, c, justRan) })
+}
+
+func (m *Meter) timePrepared(ctx context.Context, c plan.Case) (Timed, error) {
 	if err := m.step(ctx, job.Running, c, (*lane).timeLoop); err != nil {
 		return Timed{}, err
 	}
@@ -188,15 +194,10 @@ func (m *Meter) Time(ctx context.Context, c plan.Case) (Timed, error) {
 	return timed, nil
 }
 
-// Slowest is Time for callers that want one figure, the same on every process: that of the team's slowest lane.
-func (m *Meter) Slowest(ctx context.Context, c plan.Case) (float64, error) {
-	timed, err := m.Time(ctx, c)
-	if err != nil {
-		return 0, err
+// lastOperationUS is the time of the last operation that ran by itself, on this process's slowest lane.
+func (m *Meter) lastOperationUS() (us float64) {
+	for _, l := range m.lanes {
+		us = max(us, microseconds(l.lastOperation))
 	}
-	slowest := []float64{slices.Max(timed.LaneUS)}
-	if err := m.team.Max(ctx, slowest); err != nil {
-		return 0, err
-	}
-	return slowest[0], nil
+	return us
 }

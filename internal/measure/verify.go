@@ -31,19 +31,12 @@ func (m *Meter) VerifyTimed(ctx context.Context, c plan.Case) (us float64, wrong
 		if err := l.barrier(ctx); err != nil {
 			return err
 		}
-		start := time.Now()
-		err := l.runOnce(ctx)
-		l.timeUS = microseconds(time.Since(start))
-		return err
+		return l.runOnce(ctx)
 	})
 	if err != nil {
 		return 0, nil, err
 	}
-
-	for _, l := range m.lanes {
-		us = max(us, l.timeUS)
-	}
-	return us, wrong, nil
+	return m.lastOperationUS(), wrong, nil
 }
 
 // SetRound chooses the data of the next check round, so that a meter which follows another does not repeat its data.

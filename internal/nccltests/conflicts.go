@@ -34,7 +34,7 @@ func (given givenOptions) dropConflicts(flags *pflag.FlagSet) (warnings []string
 	dropIf(value(perIter) < 0 || value(perIter) > 1, perIter, "it must be 0 or 1")
 	dropIf(value(perIter) == 1 && usesGraph, perIter, "iterations inside a graph (-G) cannot be timed singly")
 	dropIf(value("blocking") == 3 && usesGraph, "blocking", "a graph (-G) cannot hold a barrier")
-	dropIf(value(skip) < 0 || value(skip) >= value("iters"), skip, "it must be from 0 to one less than -n")
+	dropIf(value(skip) < 0 || value(skip) >= max(value("iters"), 1), skip, "it must be from 0 to one less than -n")
 	dropIf(value(skip) > 0 && value(perIter) == 0, skip, "it needs -I 1")
 	return warnings
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 )
 
 // A converter turns a value, as nccl-tests would read it, into one that ncclrun's flag of the same name accepts.
@@ -21,7 +23,7 @@ var options = map[string]converter{
 	"maxbytes":              asSize,
 	"stepbytes":             asSize,
 	"stepfactor":            asInteger,
-	"iters":                 asInteger,
+	"iters":                 asIterations,
 	"agg_iters":             asInteger,
 	"warmup_iters":          asInteger,
 	"run_cycles":            asInteger,
@@ -55,6 +57,14 @@ func asText(text string) (string, error) { return text, nil }
 func asInteger(text string) (string, error) {
 	n, _ := leadingInteger(text)
 	return strconv.FormatInt(n, 10), nil
+}
+
+// asIterations lets ncclrun's own value through, which nccl-tests would read as 0.
+func asIterations(text string) (string, error) {
+	if text == plan.Auto {
+		return text, nil
+	}
+	return asInteger(text)
 }
 
 func asOnOrOff(text string) (string, error) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/ncclrun/ncclrun/internal/model/human"
@@ -51,7 +52,11 @@ func (w *Writer) writeSettings(text *bytes.Buffer) {
 
 	fmt.Fprintf(text, "# nThread %d nGpus %d", devices.Threads, devices.PerThread)
 	fmt.Fprintf(text, " minBytes %d maxBytes %d step: %s", sweep.Min, sweep.Max, step)
-	fmt.Fprintf(text, " warmup iters: %d iters: %d agg iters: %d", timing.Warmup, timing.Iters, timing.Aggregate)
+	iters := strconv.Itoa(timing.Iters)
+	if timing.IsAuto() {
+		iters = plan.Auto
+	}
+	fmt.Fprintf(text, " warmup iters: %d iters: %s agg iters: %d", timing.Warmup, iters, timing.Aggregate)
 	fmt.Fprintf(text, " validation: %d graph: %d unalign: %d\n", timing.Checks, timing.GraphLaunches, timing.Unalign)
 
 	// These lines end in a space, as those of nccl-tests do.

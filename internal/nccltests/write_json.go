@@ -1,6 +1,7 @@
 package nccltests
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -105,7 +106,7 @@ func (w *Writer) rowObject(pair rowPair) object {
 	}
 	o = append(o, w.placementKeys("out_of_place", pair.outOfPlace)...)
 	o = append(o, w.placementKeys("in_place", pair.inPlace)...)
-	return append(o, "actual_iterations", w.Plan.Timing.Iters, "experiment_name", "")
+	return append(o, "actual_iterations", cmp.Or(row.Iterations, w.Plan.Timing.Iters), "experiment_name", "")
 }
 
 // placementKeys returns the keys that one placement adds to its row.

@@ -19,10 +19,16 @@ type outcome struct {
 	seconds        float64
 }
 
+// noLauncher, as a number of processes, starts one without mpirun.
+const noLauncher = 0
+
 // launch runs a line such as "NAME=value all_reduce_perf -b 8" under mpirun, with the program of one side.
 func (v *versus) launch(s side, processes int, line string, shareGPU bool) outcome {
 	env, words := splitLine(line)
 	argv := []string{"mpirun", "--oversubscribe", "--bind-to", "none", "-np", strconv.Itoa(processes)}
+	if processes == noLauncher {
+		argv = nil
+	}
 	argv = append(argv, v.path(s, words[0]))
 	argv = append(argv, words[1:]...)
 	if shareGPU && s == ours {

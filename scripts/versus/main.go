@@ -14,14 +14,16 @@ const usage = `usage: versus --peer NCCL_TESTS_BUILD [flags] COMPARISON...
 
   output     everything but the timings, over all programs and options
   allreduce  all_reduce's time per operation at four sizes
-  each       a sweep of ten collectives; every collective's time, and all_reduce's with -G and -R 2
+  each       a sweep of ten collectives, also with -n auto; every collective's time, and all_reduce's with -G and -R 2
   kernels    the tuned all-reduce kernel against the better of those of nccl-tests
   wall       all types and operators, check rounds, start-up, and the largest size
   tuned      nccl-tests alone, with and without the table that ncclrun tune writes
   recorder   what the recorder adds to nccl-tests, beside NCCL's Inspector, and to a step of PyTorch's DDP
 
 ` + "It exits 1 if outputs differ, or a time per operation is worse than 1.03 times that of nccl-tests " +
-	"and outside the spread of nccl-tests.\nThe recorder may cost no more than the Inspector, 3% without GPU times, " +
+	"and outside the spread of nccl-tests.\n" +
+	"-n auto must be within 3% of -n 200 from 16 MiB, and repeat as well as nccl-tests below 64 KiB.\n" +
+	"The recorder may cost no more than the Inspector, 3% without GPU times, " +
 	"and 1% of a step.\n"
 
 // side is one of the two programs that are compared.

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/ncclrun/ncclrun/internal/format/runfile"
@@ -56,45 +57,61 @@ func (v *versus) compareEach() bool {
 	return ok
 }
 
-// compareInOneJob runs the collectives as one job of ncclrun, and as one job each of nccl-tests.
-func (v *versus) compareInOneJob(collectives []string) bool {
-	byName := map[string]bothTimes{}
-	for _, name := range collectives {
-		byName[name] = newBothTimes()
-	}
+// sweeps holds the times of each collective, by name.
+type sweeps map[string]times
 
-	v.printWall(fmt.Sprint(len(collectives), " collectives"), func(s side) float64 {
-		if s == ours {
-			return v.sweepOurs(collectives, byName)
-		}
-		return v.sweepNCCLTests(collectives, byName)
-	})
-
-	ok := true
+func newSweeps(collectives []string) sweeps {
+	s := sweeps{}
 	for _, name := range collectives {
-		passed := byName[name].judgeSweep(name)
-		ok = ok && passed
+		s[name] = times{}
 	}
-	return ok
+	return s
 }
 
-// sweepNCCLTests adds one run of each collective to byName, and returns the seconds that they took in all.
-func (v *versus) sweepNCCLTests(collectives []string, byName map[string]bothTimes) float64 {
+// compareInOneJob runs the collectives as one job each of nccl-tests, and as one job of ncclrun, with and without
+// -n auto.
+func (v *versus) compareInOneJob(collectives []string) bool {
+	theirs := newSweeps(collectives)
+	fixed := newSweeps(collectives)
+	auto := newSweeps(collectives)
+	var theirSeconds, fixedSeconds, autoSeconds []float64
+	v.alternate(func(s side) {
+		if s == nccltests {
+			theirSeconds = append(theirSeconds, v.sweepNCCLTests(collectives, theirs))
+			return
+		}
+		fixedSeconds = append(fixedSeconds, v.sweepOurs(collectives, fullSweep, fixed))
+		autoSeconds = append(autoSeconds, v.sweepOurs(collectives, fullSweep+" -n auto", auto))
+	})
+	printSeconds(fmt.Sprint(len(collectives), " collectives"), theirSeconds, fixedSeconds)
+	printSeconds("the same, -n auto", theirSeconds, autoSeconds)
+
+	long := newSweeps(collectives)
+	v.sweepOurs(collectives, " -b 16M -e 1G -f 2 -n 200", long)
+	passes := []bool{judgeRepeatability(theirs, auto), judgeAccuracy(long, auto)}
+	for _, name := range collectives {
+		passes = append(passes, bothTimes{nccltests: theirs[name], ours: fixed[name]}.judgeSweep(name))
+	}
+	return !slices.Contains(passes, false)
+}
+
+// sweepNCCLTests adds one run of each collective to into, and returns the seconds that they took in all.
+func (v *versus) sweepNCCLTests(collectives []string, into sweeps) float64 {
 	seconds := 0.0
 	for _, name := range collectives {
 		o := v.mustRun(nccltests, v.ranks, name+"_perf"+fullSweep)
-		byName[name][nccltests].add(o)
+		into[name].add(o)
 		seconds += o.seconds
 	}
 	return seconds
 }
 
-// sweepOurs adds one run of all the collectives to byName, and returns the seconds that it took.
-func (v *versus) sweepOurs(collectives []string, byName map[string]bothTimes) float64 {
+// sweepOurs adds one run of all the collectives to into, and returns the seconds that it took.
+func (v *versus) sweepOurs(collectives []string, flags string, into sweeps) float64 {
 	dir := tempDir()
 	defer os.RemoveAll(dir)
 	path := dir + "/run.json"
-	o := v.mustRun(ours, v.ranks, "ncclrun "+strings.Join(collectives, ",")+fullSweep+" --json "+path)
+	o := v.mustRun(ours, v.ranks, "ncclrun "+strings.Join(collectives, ",")+flags+" --json "+path)
 	file, err := runfile.Load(path)
 	if err != nil {
 		fatal(err)
@@ -102,7 +119,7 @@ func (v *versus) sweepOurs(collectives []string, byName map[string]bothTimes) fl
 
 	for _, row := range file.Rows() {
 		if !row.InPlace {
-			t := byName[row.Collective][ours]
+			t := into[row.Collective]
 			t[row.Bytes] = append(t[row.Bytes], row.TimeUS)
 		}
 	}

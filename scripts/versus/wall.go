@@ -22,8 +22,15 @@ func (v *versus) compareWall() bool {
 	for _, dataType := range []string{"float", "bfloat16"} {
 		compare("check round, "+dataType, func(s side) float64 { return v.checkRoundSeconds(s, dataType) })
 	}
-	compareJob("start to finish", 1, "all_reduce_perf -b 8 -e 8")
-	compareJob("start, cold cache", 1, "CUDA_CACHE_DISABLE=1 all_reduce_perf -b 8 -e 8")
+	const shortest = "all_reduce_perf -b 8 -e 8"
+	compareJob("start to finish", 1, shortest)
+	compareJob("start, cold cache", 1, "CUDA_CACHE_DISABLE=1 "+shortest)
+	compare("start, no launcher", func(s side) float64 {
+		if s == nccltests {
+			return v.mustRun(s, 1, shortest).seconds
+		}
+		return v.mustRun(s, noLauncher, shortest).seconds
+	})
 	if v.wanted("largest") {
 		theirs := v.largestSize(nccltests)
 		mine := v.largestSize(ours)
@@ -55,13 +62,17 @@ func (v *versus) largestSize(s side) int64 {
 	return t.sizes()[0]
 }
 
-// printWall prints the median of the seconds that measure returns for each side, and the seconds of every run.
+// printWall prints the seconds that measure returns for each side.
 func (v *versus) printWall(name string, measure func(side) float64) {
 	var seconds [2][]float64
 	v.alternate(func(s side) { seconds[s] = append(seconds[s], measure(s)) })
+	printSeconds(name, seconds[nccltests], seconds[ours])
+}
 
-	theirs := result.Median(seconds[nccltests])
-	mine := result.Median(seconds[ours])
+// printSeconds prints each side's median, and the seconds of every run.
+func printSeconds(name string, theirRuns, ourRuns []float64) {
+	theirs := result.Median(theirRuns)
+	mine := result.Median(ourRuns)
 	fmt.Printf("%-22s nccl-tests %.4f s %.4f  ours %.4f s %.4f  %.2f times faster\n",
-		name, theirs, seconds[nccltests], mine, seconds[ours], theirs/mine)
+		name, theirs, theirRuns, mine, ourRuns, theirs/mine)
 }

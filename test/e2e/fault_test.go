@@ -29,9 +29,9 @@ type fault struct {
 
 func (f fault) String() string { return fmt.Sprintf("%s:%d:%s", f.action, f.rank, f.phase) }
 
-// secondSize is the phase in which runWithFault's job first times its second size. Before it come the warm-up, a
-// rehearsal of each of the four sizes, the warming of the loop, and two steps in each placement of the first size.
-const secondSize = "collective:11"
+// secondSize is the phase in which runWithFault's job first times its second size. Before it come a warm-up
+// of each of the four sizes, the warming of the loop, and two steps in each placement of the first size.
+const secondSize = "collective:10"
 
 // runWithFault runs a short sweep on three ranks, and injects the fault.
 func runWithFault(t *testing.T, f fault) *outcome {
@@ -87,7 +87,7 @@ func TestFaultTheStoppedRankIsAlwaysNamed(t *testing.T) {
 	for i := range *stops {
 		phase := fmt.Sprint("check:", 2+i%13)
 		if i%2 == 0 {
-			phase = fmt.Sprint("collective:", 7+i%13) // This is past the warm-up and the rehearsals.
+			phase = fmt.Sprint("collective:", 6+i%13) // This is past the warm-up.
 		}
 		faults = append(faults, fault{action: "stop", rank: i % 3, phase: phase})
 	}
@@ -184,4 +184,11 @@ func TestASlowJobIsNotAHungOne(t *testing.T) {
 		}
 		iterations = max(iterations*3/2, int(1.4*deadlineUS/row.SlowestUS))
 	}
+}
+
+func TestFaultACrashInTeardownLosesNoRow(t *testing.T) {
+	hostOnly(t)
+	o := run(t, 1, "NCCLRUN_DRILL=kill:0:teardown ncclrun -b 1K -e 2K -f 2 --json r.json").exitsNonZero()
+	wantEqual(o, "the rows saved", len(o.report().Results), 4)
+	wantEqual(o, "the status", o.report().Status, result.Interrupted)
 }

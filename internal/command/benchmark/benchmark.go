@@ -12,6 +12,7 @@ import (
 	"github.com/ncclrun/ncclrun/internal/measure"
 	"github.com/ncclrun/ncclrun/internal/model/human"
 	"github.com/ncclrun/ncclrun/internal/model/plan"
+	"github.com/ncclrun/ncclrun/internal/model/precision"
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
@@ -28,11 +29,14 @@ type runner struct {
 	ownGroup int
 	// warmGroups counts the groups that have moved data in the current series.
 	warmGroups int
+	// choices has those of some sizes of the current series.
+	choices choicesBySize
 
 	sizesDone, sizesInAll int64
 	wrongDataFindings     int
 	kept                  keptRows
 	saves                 saveSchedule
+	budget                precision.Budget
 }
 
 // Run carries out a plan. Every process calls it.
@@ -84,6 +88,7 @@ func (r *runner) run() error {
 	for _, series := range schedule {
 		r.sizesInAll += series.SweepOf(sweep).Len() * int64(r.Plan.Cycles)
 	}
+	r.budget = newBudget(r.Plan, schedule, sweep)
 	r.Begin(r.printer)
 	r.saves.last = time.Now()
 	for _, series := range schedule {
@@ -95,6 +100,7 @@ func (r *runner) run() error {
 	if err := memory.finish(); err != nil {
 		return err
 	}
+	r.Job.SaveProgress() // The rows then outlast a crash in teardown. The verdict waits, since teardown can fail.
 	return r.Close(comm)
 }
 
@@ -154,18 +160,22 @@ func (r *runner) prepareSeries(comm backend.Comm, schedule []plan.Series) error 
 func (r *runner) runSeries(series plan.Series, sweep plan.Sweep) error {
 	// NCCL connects during the warm-up, or with none in the first size, and only then logs its transports.
 	connected := r.Job.AllowConnecting(len(r.Ranks))
-	_, err := r.captureChoice(func() error { return r.meter.WarmUp(context.Background(), series, sweep) })
-	if err != nil {
+	if err := r.warmUp(series, sweep); err != nil {
 		return err
 	}
 
 	r.warmGroups = 0
-	var choices choicesBySize
+	r.choices = choicesBySize{}
+	wholeBudget := r.budget
 	for cycle := 0; cycle < r.Plan.Cycles || r.Plan.Cycles == 0; cycle++ {
+		if r.Plan.Cycles == 0 {
+			r.budget = wholeBudget
+		}
 		for bytes := range sweep.Sizes() {
-			if _, known := choices[bytes]; !known && r.recordsChoices() {
-				choices, err = r.learnChoices(series, sweep, bytes)
-				if err != nil {
+			if r.lacksChoice(bytes) {
+				// A size that has not run yet may need the connections of another algorithm.
+				connected = r.Job.AllowConnecting(len(r.Ranks))
+				if err := r.learnChoicesAhead(series, sweep, bytes); err != nil {
 					return err
 				}
 			}
@@ -175,7 +185,6 @@ func (r *runner) runSeries(series plan.Series, sweep plan.Sweep) error {
 				if err != nil {
 					return err
 				}
-				m.Groups[0].Choice = choices[bytes]
 				r.record(m, cycle)
 			}
 			connected()

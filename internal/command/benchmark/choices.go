@@ -19,23 +19,47 @@ const choicesAtOnce = 64
 // recordsChoices is false in a drop-in run, which makes only the calls that nccl-tests makes.
 func (r *runner) recordsChoices() bool { return !r.printer.dropIn }
 
-// learnChoices runs one operation at each of the sweep's sizes, starting from first. It is a pass of its own, because
-// reading NCCL's log just before a timed loop adds a few percent to the time of a small message.
-func (r *runner) learnChoices(series plan.Series, sweep plan.Sweep, first int64) (choicesBySize, error) {
-	choices := choicesBySize{}
+// warmUp runs the series untimed at every doubling of the size, unless learning the choices will do the same.
+func (r *runner) warmUp(series plan.Series, sweep plan.Sweep) error {
+	if r.recordsChoices() && sweep.Factor == 2 && r.Plan.Timing.Warmup == 1 && r.Plan.Timing.GraphLaunches == 0 {
+		return nil
+	}
+	_, err := r.captureChoice(func() error { return r.meter.WarmUp(context.Background(), series, sweep) })
+	return err
+}
+
+// lacksChoice reports whether the choice at a size is still to be learnt.
+func (r *runner) lacksChoice(bytes int64) bool {
+	_, known := r.choices[bytes]
+	return !known && r.recordsChoices()
+}
+
+// learnChoicesAhead runs one operation at each of the sweep's sizes, from first until largeBytes. It is a pass of its
+// own, because reading NCCL's log just before a timed loop adds a few percent to the time of a small message.
+func (r *runner) learnChoicesAhead(series plan.Series, sweep plan.Sweep, first int64) error {
+	if len(r.choices) >= choicesAtOnce {
+		clear(r.choices)
+	}
 	sweep.Min = first
 	for bytes := range sweep.Sizes() {
-		runOnce := func() error { return r.meter.RunUntimed(context.Background(), series.At(bytes)) }
-		choice, err := r.captureChoice(runOnce)
-		if err != nil {
-			return nil, err
-		}
-		choices[bytes] = choice
-		if len(choices) == choicesAtOnce {
+		if len(r.choices) == choicesAtOnce || largestSize(r.caseOfEachGroup(series, bytes, false)) >= largeBytes {
 			break
 		}
+		runOnce := func() error { return r.meter.RunUntimed(context.Background(), series.At(bytes)) }
+		if err := r.learnChoiceFrom(bytes, runOnce); err != nil {
+			return err
+		}
 	}
-	return choices, nil
+	return nil
+}
+
+// learnChoiceFrom runs untimed work of one size, and learns the choice from it if that is not yet known.
+func (r *runner) learnChoiceFrom(bytes int64, work func() error) (err error) {
+	if !r.lacksChoice(bytes) {
+		return work()
+	}
+	r.choices[bytes], err = r.captureChoice(work)
+	return err
 }
 
 // captureChoice runs untimed work. On rank 0 it also reads from NCCL's log how the work was done, and records the

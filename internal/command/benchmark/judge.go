@@ -7,14 +7,12 @@ import (
 	"slices"
 
 	"github.com/ncclrun/ncclrun/internal/model/human"
-	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
 // judgeMovement adds a finding if no row moved any data. It is an error if fails is set, and otherwise a warning.
 func judgeMovement(report *result.Report, fails bool) {
-	didWork := func(row result.Row) bool { return row.Bytes > 0 || row.Collective == plan.SignalBarrier.String() }
-	if slices.ContainsFunc(report.Results, didWork) {
+	if slices.ContainsFunc(report.Results, result.Row.DidWork) {
 		return
 	}
 	finding := result.Finding{

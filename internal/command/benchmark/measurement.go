@@ -14,6 +14,10 @@ import (
 // maxWrongDataFindings is the most findings of wrong data that a report keeps.
 const maxWrongDataFindings = 10
 
+// From largeBytes on, untimed operations are much of a run's time, and one is enough. The check round then also serves
+// to warm up, to learn NCCL's choice, and as the operation before the timed loop.
+const largeBytes = 64 << 20
+
 // measureCase verifies and times one size and placement, in every group at once.
 // It verifies first, so that the timed operations find the buffers filled.
 func (r *runner) measureCase(series plan.Series, bytes int64, inPlace bool) (result.Measurement, error) {
@@ -24,25 +28,31 @@ func (r *runner) measureCase(series plan.Series, bytes int64, inPlace bool) (res
 		return result.Measurement{}, err
 	}
 
-	wrong, checked, err := r.verify(ctx, cases)
+	var wrong []measure.Wrong
+	var checked bool
+	isLarge := largestSize(cases) >= largeBytes
+	err := r.learnChoiceFrom(bytes, func() (err error) {
+		wrong, checked, err = r.verify(ctx, cases)
+		if err == nil && isLarge && !checked {
+			err = r.meter.RunUntimed(ctx, own)
+		}
+		return err
+	})
 	if err != nil {
 		return result.Measurement{}, err
 	}
-	timed, err := r.meter.Time(ctx, own)
+	timed, err := r.timeCase(ctx, cases, isLarge && r.Plan.Timing.GraphLaunches == 0)
 	if err != nil {
 		return result.Measurement{}, err
 	}
 
 	r.Job.Enter(job.Exchanging, own)
-	t := newTally(len(r.groups), len(timed.SamplesUS))
-	leadsGroup := r.groups[r.ownGroup][0] == r.Job.World.Rank()
-	t.add(r.ownGroup, leadsGroup, timed, wrong, r.Plan.Devices.PerThread)
-	if err := t.combine(ctx, r.Job.World); err != nil {
+	t, err := r.tallyOf(ctx, timed.Timed, wrong)
+	if err != nil {
 		return result.Measurement{}, err
 	}
-	m := r.newMeasurement(cases, t, checked)
-	m.EnqueueUS = timed.EnqueueUS
-	m.SlowestEnqueueUS = timed.SlowestEnqueueUS
+	m := r.newMeasurement(cases, t, timed, checked)
+	m.Groups[0].Choice = r.choices[bytes]
 
 	if m.FailedThreads > 0 {
 		m.WrongData, err = r.BlameWrongData(ctx, r.Job.World, own, wrong)
@@ -54,6 +64,31 @@ func (r *runner) measureCase(series plan.Series, bytes int64, inPlace bool) (res
 		m.ProcessSamplesUS, err = exchange.Gather(ctx, r.Job.World, timed.SamplesUS)
 	}
 	return m, err
+}
+
+// timeCase times this process's case, for as many iterations as -n says. justRan is as in measure.Goal.
+func (r *runner) timeCase(ctx context.Context, cases []plan.Case, justRan bool) (measure.Precise, error) {
+	own := cases[r.ownGroup]
+	if r.Plan.Timing.IsAuto() {
+		return r.timeToPrecision(ctx, own, largestSize(cases), justRan)
+	}
+	timed, err := r.meter.Time(ctx, own, justRan)
+	return measure.Precise{Timed: timed}, err
+}
+
+// tallyOf combines what every process timed and found wrong. Every process calls it.
+func (r *runner) tallyOf(ctx context.Context, timed measure.Timed, wrong []measure.Wrong) (tally, error) {
+	t := newTally(len(r.groups), len(timed.SamplesUS))
+	leadsGroup := r.groups[r.ownGroup][0] == r.Job.World.Rank()
+	t.add(r.ownGroup, leadsGroup, timed, wrong, r.Plan.Devices.PerThread)
+	return t, t.combine(ctx, r.Job.World)
+}
+
+func largestSize(cases []plan.Case) (largest int64) {
+	for _, c := range cases {
+		largest = max(largest, c.Bytes())
+	}
+	return largest
 }
 
 // caseOfEachGroup gives what each group runs at a size. The cases differ where the groups' numbers of ranks do.
@@ -71,18 +106,16 @@ func (r *runner) caseOfEachGroup(series plan.Series, bytes int64, inPlace bool) 
 // Every group takes part, since all of them meet at the loop's barriers.
 func (r *runner) warmLoop(ctx context.Context, cases []plan.Case) error {
 	var moving int
-	var largest int64
 	for _, c := range cases {
 		if c.Bytes() > 0 {
 			moving++
-			largest = max(largest, c.Bytes())
 		}
 	}
 	if moving <= r.warmGroups {
 		return nil
 	}
 	r.warmGroups = moving
-	return r.meter.WarmLoop(ctx, cases[r.ownGroup], largest)
+	return r.meter.WarmLoop(ctx, cases[r.ownGroup], largestSize(cases))
 }
 
 // verify checks this process's case. The groups keep in step, so none is checked unless all of them can be.
@@ -114,17 +147,24 @@ func whyUnchecked(c plan.Case) string {
 }
 
 // newMeasurement turns the job's tally into a row for each group, and one for all of them together.
-func (r *runner) newMeasurement(cases []plan.Case, t tally, checked bool) result.Measurement {
+func (r *runner) newMeasurement(cases []plan.Case, t tally, timed measure.Precise, checked bool) result.Measurement {
 	average := r.Plan.Timing.Average
 	overall := t.overall()
 	m := result.Measurement{
-		Case:          cases[r.ownGroup],
-		Overall:       overall.row(cases[0], average, checked),
-		FailedThreads: overall.failedLanes(),
+		Case:             cases[r.ownGroup],
+		Overall:          overall.row(cases[0], average, checked),
+		FailedThreads:    overall.failedLanes(),
+		EnqueueUS:        timed.EnqueueUS,
+		SlowestEnqueueUS: timed.SlowestEnqueueUS,
 	}
+	m.Overall.Iterations = timed.Iterations
 	for group, c := range cases {
 		row := t.of(group).row(c, average, checked)
 		row.Group = r.Plan.Split.Group(r.groups[group][0])
+		if timed.Iterations > 0 {
+			row.Iterations = timed.Iterations
+			row.IntervalUS = timed.IntervalsUS[group]
+		}
 		m.Groups = append(m.Groups, row)
 	}
 	return m

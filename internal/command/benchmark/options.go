@@ -45,8 +45,11 @@ func Configure(config *job.Config, p plan.Plan, options Options, printer *Printe
 		// A run that checks nothing makes no claim, and nccl-tests' users expect its exit code.
 		judgeMovement(report, p.Timing.Checks > 0 && !printer.dropIn)
 	}
-	if p.Split != (plan.Split{}) {
-		config.Annotate = warnOfSlowGroups
+	config.Annotate = func(report *result.Report) {
+		noteImpreciseRows(report)
+		if p.Split != (plan.Split{}) {
+			warnOfSlowGroups(report)
+		}
 	}
 
 	// No flag shows these, yet ranks that differed in one would not make the same calls.

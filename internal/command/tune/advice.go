@@ -96,7 +96,7 @@ func (t *tuner) tryTechnique(tech technique, cases []plan.Case) error {
 	}
 	if lacksWindows {
 		t.Job.Note(fmt.Sprintf("No advice on %s: these ranks cannot have symmetric windows.", tech.name))
-		return comm.Close(ctx)
+		return t.Disconnect(comm)
 	}
 
 	t.meter = t.Meter(comm, t.Job.World)
@@ -114,30 +114,22 @@ func (t *tuner) tryTechnique(tech technique, cases []plan.Case) error {
 		}
 	}
 	t.publish()
-	return comm.Close(ctx)
+	return t.Disconnect(comm)
 }
 
-// addAdvice verifies and times a case on the current meter, and enters the median time in size under name.
+// addAdvice verifies and times a case on the current meter, and enters the time in size under name.
 func (t *tuner) addAdvice(size *result.TunedSize, c plan.Case, name string) error {
 	t.series = c.Series
 	if right, err := t.verify(c, name); err != nil || !right {
 		return err
 	}
-	if err := t.fitIterations(size.Bytes); err != nil {
+	us, err := t.timeUS(plugin.Choice{}, size.Bytes)
+	if err != nil {
 		return err
 	}
 
-	times := make([]float64, 3)
-	for i := range times {
-		us, err := t.timeUS(plugin.Choice{}, size.Bytes)
-		if err != nil {
-			return err
-		}
-		times[i] = us
-	}
-
 	// The report shares the old map, so that one must not change.
-	advice := map[string]float64{name: result.SpreadOf(times).P50}
+	advice := map[string]float64{name: us}
 	maps.Copy(advice, size.Advice)
 	size.Advice = advice
 	return nil

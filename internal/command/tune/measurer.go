@@ -23,24 +23,6 @@ type measurer interface {
 	outOfTime() (bool, error)
 }
 
-// Each timed loop lasts about loopUS, as far as these numbers of iterations allow.
-const (
-	loopUS   = 3000
-	minIters = 5
-	maxIters = 200
-)
-
-// fitIterations times NCCL's default at a size, and sets the length of the timed loop to suit.
-func (t *tuner) fitIterations(bytes int64) error {
-	t.meter.Timing.Iters = minIters
-	us, err := t.timeUS(plugin.Choice{}, bytes)
-	if err != nil {
-		return err
-	}
-	t.meter.Timing.Iters = int(min(max(loopUS/us, minIters), maxIters))
-	return nil
-}
-
 // force has the plugin apply a choice to the current collective, at every size.
 func (t *tuner) force(choice plugin.Choice) error {
 	table := plugin.Table{Nodes: t.table.Nodes, Ranks: t.table.Ranks}

@@ -102,7 +102,7 @@ func (t *tuner) run(budget time.Duration, printer measure.Printer) error {
 	if t.otherTuner != "" {
 		t.Job.AddFinding(replacementWarning(t.otherTuner, t.sizes))
 	}
-	if err := comm.Close(context.Background()); err != nil {
+	if err := t.Disconnect(comm); err != nil {
 		return err
 	}
 
@@ -169,7 +169,7 @@ func (t *tuner) searchAll(cases []plan.Case, end time.Time) error {
 // startCase runs a case with NCCL's default, and gives what NCCL asked of the plugin for it.
 func (t *tuner) startCase(c plan.Case) (plugin.Query, error) {
 	t.series = c.Series
-	if err := t.fitIterations(c.Bytes()); err != nil {
+	if _, err := t.timeUS(plugin.Choice{}, c.Bytes()); err != nil {
 		return plugin.Query{}, err
 	}
 

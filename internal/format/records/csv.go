@@ -38,11 +38,17 @@ func writeScores(w *csv.Writer, report *result.Report) {
 }
 
 func writeRows(w *csv.Writer, report *result.Report) {
-	writeLine(w,
+	isAuto := report.Settings != nil && report.Settings.IsAuto()
+	heading := []any{
 		"backend", "shared_gpu",
 		"collective", "bytes", "count", "type", "op", "root", "group", "cycle", "in_place",
 		"time_us", "fastest_rank_us", "slowest_rank_us", "algbw", "busbw",
-		"wrong", "algorithm", "protocol", "channels")
+		"wrong", "algorithm", "protocol", "channels",
+	}
+	if isAuto {
+		heading = append(heading, "iterations", "interval_us")
+	}
+	writeLine(w, heading...)
 
 	for _, r := range report.Results {
 		// A cell is empty where the value is not known.
@@ -54,11 +60,16 @@ func writeRows(w *csv.Writer, report *result.Report) {
 			channels = r.Channels
 		}
 
-		writeLine(w,
+		cells := []any{
 			report.Backend, report.SharedGPU,
 			r.Collective, r.Bytes, r.Count, r.Type, r.Op, r.Root, r.Group, r.Cycle, r.InPlace,
 			r.TimeUS, r.FastestUS, r.SlowestUS, r.AlgBW, r.BusBW,
-			wrong, r.Algorithm, r.Protocol, channels)
+			wrong, r.Algorithm, r.Protocol, channels,
+		}
+		if isAuto {
+			cells = append(cells, r.Iterations, r.IntervalUS)
+		}
+		writeLine(w, cells...)
 	}
 }
 

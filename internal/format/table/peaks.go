@@ -45,7 +45,7 @@ func findPeaks(rows []result.Row) []*peaks {
 		name := result.Series{Collective: curve.Collective, Root: result.NoRoot, Group: curve.Group}.String()
 		for _, point := range curve.Points {
 			row := point.Typical()
-			if movesNothing(row) {
+			if !row.DidWork() {
 				continue
 			}
 			if byName[name] == nil {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/model/human"
-	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 )
 
@@ -44,7 +43,11 @@ func (t *Table) Print(m result.Measurement) {
 
 // writeHeading writes three lines: the series, the placements, and the names of the columns.
 func (t *Table) writeHeading(text *bytes.Buffer) {
-	figureNames := fmt.Sprintf(" | %10s %8s %8s %6s", "time", "algbw", "busbw", "spread")
+	figureNames := fmt.Sprintf(" | %10s", "time")
+	if t.placements[0].Overall.Iterations > 0 {
+		figureNames += fmt.Sprintf(" %6s %6s", "+/-", "iters")
+	}
+	figureNames += fmt.Sprintf(" %8s %8s %6s", "algbw", "busbw", "spread")
 	if t.CPUTime {
 		figureNames += fmt.Sprintf(" %10s", "enqueue")
 	}
@@ -71,8 +74,11 @@ func (t *Table) writeFigures(text *bytes.Buffer, row result.Row, enqueueUS float
 	if row.SlowestUS > 0 {
 		spreadPercent = 100 * (row.SlowestUS - row.FastestUS) / row.SlowestUS
 	}
-	fmt.Fprintf(text, " | %10s %8s %8s %5.0f%%",
-		human.Microseconds(row.TimeUS), human.Figure(row.AlgBW), human.Figure(row.BusBW), spreadPercent)
+	fmt.Fprintf(text, " | %10s", human.Microseconds(row.TimeUS))
+	if row.Iterations > 0 {
+		fmt.Fprintf(text, " %5.1f%% %6d", 100*row.IntervalUS/row.TimeUS, row.Iterations)
+	}
+	fmt.Fprintf(text, " %8s %8s %5.0f%%", human.Figure(row.AlgBW), human.Figure(row.BusBW), spreadPercent)
 
 	if t.CPUTime {
 		fmt.Fprintf(text, " %10s", human.Microseconds(enqueueUS))
@@ -89,14 +95,9 @@ func (t *Table) writeFigures(text *bytes.Buffer, row result.Row, enqueueUS float
 		text.WriteString(" unchecked")
 	case row.IsWrong():
 		text.WriteString(t.paint(red, "     WRONG"))
-	case movesNothing(row):
+	case !row.DidWork():
 		text.WriteString("     empty")
 	default:
 		text.WriteString("        ok")
 	}
-}
-
-// movesNothing reports whether a row's size was too small to share among the ranks, and so was rounded down to 0.
-func movesNothing(row result.Row) bool {
-	return row.Bytes == 0 && row.Collective != plan.SignalBarrier.String()
 }

@@ -141,7 +141,7 @@ func (t *Table) outcome(report *result.Report) string {
 func countVerified(rows []result.Row) int {
 	verified := 0
 	for _, row := range rows {
-		if row.Wrong != nil && !movesNothing(row) {
+		if row.Wrong != nil && row.DidWork() {
 			verified++
 		}
 	}

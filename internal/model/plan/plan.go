@@ -1,7 +1,11 @@
 // Package plan describes a benchmark as plain data, and works out its sizes, buffers and bandwidths.
 package plan
 
-import "github.com/ncclrun/ncclrun/internal/model/element"
+import (
+	"time"
+
+	"github.com/ncclrun/ncclrun/internal/model/element"
+)
 
 // EveryRoot is the value of Plan.Root that makes each rank the root in turn.
 const EveryRoot = -1
@@ -52,6 +56,23 @@ type Timing struct {
 	PerIter       bool     `json:"per_iter_timing"`
 	Skip          int      `json:"per_iter_skip"` // first samples left out of summaries
 	Unalign       int      `json:"unalign"`       // elements by which the buffers are misaligned
+
+	// Precision is 0 unless -n is auto. Each case is then timed until its mean is known to this fraction, and Iters
+	// is only the length of the loops that warm up.
+	Precision float64 `json:"precision,omitzero"`
+	// Budget is the time that the cases of -n auto share. 0 stands for the default.
+	Budget time.Duration `json:"-"`
+}
+
+// Auto is the value of -n that has each case timed to a precision.
+const Auto = "auto"
+
+// IsAuto reports whether each case gets as many iterations as it needs.
+func (t Timing) IsAuto() bool { return t.Precision > 0 }
+
+// Operations is the number of operations in a timed loop.
+func (t Timing) Operations() float64 {
+	return float64(t.Iters) * float64(t.Aggregate) * float64(max(t.GraphLaunches, 1))
 }
 
 // Blocking says where the timed loop waits.

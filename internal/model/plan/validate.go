@@ -80,11 +80,10 @@ func (s Sweep) validate() error {
 // validateCombinations checks for settings that cannot be used together.
 func (p *Plan) validateCombinations() error {
 	t := p.Timing
-	operations := float64(t.Iters) * float64(t.Aggregate) * float64(max(t.GraphLaunches, 1))
 	usesMatrix := p.Traffic.Matrix != nil && slices.Contains(p.Collectives, AllToAllV)
 
 	switch {
-	case operations > MaxOperations:
+	case t.Operations() > MaxOperations:
 		return fmt.Errorf("-n, -m and -G multiply to more than %d operations at each size: lower them", MaxOperations)
 	case t.PerIter && t.Iters > MaxSamples:
 		return fmt.Errorf("-I keeps at most %d samples: lower -n", MaxSamples)
@@ -92,6 +91,8 @@ func (p *Plan) validateCombinations() error {
 		return errors.New("iterations inside a graph cannot be timed singly: leave out -I or -G")
 	case t.Blocking != WaitAtEnd && t.GraphLaunches > 0:
 		return errors.New("a graph cannot hold a wait: leave out -z or -G")
+	case t.PerIter && t.IsAuto():
+		return errors.New("-I times each iteration of one loop, and -n auto runs many: give -n a number")
 	case t.Skip > 0 && !t.PerIter:
 		return errors.New("-K skips samples, which only -I 1 takes: add it")
 	case p.Comm.Kernel > 0 && p.Comm.Register != Symmetric:

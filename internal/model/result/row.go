@@ -28,7 +28,14 @@ type Row struct {
 	BusBW     float64   `json:"busbw"`
 	Wrong     *int64    `json:"wrong"` // elements, over all ranks; nil if unchecked
 	Choice
+
+	// These are 0 unless -n was auto. IntervalUS is the half-width of the 95% confidence interval of TimeUS.
+	Iterations int     `json:"iterations,omitzero"`
+	IntervalUS float64 `json:"interval_us,omitzero"`
 }
+
+// DidWork is false for a size that was too small to share among the ranks, and so was rounded down to 0.
+func (r Row) DidWork() bool { return r.Bytes > 0 || r.Collective == plan.SignalBarrier.String() }
 
 // IsWrong reports whether the row was checked, and failed.
 func (r Row) IsWrong() bool { return r.Wrong != nil && *r.Wrong != 0 }

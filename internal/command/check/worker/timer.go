@@ -6,15 +6,13 @@ import (
 	"time"
 
 	"github.com/ncclrun/ncclrun/internal/measure"
+	"github.com/ncclrun/ncclrun/internal/model/precision"
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// A short loop has as many operations as fit in shortLoop, from one up to these.
-const (
-	shortLoop      = 10 * time.Millisecond
-	bandwidthIters = 2
-	latencyIters   = 20
-)
+// The ranks leave an exchange further apart than a quickOperation takes. They leave an operation together, so an untimed
+// one then comes before the loops.
+const quickOperation = 5 * time.Millisecond
 
 // loopFunc gives the seconds that an operation took on this rank in each loop.
 type loopFunc func(ctx context.Context, loops measure.Loops) ([]float64, error)
@@ -38,7 +36,7 @@ func (t timer) time(ctx context.Context, trial Trial, reply *Reply) (err error) 
 	case OneOperation:
 		seconds, err = t.slowest(ctx, t.large, measure.Loops{Count: 1, Iters: 1})
 	case ShortLoops:
-		seconds, err = t.shortLoops(ctx, t.large, 0, bandwidthIters)
+		seconds, err = t.shortLoops(ctx, t.large, trial.Bytes, 0)
 		if err == nil && t.small != nil {
 			figures.LatencyUS, err = t.latency(ctx)
 		}
@@ -69,27 +67,35 @@ func (t timer) slowest(ctx context.Context, run loopFunc, loops measure.Loops) (
 	return seconds, t.team.Max(ctx, seconds)
 }
 
-// shortLoops times one operation, after some untimed ones, and sizes the loops by that.
-func (t timer) shortLoops(ctx context.Context, run loopFunc, untimed, mostIters int) ([]float64, error) {
-	loops := measure.Loops{Count: Samples}
+// shortLoops gives Samples times of an operation on so many bytes. It takes its loops by the rule of -n auto.
+func (t timer) shortLoops(ctx context.Context, run loopFunc, bytes int64, untimed int) ([]float64, error) {
 	if t.hasOwnIters {
-		return t.slowest(ctx, run, loops)
+		return t.slowest(ctx, run, measure.Loops{Count: Samples})
 	}
 	first, err := t.slowest(ctx, run, measure.Loops{Untimed: untimed, Count: 1, Iters: 1})
 	if err != nil {
 		return nil, err
 	}
 
-	loops.Iters = min(itersIn(shortLoop, first[0]), mostIters)
-	if loops.Iters > 1 {
-		// The ranks leave an exchange further apart than a quick operation takes. They leave an operation together.
+	series := loopSeries{sampler: precision.Rule{Precision: precision.Default}.Start(bytes)}
+	var loops measure.Loops
+	if took := duration(first[0]); took <= quickOperation {
+		series.sampler.Lengthen(precision.Loop{Iters: 1, Took: took})
 		loops.Untimed = 1
-		return t.slowest(ctx, run, loops)
+	} else {
+		// The first is a sample too. It may have waited out a bad spell of the link, which the others would then miss.
+		series.add(first, 1)
 	}
-	// The first is a sample too. It may have waited out a bad spell of the link, which the others would then miss.
-	loops.Count--
-	rest, err := t.slowest(ctx, run, loops)
-	return append(first, rest...), err
+	for series.wantsMore() {
+		loops.Count = Samples - len(series.seconds)%Samples
+		loops.Iters = series.sampler.Iters()
+		seconds, err := t.slowest(ctx, run, loops)
+		if err != nil {
+			return nil, err
+		}
+		series.add(seconds, loops.Iters)
+	}
+	return series.samples(), nil
 }
 
 // itersIn is the number of operations, of so many seconds each, that fill a loop. It is at least 1.
@@ -100,7 +106,7 @@ func itersIn(loop time.Duration, seconds float64) int {
 // latency is the best of the loops, since noise can only make one slower. Its first operation is untimed, because NCCL
 // may have to connect for another algorithm.
 func (t timer) latency(ctx context.Context) (us float32, err error) {
-	seconds, err := t.shortLoops(ctx, t.small, 1, latencyIters)
+	seconds, err := t.shortLoops(ctx, t.small, 0, 1)
 	if err != nil {
 		return 0, err
 	}

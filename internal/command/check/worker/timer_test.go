@@ -90,3 +90,22 @@ func TestUnderLoadASlowTrialRunsUntilItHasItsSamples(t *testing.T) {
 		}
 	})
 }
+
+func TestAnUnsteadyLinkGetsMoreLoopsThanASteadyOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		trial := Trial{Timing: ShortLoops}
+		_, steady := timeAlone(t, trial, func(time.Duration) time.Duration { return 2 * ms })
+		if want := (1 + 1 + Samples) + (2 + 1 + Samples); steady != want {
+			t.Errorf("a steady link took %d operations, want %d", steady, want)
+		}
+
+		var calls time.Duration
+		figures, unsteady := timeAlone(t, trial, func(time.Duration) time.Duration {
+			calls++
+			return 2*ms + calls%2*ms/2
+		})
+		if unsteady <= steady || figures.Bandwidths[Samples-1] == 0 {
+			t.Errorf("an unsteady link took %d operations, and gave %v", unsteady, figures.Bandwidths)
+		}
+	})
+}
