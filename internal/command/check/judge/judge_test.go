@@ -103,3 +103,27 @@ func TestRanksThatAreLeftOutAreInNoTrial(t *testing.T) {
 		t.Errorf("the last trial has ranks %v, want %v", last.Ranks, want)
 	}
 }
+
+// With an odd number of hosts, one sits out each round. A round can then have no pair, although a later one has.
+func TestTheLastTwoHostsMeetWhicheverAreLeftOut(t *testing.T) {
+	for hosts := 3; hosts <= 7; hosts++ {
+		for first := range hosts {
+			for second := range first {
+				leftOut := map[int]bool{}
+				for rank := range hosts {
+					if rank != first && rank != second {
+						leftOut[rank] = true
+					}
+				}
+				met := false
+				madeUp{hosts: hosts, rails: 1, speed: func(trial Trial) float64 {
+					met = met || trial.Stage == onRail
+					return 1
+				}}.check(t, Options{Tolerance: 0.15, LeftOut: leftOut})
+				if !met {
+					t.Errorf("of %d hosts, %d and %d were left, and never met on their rail", hosts, second, first)
+				}
+			}
+		}
+	}
+}

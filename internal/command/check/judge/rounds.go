@@ -47,11 +47,15 @@ func (s *survey) meet() error {
 		if s.hasLeaves {
 			load = acrossGroups
 		}
-		for _, p := range s.pools {
+		pools := filter(s.pools, func(p *pool) bool { return s.hasRound(p, round) })
+		if len(pools) == 0 {
+			return nil
+		}
+		for _, p := range pools {
 			matches = append(matches, s.plannedMatches(p, round)...)
 		}
-		if len(matches) == 0 {
-			return nil
+		if len(matches) == 0 { // Where hosts are left out, a round can lack a pair although a later one has some.
+			continue
 		}
 
 		meetings, err := s.timeApart(matches, false)
@@ -64,20 +68,30 @@ func (s *survey) meet() error {
 	}
 }
 
-// plannedMatches gives a pool's pairs in one of the first rounds, or none once it has had them all.
-func (s *survey) plannedMatches(p *pool, round int) []match {
-	isBrief := !s.isThorough || s.isTestedElsewhere(p) && !s.AllPairs && !s.anyNICIsSlow()
-	rounds := min(s.plannedRounds(), len(p.schedule))
+// roundsOf is the number of rounds of a pool's schedule that a thorough survey runs.
+func (s *survey) roundsOf(p *pool) int {
 	if s.meetsAll(p) {
-		rounds = len(p.schedule)
+		return len(p.schedule)
 	}
+	return min(s.plannedRounds(), len(p.schedule))
+}
+
+// hasRound reports whether a pool takes part in one of the first rounds. Where all ports meet and the leaves are known,
+// a round across the leaves follows the schedule.
+func (s *survey) hasRound(p *pool, round int) bool {
+	isBrief := !s.isThorough || s.isTestedElsewhere(p) && !s.AllPairs && !s.anyNICIsSlow()
+	if p.standard == 0 && round >= roundsToGiveUp || isBrief && round >= briefRounds {
+		return false
+	}
+	return round < s.roundsOf(p) || round == s.roundsOf(p) && s.hasLeaves && s.meetsAll(p)
+}
+
+// plannedMatches gives a pool's pairs in a round that it has.
+func (s *survey) plannedMatches(p *pool, round int) []match {
+	rounds := s.roundsOf(p)
 	switch {
-	case p.standard == 0 && round >= roundsToGiveUp, isBrief && round >= briefRounds:
-		return nil
-	case s.hasLeaves && s.meetsAll(p) && round == rounds:
+	case round == rounds:
 		return s.matchAcrossLeaves(p, p.ports)
-	case round >= rounds:
-		return nil
 	case !s.hasLeaves || s.meetsAll(p):
 		return p.toMatches(p.ports, pairing.RoundRobin(len(p.ports), p.schedule[round]))
 	case round < rounds/2:
