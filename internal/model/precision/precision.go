@@ -81,7 +81,7 @@ func (s *Sampler) Lengthen(loop Loop) bool {
 	}
 	fitting := int(min((wanted+s.iteration/2)/s.iteration, time.Duration(s.mostIters)))
 	// Loops of quick operations all get the greatest length, so that their figures compare from run to run.
-	if fitting <= loop.Iters || fitting < s.mostIters && 2*fitting <= 3*loop.Iters {
+	if fitting <= s.iters || fitting < s.mostIters && 2*fitting <= 3*s.iters {
 		return false
 	}
 	s.iters = fitting

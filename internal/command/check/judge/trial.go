@@ -44,7 +44,7 @@ type Trial struct {
 type Outcome struct {
 	// Bandwidth is the best of the Samples, or for a loaded trial their median. It is in GB/s, and 0 after a failure.
 	Bandwidth float64
-	// Samples has the bandwidth of each timed loop.
+	// Samples has the bandwidth of each timed loop, or run of loops.
 	Samples   []float32 `json:",omitempty"`
 	LatencyUS float64   `json:",omitempty"`
 	// Failure describes an error, a hang or wrong data. WrongRanks lists the ranks that had the wrong data.

@@ -164,7 +164,8 @@ const Samples = 3
 
 // Figures is what a timing found.
 type Figures struct {
-	// Bandwidths is in GB/s. It has one for each loop, or under load the least, the median and the most of the loops.
+	// Bandwidths is in GB/s. It has the best loop and the means of two halves of the others, or under load the least,
+	// the median and the most of the loops.
 	Bandwidths [Samples]float32
 	LatencyUS  float32 `json:",omitempty"`
 	// ToGPU and ToHost are the best GB/s in each direction of a host copy.

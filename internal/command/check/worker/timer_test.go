@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"math"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -106,6 +107,43 @@ func TestAnUnsteadyLinkGetsMoreLoopsThanASteadyOne(t *testing.T) {
 		})
 		if unsteady <= steady || figures.Bandwidths[Samples-1] == 0 {
 			t.Errorf("an unsteady link took %d operations, and gave %v", unsteady, figures.Bandwidths)
+		}
+	})
+}
+
+func TestAStallOnAQuickLinkShowsInTheSamples(t *testing.T) {
+	for _, stalled := range []int{1, 3, 4, 5} { // The second operation is untimed.
+		synctest.Test(t, func(t *testing.T) {
+			var calls int
+			figures, _ := timeAlone(t, Trial{Timing: ShortLoops}, func(time.Duration) time.Duration {
+				calls++
+				switch calls {
+				case stalled:
+					return 500 * ms
+				case 1:
+					return 2 * ms
+				}
+				return ms / 2
+			})
+			if least := slices.Min(figures.Bandwidths[:]); least > 20 {
+				t.Errorf("after a stall in operation %d, the bandwidths are %v", stalled, figures.Bandwidths)
+			}
+		})
+	}
+}
+
+func TestPausesDoNotLowerTheBestSample(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls int
+		figures, _ := timeAlone(t, Trial{Timing: ShortLoops}, func(time.Duration) time.Duration {
+			calls++
+			if calls%2 == 0 {
+				return 3 * ms
+			}
+			return 2 * ms
+		})
+		if best := slices.Max(figures.Bandwidths[:]); math.Abs(float64(best)-500) > 1 {
+			t.Errorf("the bandwidths are %v, want the best to be 500", figures.Bandwidths)
 		}
 	})
 }
