@@ -122,6 +122,15 @@ func TestStandInCommOpsBlamesNoRankForAStalledSplit(t *testing.T) {
 	o.exits(exitTimeout).says(`waits in phase init \(split of 2 ranks\)`).blames().leavesNoProcess()
 }
 
+// Ranks 0 and 1 both wait inside their half's all-reduce, and the other half has finished its own.
+func TestStandInCommOpsBlamesNoRankForAStalledHalf(t *testing.T) {
+	hostOnly(t)
+	host := standin.Install(t, standin.EightGPUs())
+	host.Inject(standin.Fault{Call: "ncclAllReduce", GPU: new(1), Nth: 3, Effect: standin.Hang})
+	o := runOnStandIn(t, host, 4, "ncclrun comm_ops --sizes 4 --json r.json"+stallFlag())
+	o.exits(exitTimeout).says("connect after a split of 4 ranks").blames()
+}
+
 func TestCommOpsRefusals(t *testing.T) {
 	hostOnly(t)
 	each(t, []refusal{

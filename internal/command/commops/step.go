@@ -89,7 +89,7 @@ func (r *runner) call(s step, c communicator, do work) (us float64, err error) {
 
 	// The ranks that have finished, or had no part, move ahead. So the watchdog can name only those still at work.
 	j.EnterAligned(job.Exchanging)
-	if c.team == nil {
+	if c.team == nil || s.after == Split { // Each half of a split is outside the other's communicator.
 		j.StandAside()
 	}
 	return us, j.World.Barrier(ctx)
