@@ -108,6 +108,9 @@ func (l *lane) readMarks(samplesUS []float64) error {
 // is taken to be when the host saw the work done.
 func (l *lane) traceSpan(device backend.Device, rank, endMark int, took time.Duration) error {
 	lastMark := l.startMark(l.markedSpans()-1) + 1
+	if l.marking == markStretches {
+		lastMark++ // An untimed operation may follow the last stretch.
+	}
 	untilLast, err := device.Elapsed(endMark, lastMark)
 	if err != nil {
 		return err

@@ -91,9 +91,10 @@ func (m *Meter) nextLoops(ctx context.Context, c plan.Case, sampler *precision.S
 	return []Timed{timed}, err
 }
 
-// loopOf describes a loop of the present length, in which an operation took slowestUS.
+// loopOf describes a loop of the present length, in which an operation took slowestUS. It counts a graph once,
+// however often that is launched, so that more launches do not make the graph shorter.
 func (m *Meter) loopOf(slowestUS float64, figuresUS []float64) precision.Loop {
-	took := time.Duration(slowestUS * m.Timing.Operations() * float64(time.Microsecond))
+	took := time.Duration(slowestUS * float64(m.Timing.Iters*m.Timing.Aggregate) * float64(time.Microsecond))
 	return precision.Loop{Iters: m.Timing.Iters, Took: took, Figures: figuresUS}
 }
 

@@ -41,7 +41,7 @@ func (l *lane) queueStretches(ctx context.Context, count int, padded bool) error
 	l.slot = 0
 	l.marking = markStretches
 	l.stretches = count
-	if err := l.reserve(count + 1); err != nil {
+	if err := l.reserve(count + 2); err != nil {
 		return err
 	}
 	if err := l.barrier(ctx); err != nil {
@@ -70,6 +70,11 @@ func (l *lane) queueStretches(ctx context.Context, count int, padded bool) error
 
 	if padded {
 		if err := l.queueIteration(ctx, 0); err != nil {
+			return err
+		}
+	}
+	if calltrace.On() { // The trace ties the device's clock to the host's by a mark at the very end.
+		if err := l.mark(markStretches, count+1); err != nil {
 			return err
 		}
 	}

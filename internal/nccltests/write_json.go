@@ -56,6 +56,10 @@ func (w *Writer) WriteJSON(out io.Writer, report *result.Report) error {
 
 func (w *Writer) configObject(report *result.Report) object {
 	sweep, timing := w.Plan.Sweep, w.Plan.Timing
+	iterations := timing.Iters
+	if timing.IsAuto() {
+		iterations = 0 // Each row has its own number.
+	}
 	stepKey, step := "step_bytes", sweep.Step
 	if sweep.Factor > 1 {
 		stepKey, step = "step_factor", sweep.Factor
@@ -83,7 +87,7 @@ func (w *Writer) configObject(report *result.Report) object {
 		"maximum_bytes", sweep.Max,
 		stepKey, step,
 		"warmup_iters", timing.Warmup,
-		"iterations", timing.Iters,
+		"iterations", iterations,
 		"aggregated_iterations", timing.Aggregate,
 		"validation", timing.Checks,
 		"graph", timing.GraphLaunches,

@@ -52,6 +52,14 @@ func TestAutoInTheDropInCanBeReadBack(t *testing.T) {
 	}
 }
 
+func TestAutoIsADifferenceInTheSetUp(t *testing.T) {
+	hostOnly(t)
+	fixed := run(t, 0, "ncclrun -e 1K --json r.json").exits(0)
+	auto := run(t, 0, "ncclrun -e 1K -n auto --json r.json").exits(0)
+	run(t, 0, "ncclrun compare "+fixed.path("r.json")+" "+auto.path("r.json")).
+		exitsOneOf(0, exitBadVerdict).says("iters: 20 -> auto")
+}
+
 func TestAutoRefusesWhatDoesNotFit(t *testing.T) {
 	hostOnly(t)
 	each(t, []refusal{

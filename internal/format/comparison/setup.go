@@ -10,6 +10,7 @@ import (
 
 	"github.com/ncclrun/ncclrun/internal/format/runfile"
 	"github.com/ncclrun/ncclrun/internal/model/human"
+	"github.com/ncclrun/ncclrun/internal/model/plan"
 	"github.com/ncclrun/ncclrun/internal/model/result"
 	"github.com/ncclrun/ncclrun/internal/nccltests"
 )
@@ -100,6 +101,9 @@ func (s setUp) addSettings(run *result.Report) {
 		if run.Command != nccltests.Command || slices.Contains(nccltestsSettings, name) {
 			s[name] = string(value)
 		}
+	}
+	if run.Settings != nil && run.Settings.IsAuto() {
+		s["iters"] = plan.Auto
 	}
 }
 
