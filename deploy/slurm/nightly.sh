@@ -16,6 +16,8 @@ mkdir -p nights
 # The comparison repeats the check's own errors, and fails if the check left no file.
 sbatch --wait --output=check.out "$@" "$(dirname "$0")/srun-tcp.sbatch" check \
 	--json "$tonight" --prometheus ncclrun.prom "${options[@]}" || true
+[[ -e $tonight ]] ||
+	echo "nightly.sh: the check left no results. See check.out, unless its job was refused or missed --deadline." >&2
 
 code=0
 "$ncclrun" compare --history nights "$tonight" --exclude-file bad-hosts --reasons-file reasons || code=$?

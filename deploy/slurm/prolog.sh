@@ -5,6 +5,7 @@
 #   Prolog=/etc/slurm/ncclrun/prolog.sh
 #   PrologFlags=Alloc
 #   SchedulerParameters=nohold_on_prolog_fail
+#   BatchStartTimeout=120
 #
 # gres.conf must have AutoDetect=nvml.
 # A file named ncclrun.env beside this one may set variables: see docs/scheduler.md.

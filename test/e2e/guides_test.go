@@ -119,6 +119,43 @@ func TestTheGuideToAJobThatHung(t *testing.T) {
 	guide.follow("still running", "Name the rank", "next time")
 }
 
+// shBlock gives the guide's block of shell commands that has these words.
+func shBlock(t *testing.T, guide, words string) string {
+	t.Helper()
+	for _, block := range codeBlocks(read(t, filepath.Join(testenv.Root(t), "docs/guides", guide))) {
+		if block.language == "sh" && strings.Contains(block.text, words) {
+			return block.text
+		}
+	}
+	t.Fatalf("%s has no commands with %q", guide, words)
+	return ""
+}
+
+// A step that srun starts from outside a job gets one node unless it asks for more.
+func TestTheGuidesReachEveryNodeOfAJob(t *testing.T) {
+	hostOnly(t)
+	c := testcluster.New(t, 3)
+	c.Install("ncclrun", "#!/bin/sh\ntouch \"watched/$(hostname)\"\n")
+	c.StartSlurmWith(testcluster.Slurm{GPUs: 1, NodePrefix: "gpu", Settings: []string{"FirstJobId=4711"}})
+	reaches := func(folder, script string) {
+		t.Helper()
+		onHead(t, c, []string{"bash", "-ec", script + "\necho " + folder + "/*; rm -r " + folder}).exits(0).
+			says(fmt.Sprintf("%[1]s/node1 %[1]s/node2 %[1]s/node3", folder))
+	}
+
+	const job = `mkdir watched
+		sbatch --nodes=3 --wrap 'touch started; until [ -e done ]; do sleep 0.1; done'
+		until [ -e started ]; do sleep 0.1; done
+	`
+	reaches("watched", job+shBlock(t, "a-job-hung.md", "--watch")+"touch done")
+
+	const record = `srun --nodes=3 sh -c 'cd /dev/shm; mkdir ncclrun-recorder-0; touch ncclrun-recorder-0/$(hostname)'
+	`
+	reaches("recordings", record+shBlock(t, "a-job-hung.md", "cp -p"))
+	testenv.WriteFile(t, filepath.Join(c.Dir, "job.sh"), "#!/bin/sh\n"+shBlock(t, "a-job-got-slower.md", "cp -p"), 0o755)
+	reaches("recordings", "sbatch --wait --nodes=3 --ntasks=6 job.sh")
+}
+
 func TestStandInTheGuideToChecksBeforeJobs(t *testing.T) {
 	hostOnly(t)
 	s := newSite(t)
@@ -173,6 +210,8 @@ func TestTheGuideToNightlyChecks(t *testing.T) {
 	guide := readTranscript(t, "docs/guides/watch-nightly.md", equipForGuides(t, c, anySpeed))
 	c.StartSlurm(1)
 	guide.follow("first night")
+	refused := finish(t, guide.start("bash", "-c", "deploy/slurm/nightly.sh --partition=none 2>&1"), nil)
+	refused.exits(1).says("the check left no results")
 
 	nights := filepath.Join(c.Dir, "nights")
 	testenv.Must(t, os.RemoveAll(nights))

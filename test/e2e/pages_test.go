@@ -35,7 +35,7 @@ func unrunCommands(markdown string) (scripts []string) {
 	return scripts
 }
 
-func TestCommandsThatCannotRunHereNameFlagsAndFilesThatExist(t *testing.T) {
+func TestAPagesUnrunCommandsNameFlagsAndFilesThatExist(t *testing.T) {
 	hostOnly(t)
 	invocation := regexp.MustCompile(`(?m)(?:^| )((?:ncclrun|\w+_perf) ([a-z_]*)[^&|>;\n]*)`)
 	kubectl := regexp.MustCompile(`kubectl .*`) // There ncclrun is the name of a Job.
