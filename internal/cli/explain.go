@@ -19,7 +19,7 @@ func explainCommand() subcommand {
 			"ncclrun's recorder, whose folder is the default. A fault exits 7. It needs no GPU, MPI or Python.",
 		examples: []string{
 			"ncclrun explain ~/.cache/torch slurm-4711.out",
-			"srun --overlap --jobid 4711 --ntasks-per-node=1 ncclrun explain --watch",
+			"srun --overlap --jobid 4711 --nodes=16 --ntasks-per-node=1 ncclrun explain --watch",
 		},
 		common: []string{"json"},
 		alone:  true,

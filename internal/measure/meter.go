@@ -172,7 +172,8 @@ func (m *Meter) Time(ctx context.Context, c plan.Case, justRan bool) (Timed, err
 }
 
 func (m *Meter) prepare(ctx context.Context, c plan.Case, justRan bool) error {
-	return m.step(ctx, job.Running, c, func(l *lane, ctx context.Context) error { return l.prepareLoop(ctx, c, justRan) })
+	prepare := func(l *lane, ctx context.Context) error { return l.prepareLoop(ctx, c, justRan) }
+	return m.step(ctx, job.Running, c, prepare)
 }
 
 func (m *Meter) timePrepared(ctx context.Context, c plan.Case) (Timed, error) {

@@ -61,7 +61,8 @@ func TestShortLoopsOfALargeCaseGiveTheTimeOfALongOne(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			l := &streamLane{each: c.each, marks: map[int]time.Time{}}
 			timing := plan.Default().Timing
-			m := newMeter(fakeComm{lanes: []backend.Lane{l}}, &fakeTeam{first: &l.fakeLane}, timing, 1<<30, &fakeWatcher{})
+			comm := fakeComm{lanes: []backend.Lane{l}}
+			m := newMeter(comm, &fakeTeam{first: &l.fakeLane}, timing, 1<<30, &fakeWatcher{})
 
 			us, err := m.Slowest(t.Context(), plan.Series{Type: element.Float32, Ranks: 2}.At(128<<20))
 			if err != nil || math.Abs(us-c.wantUS) > 0.01 || l.operations != c.operations {

@@ -152,7 +152,8 @@ func TestTheGuidesReachEveryNodeOfAJob(t *testing.T) {
 	const record = `srun --nodes=3 sh -c 'cd /dev/shm; mkdir ncclrun-recorder-0; touch ncclrun-recorder-0/$(hostname)'
 	`
 	reaches("recordings", record+shBlock(t, "a-job-hung.md", "cp -p"))
-	testenv.WriteFile(t, filepath.Join(c.Dir, "job.sh"), "#!/bin/sh\n"+shBlock(t, "a-job-got-slower.md", "cp -p"), 0o755)
+	script := "#!/bin/sh\n" + shBlock(t, "a-job-got-slower.md", "cp -p")
+	testenv.WriteFile(t, filepath.Join(c.Dir, "job.sh"), script, 0o755)
 	reaches("recordings", "sbatch --wait --nodes=3 --ntasks=6 job.sh")
 }
 

@@ -21,7 +21,9 @@ func newBudget(p plan.Plan, schedule []plan.Series, sweep plan.Sweep) precision.
 }
 
 // timeToPrecision is the timing of -n auto. Its intervals are those of each group's time, as -a chooses it.
-func (r *runner) timeToPrecision(ctx context.Context, own plan.Case, size int64, justRan bool) (measure.Precise, error) {
+func (r *runner) timeToPrecision(
+	ctx context.Context, own plan.Case, size int64, justRan bool,
+) (measure.Precise, error) {
 	goal := measure.Goal{Rule: precision.Rule{Precision: r.Plan.Timing.Precision}, Size: size, JustRan: justRan}
 	if size > 0 || own.Collective == plan.SignalBarrier { // A row that does no work is not worth any of the budget.
 		goal.Rule.Share = r.budget.Share()
@@ -53,6 +55,7 @@ func noteImpreciseRows(report *result.Report) {
 	}
 	if imprecise > 0 {
 		report.Note(fmt.Sprintf("In %d of %d timings, time ran out before the mean was known to %.3g%%: "+
-			"raise --time-budget for narrower intervals.", imprecise, len(report.Results), 100*report.Settings.Precision))
+			"raise --time-budget for narrower intervals.",
+			imprecise, len(report.Results), 100*report.Settings.Precision))
 	}
 }

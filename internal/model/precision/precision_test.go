@@ -12,7 +12,7 @@ import (
 const us = time.Microsecond
 
 // sample follows the rule to its end. took gives the time of a loop of so many iterations.
-func sample(rule Rule, bytes int64, took func(iters int) time.Duration) (s *Sampler, iterations int, spent time.Duration) {
+func sample(rule Rule, bytes int64, took func(int) time.Duration) (s *Sampler, iterations int, spent time.Duration) {
 	s = rule.Start(bytes)
 	for s.WantsMore(spent) {
 		loop := Loop{Iters: s.Iters(), Took: took(s.Iters())}
@@ -69,7 +69,8 @@ func TestADisturbedFirstLoopDoesNotLeaveTheOthersShort(t *testing.T) {
 		return delay + time.Duration(iters)*10*us
 	})
 	if s.Iters() != smallIters || s.Intervals()[0] != 0 {
-		t.Errorf("loops of %d with an interval of %v, want %d and no trace of the delay", s.Iters(), s.Intervals(), smallIters)
+		t.Errorf("loops of %d with an interval of %v, want %d and no trace of the delay",
+			s.Iters(), s.Intervals(), smallIters)
 	}
 }
 

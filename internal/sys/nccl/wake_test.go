@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// listenAbstract binds a datagram socket as NCCL does: with a zero for the first letter, and the address's whole length.
+// listenAbstract binds a datagram socket as NCCL does: with a zero for the first letter, and the greatest length.
 func listenAbstract(t *testing.T, name string) int {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_NONBLOCK, 0)
 	if err != nil {

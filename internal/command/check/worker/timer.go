@@ -10,8 +10,8 @@ import (
 	"github.com/ncclrun/ncclrun/internal/transport/exchange"
 )
 
-// The ranks leave an exchange further apart than a quickOperation takes. They leave an operation together, so an untimed
-// one then comes before the loops.
+// The ranks leave an exchange further apart than a quickOperation takes. They leave an operation together, so an
+// untimed one then comes before the loops.
 const quickOperation = 5 * time.Millisecond
 
 // loopFunc gives the seconds that an operation took on this rank in each loop.

@@ -100,10 +100,10 @@ func TestAnUnsteadyLinkGetsMoreLoopsThanASteadyOne(t *testing.T) {
 			t.Errorf("a steady link took %d operations, want %d", steady, want)
 		}
 
-		var calls time.Duration
+		var calls int
 		figures, unsteady := timeAlone(t, trial, func(time.Duration) time.Duration {
 			calls++
-			return 2*ms + calls%2*ms/2
+			return time.Duration(4+calls%2) * ms / 2
 		})
 		if unsteady <= steady || figures.Bandwidths[Samples-1] == 0 {
 			t.Errorf("an unsteady link took %d operations, and gave %v", unsteady, figures.Bandwidths)
