@@ -126,7 +126,8 @@ func maskJSON(text string) string {
 	text = replace(text, `"args":.*,"nccl_version"`, "ARGS ENV")
 	text = replace(text, `"pid":\d+`, "PID")
 	text = replace(text, ` \(shared\)`, "")
-	text = replace(text, `"nwrong":(\d+)\.0+`, `"nwrong":$1`) // This keeps the count from the next mask.
+	text = replace(text, `"nwrong":(\d+)\.0+`, `"nwrong":$1`)   // This keeps the count from the next mask.
+	text = replace(text, `("errors":\["[^"]*"),.*"\],`, "$1],") // Our reasons for a failure follow NCCL's last error.
 	return replace(text, `\d+\.\d{6}`, "N")
 }
 
